@@ -1,0 +1,1 @@
+"""Formulas, families, priors, model matrices and parameter names."""

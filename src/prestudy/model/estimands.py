@@ -1,0 +1,85 @@
+"""Named functions of the parameters, computed alike for the truth and for each posterior draw."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prestudy.errors import InputError, unknown_name
+from prestudy.model.arithmetic import Floats, evaluate, evaluate_number
+from prestudy.model.matrices import build_columns, build_offset
+from prestudy.model.model import Model
+from prestudy.model.syntax import Call, parse, walk
+
+MAX_COMBINATIONS = 10_000
+
+# The values that `mean()` averages each variable over: a factor's levels (text), a numeric
+# factor's values, or a covariate's one mean.
+Reference = Mapping[str, tuple[str, ...] | tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Estimand:
+    """Arithmetic on parameters and on `mean(...)`, the expected response of a typical unit."""
+
+    text: str
+    model: Model
+    reference: Reference
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """From one number for each parameter, or from arrays of draws that have one shape."""
+        special = {"mean": lambda call: self._mean(call, values)}
+        return evaluate(parse(self.text), values, "parameter", special)
+
+    @cached_property
+    def _rows(self) -> dict[Call, tuple[tuple[str, ...], Floats, Floats]]:
+        """For each `mean()`: the coefficients' names, their columns, and the offset."""
+        rows = {}
+        for call in walk(parse(self.text)):
+            if isinstance(call, Call) and call.function == "mean":
+                grid = self._grid(call)
+                fixed = build_columns(self.model.formula.fixed, grid, self.model.codings)
+                slopes = self.model.slopes(fixed)
+                rows[call] = (slopes.names, slopes.values, build_offset(self.model.formula, grid))
+        return rows
+
+    def _mean(self, call: Call, values: Mapping[str, Any]) -> Any:
+        names, columns, offsets = self._rows[call]
+        auxiliary = self.model.auxiliary_values(values)
+        total: Any = 0.0
+        for row, offset in zip(columns, offsets, strict=True):
+            terms = (weight * values[name] for name, weight in zip(names, row, strict=True))
+            total = total + self.model.family.mean(np.asarray(sum(terms, offset)), auxiliary)
+        return total / len(offsets)
+
+    def _grid(self, call: Call) -> pd.DataFrame:
+        if call.arguments:
+            raise InputError("mean() takes settings of predictors, as in mean(group=treated)")
+        settings = {name: self._setting(name, text) for name, text in call.settings}
+        if len(settings) < len(call.settings):
+            raise InputError("mean() sets the same predictor twice")
+        formula = self.model.formula
+        names = dict.fromkeys((*formula.fixed.predictors, *formula.offset_variables))
+        choices = [[settings[name]] if name in settings else self.reference[name] for name in names]
+        if math.prod(map(len, choices)) > MAX_COMBINATIONS:
+            raise InputError(f"mean() would average over more than {MAX_COMBINATIONS:,} conditions")
+        grid = pd.DataFrame(list(product(*choices)), columns=list(names))
+        for name in names:
+            if isinstance(self.reference[name][0], str):
+                grid[name] = pd.Categorical(grid[name], categories=self.reference[name])
+        return grid
+
+    def _setting(self, name: str, text: str) -> str | float:
+        if name not in self.reference:
+            raise InputError(unknown_name("predictor", name, self.reference))
+        levels = self.reference[name]
+        if not isinstance(levels[0], str):
+            return evaluate_number(parse(text), {})
+        if text not in levels:
+            raise InputError(unknown_name(f"level of {name}", text, map(str, levels)))
+        return text

@@ -1,0 +1,188 @@
+"""The response families, with brms's default links. Each also has a likelihood in `stan/`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from prestudy.errors import InputError, unknown_name
+from prestudy.model.arithmetic import Floats, inv_logit, logit
+
+# What a family has beside its linear predictor. Functions get its values along the last axis.
+Auxiliary = Literal["sigma", "shape", "thresholds"]
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    link: Literal["identity", "log", "logit"]
+    # What a valid response is, in words and as a test of (response, trials).
+    expects: str
+    accepts: Callable[[Floats, Floats], Floats | np.ndarray]
+    # (linear predictor, auxiliary) to the expected response; for `binomial`, of one trial.
+    mean: Callable[[Floats, Floats], Floats]
+    # (uniforms, linear predictor, auxiliary, trials) to a response, by inverse CDF.
+    quantile: Callable[[Floats, Floats, Floats, Floats], Floats]
+    # (response, linear predictor, auxiliary, trials) to each row's log density, up to a term in
+    # the data alone, its slope in the linear predictor, and its negative curvature there.
+    derivatives: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
+    auxiliary: Auxiliary | None = None
+    needs_trials: bool = False
+
+    def on_link_scale(self, response: Floats) -> Floats:
+        """The response as brms transforms it for default priors; not for the logit link."""
+        return np.log(np.where(response == 0, 0.1, response)) if self.link == "log" else response
+
+
+def _is_count(response: Floats) -> np.ndarray:
+    return (response >= 0) & (response == np.floor(response))
+
+
+def _normal_quantile(uniforms: Floats, linear: Floats, sigma: Floats, _: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    return linear + sigma[0] * ndtri(uniforms)
+
+
+def _count_quantile(distribution: str, uniforms: Floats, *arguments: Floats) -> Floats:
+    from scipy import stats
+
+    return getattr(stats, distribution).ppf(uniforms, *arguments)
+
+
+def _normal_derivatives(
+    response: Floats, linear: Floats, sigma: Floats, _: Floats
+) -> tuple[Floats, Floats, Floats]:
+    precision = np.full_like(linear, sigma[0] ** -2)
+    slope = (response - linear) * precision
+    return -0.5 * (response - linear) * slope - np.log(sigma[0]), slope, precision
+
+
+def _binomial_derivatives(
+    response: Floats, linear: Floats, _: Floats, trials: Floats
+) -> tuple[Floats, Floats, Floats]:
+    normalizer = np.logaddexp(0.0, linear)
+    chance = np.exp(linear - normalizer)
+    expected = trials * chance
+    return response * linear - trials * normalizer, response - expected, expected * (1 - chance)
+
+
+def _poisson_derivatives(
+    response: Floats, linear: Floats, _: Floats, __: Floats
+) -> tuple[Floats, Floats, Floats]:
+    mean = np.exp(linear)
+    return response * linear - mean, response - mean, mean
+
+
+def _negbinomial_derivatives(
+    response: Floats, linear: Floats, shape: Floats, _: Floats
+) -> tuple[Floats, Floats, Floats]:
+    from scipy.special import gammaln
+
+    # As a function of the linear predictor, this is a binomial with response + shape trials.
+    trials = response + shape[0]
+    density, slope, curvature = _binomial_derivatives(
+        response, linear - np.log(shape[0]), shape, trials
+    )
+    return density + gammaln(trials) - gammaln(shape[0]), slope, curvature
+
+
+def _cumulative_derivatives(
+    response: Floats, linear: Floats, thresholds: Floats, _: Floats
+) -> tuple[Floats, Floats, Floats]:
+    edges = np.concatenate([[-np.inf], thresholds, [np.inf]])
+    category = response.astype(np.int64)
+    log_not_higher = -np.logaddexp(0.0, linear - edges[category])
+    log_not_lower = -np.logaddexp(0.0, edges[category - 1] - linear)
+    log_gap = np.log(-np.expm1(-np.diff(edges)))[category - 1]
+    not_higher, not_lower = np.exp(log_not_higher), np.exp(log_not_lower)
+    curvature = not_higher * (1 - not_higher) + not_lower * (1 - not_lower)
+    return log_not_higher + log_not_lower + log_gap, not_higher - not_lower, curvature
+
+
+_ALL = (
+    Family(
+        "bernoulli",
+        "logit",
+        expects="0 or 1",
+        accepts=lambda y, _: (y == 0) | (y == 1),
+        mean=lambda linear, _: inv_logit(linear),
+        quantile=lambda uniforms, linear, _, __: (linear + logit(uniforms) > 0).astype(float),
+        derivatives=_binomial_derivatives,
+    ),
+    Family(
+        "binomial",
+        "logit",
+        expects="a whole number from 0 to the row's trials",
+        accepts=lambda y, trials: _is_count(y) & (y <= trials),
+        mean=lambda linear, _: inv_logit(linear),
+        quantile=lambda uniforms, linear, _, trials: _count_quantile(
+            "binom", uniforms, trials, inv_logit(linear)
+        ),
+        derivatives=_binomial_derivatives,
+        needs_trials=True,
+    ),
+    Family(
+        "gaussian",
+        "identity",
+        expects="a finite number",
+        accepts=lambda y, _: np.isfinite(y),
+        mean=lambda linear, _: linear,
+        quantile=_normal_quantile,
+        derivatives=_normal_derivatives,
+        auxiliary="sigma",
+    ),
+    Family(
+        "lognormal",
+        "log",
+        expects="above 0",
+        accepts=lambda y, _: y > 0,
+        mean=lambda linear, sigma: np.exp(linear + sigma[..., 0] ** 2 / 2),
+        quantile=lambda *arguments: np.exp(_normal_quantile(*arguments)),
+        derivatives=lambda y, *rest: _normal_derivatives(np.log(y), *rest),
+        auxiliary="sigma",
+    ),
+    Family(
+        "poisson",
+        "log",
+        expects="a whole number from 0 to 1,000,000,000",
+        accepts=lambda y, _: _is_count(y) & (y <= 1e9),
+        mean=lambda linear, _: np.exp(linear),
+        quantile=lambda uniforms, linear, _, __: _count_quantile(
+            "poisson", uniforms, np.exp(linear)
+        ),
+        derivatives=_poisson_derivatives,
+    ),
+    Family(
+        "negbinomial",
+        "log",
+        expects="a whole number from 0 to 1,000,000,000",
+        accepts=lambda y, _: _is_count(y) & (y <= 1e9),
+        mean=lambda linear, _: np.exp(linear),
+        quantile=lambda uniforms, linear, shape, _: _count_quantile(
+            "nbinom", uniforms, shape[0], inv_logit(np.log(shape[0]) - linear)
+        ),
+        derivatives=_negbinomial_derivatives,
+        auxiliary="shape",
+    ),
+    Family(
+        "cumulative",
+        "logit",
+        expects="a category, numbered from 1",
+        accepts=lambda y, _: _is_count(y) & (y >= 1),
+        mean=lambda linear, thresholds: 1 + inv_logit(linear[..., None] - thresholds).sum(axis=-1),
+        quantile=lambda uniforms, linear, thresholds, _: (
+            1.0 + np.searchsorted(thresholds, linear + logit(uniforms))
+        ),
+        derivatives=_cumulative_derivatives,
+        auxiliary="thresholds",
+    ),
+)
+FAMILIES = {family.name: family for family in _ALL}
+
+
+def find_family(name: str) -> Family:
+    if name not in FAMILIES:
+        raise InputError(unknown_name("family", name, FAMILIES))
+    return FAMILIES[name]

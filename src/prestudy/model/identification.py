@@ -1,0 +1,77 @@
+"""Checks that the rows of a design or a pilot can tell the model's parameters apart."""
+
+import numpy as np
+
+from prestudy.errors import InputError
+from prestudy.model.arithmetic import Floats
+from prestudy.model.matrices import Columns, Grouping
+from prestudy.model.model import Layout
+
+_TOLERANCE = 1e-9
+
+
+def check_identified(layout: Layout) -> None:
+    """Refuse confounded fixed effects, and group effects that the rows cannot show."""
+    check_fixed_effects(layout)
+    groupings = layout.matrices.groupings
+    for position, grouping in enumerate(groupings):
+        if len(grouping.levels) < 2:
+            raise InputError(f"'{grouping.name}' has a single level, so nothing can vary by it")
+        _check_slopes_vary(grouping)
+        if layout.model.family.auxiliary == "sigma" and len(grouping.levels) == len(grouping.index):
+            raise InputError(
+                f"each '{grouping.name}' has one row, so its effects are confounded with sigma. "
+                "Drop the group term, or measure each more than once"
+            )
+        for other in groupings[:position]:
+            pairs = np.unique(grouping.index * len(other.levels) + other.index)
+            same_levels = len(pairs) == len(grouping.levels) == len(other.levels)
+            if same_levels and set(grouping.columns.names) & set(other.columns.names):
+                raise InputError(
+                    f"'{grouping.name}' and '{other.name}' group the rows in the same way, so "
+                    "their effects are confounded. Drop one of the two group terms"
+                )
+
+
+def check_fixed_effects(layout: Layout) -> None:
+    fixed = layout.matrices.fixed
+    if len(fixed.values) < len(fixed.names):
+        raise InputError(
+            f"{len(fixed.values)} rows are too few for {len(fixed.names)} fixed effects"
+        )
+    if problem := _dependence(fixed):
+        raise InputError(f"the fixed effects are confounded (rank-deficient): {problem}")
+
+
+def _dependence(columns: Columns) -> str | None:
+    """Describe the first column that is a combination of the columns before it."""
+    lengths = np.linalg.norm(columns.values, axis=0)
+    scaled = columns.values / np.where(lengths > 0, lengths, 1)
+    triangle = np.asarray(np.linalg.qr(scaled, mode="r"))
+    for position, name in enumerate(columns.names):
+        if lengths[position] == 0:
+            return f"'{name}' is 0 in every row, as when a level or a combination never occurs"
+        if abs(triangle[position, position]) < _TOLERANCE:
+            weights = np.linalg.solve(triangle[:position, :position], triangle[:position, position])
+            others = [f"'{columns.names[at]}'" for at in np.flatnonzero(np.abs(weights) > 1e-6)]
+            return f"'{name}' cannot be told apart from {', '.join(others)}"
+    return None
+
+
+def _check_slopes_vary(grouping: Grouping) -> None:
+    columns = grouping.columns
+    _, first_rows = np.unique(grouping.index, return_index=True)
+    constant = _same_columns(columns.values, columns.values[first_rows[grouping.index]])
+    # Without an intercept, `(0 + arm | id)` only gives each arm its own SD, which is sound.
+    if "Intercept" not in columns.names:
+        return
+    for name, term, is_constant in zip(columns.names, columns.terms, constant, strict=True):
+        if term and is_constant:
+            raise InputError(
+                f"'{':'.join(term)}' is constant within each '{grouping.name}', so its slope "
+                f"'{name}' cannot vary by '{grouping.name}'. Drop it from that group term"
+            )
+
+
+def _same_columns(first: Floats, second: Floats) -> np.ndarray:
+    return (first == second).all(axis=0)

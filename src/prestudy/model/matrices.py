@@ -1,0 +1,208 @@
+"""Model matrices as R's `model.matrix` builds them, with brms's column names.
+
+A column of the data is a factor if it is a pandas Categorical; its first level is the reference.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from prestudy.errors import InputError, unknown_name
+from prestudy.model.arithmetic import Floats, Integers, evaluate
+from prestudy.model.formula import Formula, GroupTerms, Term, Terms
+
+Coding = Literal["treatment", "centered", "sum"]
+
+MAX_FIXED_COLUMNS = 200
+MAX_VARYING_COLUMNS = 16
+MAX_GROUPINGS = 8
+
+_BRMS_SPELLING = str.maketrans(
+    {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
+    | dict.fromkeys(" ()[],\"'?", "")
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: tuple[str, ...]
+    values: Floats
+    # The term that each column comes from; () for the intercept.
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """All the effects that vary by one grouping factor."""
+
+    name: str
+    levels: tuple[str, ...]
+    # Each row's position in `levels`.
+    index: Integers
+    columns: Columns
+    # Runs of columns whose effects are correlated with one another.
+    blocks: tuple[range, ...]
+
+
+@dataclass(frozen=True)
+class Matrices:
+    fixed: Columns
+    # In the alphabetical order of their names, as in brms.
+    groupings: tuple[Grouping, ...]
+    offset: Floats
+
+
+def build_matrices(formula: Formula, data: pd.DataFrame, codings: Mapping[str, Coding]) -> Matrices:
+    for name in formula.inputs:
+        if name not in data:
+            raise InputError(unknown_name("variable", name, map(str, data.columns)))
+    by_grouping: dict[frozenset[str], list[GroupTerms]] = {}
+    for group in sorted(formula.groups, key=lambda group: group.name):
+        by_grouping.setdefault(frozenset(group.by), []).append(group)
+    if len(by_grouping) > MAX_GROUPINGS:
+        raise InputError(f"has {len(by_grouping)} grouping factors; the limit is {MAX_GROUPINGS}")
+    return Matrices(
+        fixed=build_columns(formula.fixed, data, codings, MAX_FIXED_COLUMNS),
+        groupings=tuple(_grouping(groups, data, codings) for groups in by_grouping.values()),
+        offset=build_offset(formula, data),
+    )
+
+
+def build_columns(
+    terms: Terms, data: pd.DataFrame, codings: Mapping[str, Coding], limit: int = MAX_FIXED_COLUMNS
+) -> Columns:
+    parts = [Columns(("Intercept",), np.ones((len(data), 1)), ((),))] if terms.intercept else []
+    factors = {name for name in terms.predictors if is_factor(data[name])}
+    for term, in_full in zip(terms.terms, _factors_coded_in_full(terms, factors), strict=True):
+        widths = (
+            len(data[name].cat.categories) - (name not in in_full) for name in factors & {*term}
+        )
+        if sum(len(part.names) for part in parts) + math.prod(widths) > limit:
+            raise InputError(
+                f"with '{':'.join(term)}', the model has more than {limit} columns, which is the "
+                "limit. Should a factor with many levels be a group term, as in (1 | id)?"
+            )
+        coded = [
+            _coded(data[name], None if name in in_full else codings.get(name, "treatment"))
+            for name in term
+        ]
+        parts.append(_product(term, coded))
+    return _joined(parts, len(data))
+
+
+def build_offset(formula: Formula, data: pd.DataFrame) -> Floats:
+    for name in formula.offset_variables:
+        if is_factor(data[name]):
+            raise InputError(f"the offset needs numbers, but '{name}' is a factor")
+    values = {name: data[name].to_numpy(float) for name in formula.offset_variables}
+    offset = np.zeros(len(data))
+    for tree in formula.offsets:
+        offset += evaluate(tree, values, "variable")
+    if not np.isfinite(offset).all():
+        raise InputError("the offset is not a finite number in every row; is it the log of 0?")
+    return offset
+
+
+def is_factor(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def brms_name(text: str) -> str:
+    return text.translate(_BRMS_SPELLING)
+
+
+def _factors_coded_in_full(terms: Terms, factors: set[str]) -> list[set[str]]:
+    """For each term, its factors that get one column for every level, by R's rule.
+
+    A factor gets contrasts if what is left of the term without it lies within an earlier term.
+    Without an intercept, the first factor of all stands in for it.
+    """
+    in_full = []
+    lacks_intercept = not terms.intercept
+    for position, term in enumerate(terms.terms):
+        earlier = [set(), *map(set, terms.terms[:position])]
+        own = [name for name in term if name in factors]
+        full = {name for name in own if not any({*term} - {name} <= other for other in earlier)}
+        if lacks_intercept and own:
+            full.add(own[0])
+            lacks_intercept = False
+        in_full.append(full)
+    return in_full
+
+
+def _coded(column: pd.Series, coding: Coding | None) -> tuple[list[str], Floats]:
+    """One predictor's column names and values; no coding means a column for every level."""
+    name = str(column.name)
+    if not is_factor(column):
+        return [name], column.to_numpy(float)[:, None]
+    levels = [str(level) for level in column.cat.categories]
+    if len(levels) < 2:
+        raise InputError(f"'{name}' has the single level '{levels[0]}', so it has no effect to fit")
+    identity = np.eye(len(levels))
+    match coding:
+        case None:
+            labels, contrasts = levels, identity
+        case "treatment":
+            labels, contrasts = levels[1:], identity[:, 1:]
+        case "centered":
+            labels, contrasts = levels[1:], identity[:, 1:] - 1 / len(levels)
+        case "sum":
+            labels = [str(number) for number in range(1, len(levels))]
+            contrasts = identity[:, :-1] - identity[:, -1:]
+    return [name + label for label in labels], contrasts[column.cat.codes.to_numpy()]
+
+
+def _product(term: Term, coded: list[tuple[list[str], Floats]]) -> Columns:
+    """Every product of one column from each predictor, the first predictor varying fastest."""
+    names, values = coded[0]
+    for next_names, next_values in coded[1:]:
+        names = [f"{first}:{second}" for second in next_names for first in names]
+        values = (next_values[:, :, None] * values[:, None, :]).reshape(len(values), len(names))
+    return Columns(tuple(map(brms_name, names)), values, (term,) * len(names))
+
+
+def _joined(parts: list[Columns], rows: int) -> Columns:
+    names = tuple(name for part in parts for name in part.names)
+    for position, name in enumerate(names):
+        if name in names[:position]:
+            raise InputError(
+                f"two of the model's effects are both called '{name}'. Drop the repeated term, "
+                "or rename a variable or level"
+            )
+    values = np.hstack([np.empty((rows, 0)), *(part.values for part in parts)])
+    return Columns(names, values, tuple(term for part in parts for term in part.terms))
+
+
+def _grouping(
+    groups: list[GroupTerms], data: pd.DataFrame, codings: Mapping[str, Coding]
+) -> Grouping:
+    parts = [build_columns(group.effects, data, codings, MAX_VARYING_COLUMNS) for group in groups]
+    blocks: list[range] = []
+    start = 0
+    for group, part in zip(groups, parts, strict=True):
+        size = len(part.names) if group.correlated else 1
+        blocks += [range(at, at + size) for at in range(start, start + len(part.names), size)]
+        start += len(part.names)
+    if start > MAX_VARYING_COLUMNS:
+        raise InputError(
+            f"{start} effects vary by '{groups[0].name}'; the limit is {MAX_VARYING_COLUMNS}"
+        )
+    index, levels = _levels(data, groups[0].by)
+    name = brms_name(groups[0].name)
+    return Grouping(name, levels, index, _joined(parts, len(data)), tuple(blocks))
+
+
+def _levels(data: pd.DataFrame, by: tuple[str, ...]) -> tuple[Integers, tuple[str, ...]]:
+    """Each row's level, and the names of the levels that occur."""
+    index = np.zeros(len(data), dtype=np.int64)
+    for name in by:
+        codes, values = pd.factorize(data[name], sort=True)
+        _, first_rows, index = np.unique(
+            index * len(values) + codes, return_index=True, return_inverse=True
+        )
+    labels = zip(*(data[name].iloc[first_rows].tolist() for name in by), strict=True)
+    return index, tuple("_".join(map(str, label)) for label in labels)

@@ -1,0 +1,154 @@
+"""One parser for formulas, arithmetic, distributions and estimands. It builds a tree, never code.
+
+The grammar is R's, loosest operator first: `~`, `|` and `||`, `+` and `-`, `*` and `/`, `:`,
+a sign, `^`.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prestudy.errors import InputError
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 100
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: tuple["Node", ...]
+    # `name=value` arguments. A value stays text, since it may be a level such as `010`.
+    settings: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Negation:
+    operand: "Node"
+
+
+@dataclass(frozen=True)
+class Operation:
+    operator: str
+    left: "Node"
+    right: "Node"
+
+
+Node = Number | Name | Call | Negation | Operation
+
+_PRECEDENCE = {"~": 1, "|": 2, "||": 2, "+": 3, "-": 3, "*": 4, "/": 4, ":": 5, "^": 7}
+_SIGN_PRECEDENCE = 6
+_BARE_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
+_NAME = rf"`[^`]+`|{_BARE_NAME}"
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_OPERATOR = r"\|\||[~|+\-*/:^]"
+_SETTING_VALUE = r"""`[^`]*`|"[^"]*"|'[^']*'|[^,()]*[^,()\s]"""
+
+
+def parse(text: str) -> Node:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"is {len(text):,} characters long; the limit is {MAX_LENGTH:,}")
+    parser = _Parser(text)
+    tree = parser.expression(0, depth=0)
+    if parser.take(r"\Z") is None:
+        raise parser.error("an operator")
+    return tree
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all below it, in reading order."""
+    yield node
+    match node:
+        case Call(arguments=arguments):
+            for argument in arguments:
+                yield from walk(argument)
+        case Negation(operand):
+            yield from walk(operand)
+        case Operation(_, left, right):
+            yield from walk(left)
+            yield from walk(right)
+
+
+def names_in(node: Node) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(part.text for part in walk(node) if isinstance(part, Name)))
+
+
+def quote(name: str) -> str:
+    """The name as it must be typed in a formula or an expression."""
+    return name if re.fullmatch(_BARE_NAME, name) else f"`{name}`"
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.position = 0
+
+    def take(self, pattern: str) -> str | None:
+        found = re.compile(rf"\s*({pattern})").match(self.text, self.position)
+        if found is None:
+            return None
+        self.position = found.end()
+        return found[1]
+
+    def expect(self, pattern: str, description: str) -> str:
+        found = self.take(pattern)
+        if found is None:
+            raise self.error(description)
+        return found
+
+    def error(self, expected: str) -> InputError:
+        rest = self.text[self.position :].strip()
+        where = f"at '{rest[:20]}'" if rest else "at its end"
+        return InputError(f"cannot read '{self.text}': expected {expected} {where}")
+
+    def expression(self, tighter_than: int, depth: int) -> Node:
+        left = self.operand(depth)
+        while True:
+            start = self.position
+            operator = self.take(_OPERATOR)
+            if operator is None or _PRECEDENCE[operator] <= tighter_than:
+                self.position = start
+                return left
+            depth += 1
+            binding = _SIGN_PRECEDENCE if operator == "^" else _PRECEDENCE[operator]
+            left = Operation(operator, left, self.expression(binding, depth))
+
+    def operand(self, depth: int) -> Node:
+        if depth > MAX_DEPTH:
+            raise InputError(f"has more than {MAX_DEPTH} terms or levels of brackets")
+        if sign := self.take("[+-]"):
+            operand = self.expression(_SIGN_PRECEDENCE, depth + 1)
+            return Negation(operand) if sign == "-" else operand
+        if self.take(r"\("):
+            inner = self.expression(0, depth + 1)
+            self.expect(r"\)", "')'")
+            return inner
+        if number := self.take(_NUMBER):
+            return Number(float(number))
+        name = self.expect(_NAME, "a name, a number or '('").strip("`")
+        return self.call(name, depth + 1) if self.take(r"\(") else Name(name)
+
+    def call(self, function: str, depth: int) -> Call:
+        arguments: list[Node] = []
+        settings: list[tuple[str, str]] = []
+        while not self.take(r"\)"):
+            if arguments or settings:
+                self.expect(",", "',' or ')'")
+            if name := self.take(rf"(?:{_NAME})(?=\s*=)"):
+                self.expect("==?", "'='")
+                value = self.expect(_SETTING_VALUE, "a value")
+                quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "`'\""
+                settings.append((name.strip("`"), value[1:-1] if quoted else value))
+            else:
+                arguments.append(self.expression(0, depth))
+        return Call(function, tuple(arguments), tuple(settings))

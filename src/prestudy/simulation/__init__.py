@@ -1,0 +1,1 @@
+"""Design rows, then a response."""

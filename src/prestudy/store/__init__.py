@@ -1,0 +1,1 @@
+"""Block keys, atomic Parquet files and provenance."""

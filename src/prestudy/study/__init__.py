@@ -1,0 +1,1 @@
+"""The validated, immutable study, and its cells."""

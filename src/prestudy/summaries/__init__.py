@@ -1,0 +1,1 @@
+"""Power, width and recovery, from stored estimates alone."""

@@ -1,0 +1,1 @@
+"""Finding or installing CmdStan, and compiling once."""
