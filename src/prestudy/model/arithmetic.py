@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from prestudy.errors import InputError, unknown_name
 from prestudy.model.syntax import Call, Name, Negation, Node, Number, Operation
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
 
 

@@ -58,7 +58,7 @@ class Distribution:
     arguments: tuple[float, ...] = ()
 
     def __str__(self) -> str:
-        listed = ", ".join(f"{argument:.12g}" for argument in self.arguments)
+        listed = ", ".join(repr(float(argument)).removesuffix(".0") for argument in self.arguments)
         return f"{self.name}({listed})" if listed else self.name
 
     def quantile(
@@ -72,6 +72,10 @@ class Distribution:
             return self.arguments[0] + self.arguments[1] * ndtri(uniforms)
         start = self._scipy("cdf", np.nextafter(lower, -math.inf))
         return self._scipy("ppf", start + uniforms * self.mass(lower, upper))
+
+    def log_kernel(self, values: Floats) -> Floats:
+        """The log density, up to a constant."""
+        return np.zeros_like(values) if self.name == "flat" else self._scipy("logpdf", values)
 
     def mass(self, lower: float, upper: float) -> float:
         """The probability of [lower, upper]."""
@@ -114,7 +118,9 @@ def parse_distribution(text: str, axes: Mapping[str, Any] | None = None) -> Dist
         raise InputError(
             f"'{text}' must have the form {call.function}({', '.join(kind.arguments)})"
         )
-    values = tuple(evaluate_number(argument, axes or {}) for argument in call.arguments)
+    values = tuple(
+        evaluate_number(argument, {} if axes is None else axes) for argument in call.arguments
+    )
     distribution = Distribution(call.function, values)
     _check_arguments(distribution, kind)
     return distribution

@@ -1,8 +1,9 @@
 """Named functions of the parameters, computed alike for the truth and for each posterior draw."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -14,13 +15,22 @@ from prestudy.errors import InputError, unknown_name
 from prestudy.model.arithmetic import Floats, evaluate, evaluate_number
 from prestudy.model.matrices import build_columns, build_offset
 from prestudy.model.model import Model
-from prestudy.model.syntax import Call, parse, walk
+from prestudy.model.syntax import Call, names_in, parse, walk
 
 MAX_COMBINATIONS = 10_000
 
 # The values that `mean()` averages each variable over: a factor's levels (text), a numeric
 # factor's values, or a covariate's one mean.
 Reference = Mapping[str, tuple[str, ...] | tuple[float, ...]]
+
+
+def free_names(text: str) -> tuple[str, ...]:
+    """The names in an estimand that may be constants, those in the settings of `mean()` too."""
+    tree = parse(text)
+    settings = (
+        value for node in walk(tree) if isinstance(node, Call) for _, value in node.settings
+    )
+    return (*names_in(tree), *(name for value in settings for name in re.findall(r"[\w.]+", value)))
 
 
 @dataclass(frozen=True)
@@ -30,11 +40,20 @@ class Estimand:
     text: str
     model: Model
     reference: Reference
+    # Named numbers, such as a cell's axes.
+    constants: Mapping[str, float] = field(default_factory=dict)
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         """From one number for each parameter, or from arrays of draws that have one shape."""
         special = {"mean": lambda call: self._mean(call, values)}
-        return evaluate(parse(self.text), values, "parameter", special)
+        return evaluate(parse(self.text), {**self.constants, **values}, "parameter", special)
+
+    def check(self, name: str, parameters: Collection[str]) -> None:
+        """Refuse a name that is taken, and an expression that is unreadable or constant."""
+        if name in parameters:
+            raise InputError(f"'{name}' is already a parameter; give the estimand another name")
+        if np.ndim(self(dict.fromkeys(parameters, np.ones(2)))) == 0:
+            raise InputError(f"'{self.text}' does not depend on any parameter")
 
     @cached_property
     def _rows(self) -> dict[Call, tuple[tuple[str, ...], Floats, Floats]]:
@@ -79,7 +98,7 @@ class Estimand:
             raise InputError(unknown_name("predictor", name, self.reference))
         levels = self.reference[name]
         if not isinstance(levels[0], str):
-            return evaluate_number(parse(text), {})
+            return evaluate_number(parse(text), self.constants)
         if text not in levels:
             raise InputError(unknown_name(f"level of {name}", text, map(str, levels)))
         return text

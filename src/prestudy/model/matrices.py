@@ -40,6 +40,8 @@ class Grouping:
     """All the effects that vary by one grouping factor."""
 
     name: str
+    # The variables whose combinations are its levels.
+    by: tuple[str, ...]
     levels: tuple[str, ...]
     # Each row's position in `levels`.
     index: Integers
@@ -193,7 +195,7 @@ def _grouping(
         )
     index, levels = _levels(data, groups[0].by)
     name = brms_name(groups[0].name)
-    return Grouping(name, levels, index, _joined(parts, len(data)), tuple(blocks))
+    return Grouping(name, groups[0].by, levels, index, _joined(parts, len(data)), tuple(blocks))
 
 
 def _levels(data: pd.DataFrame, by: tuple[str, ...]) -> tuple[Integers, tuple[str, ...]]:

@@ -1,0 +1,56 @@
+"""The checks on a study that need a look at its rows."""
+
+import math
+
+from prestudy.errors import InputError
+from prestudy.model.identification import check_identified
+from prestudy.model.model import lay_out, read_response
+from prestudy.simulation.response import simulate
+from prestudy.simulation.rows import build_rows
+from prestudy.simulation.streams import Streams
+from prestudy.study.resolve import at_key
+from prestudy.study.spec import Spec
+from prestudy.study.study import Study
+
+# Drawn covariates or sizes can confound one replication by chance, but hardly this many.
+_CHANCES = 5
+
+
+def check_study(study: Study) -> None:
+    """Refuse a study whose design cannot be fitted, or whose truth makes no valid data."""
+    designs: set[str] = set()
+    for cell in study.cells:
+        design = cell.spec.design.model_dump_json() + cell.spec.model.formula
+        try:
+            if design not in designs:
+                _check_design(cell.spec)
+            designs.add(design)
+            _check_first_replication(cell.spec)
+        except InputError as error:
+            raise cell.locate(error) from None
+
+
+def _check_design(spec: Spec) -> None:
+    for rep in range(1, _CHANCES + 1):
+        with at_key("design"):
+            rows = build_rows(spec.design, Streams(spec.seed, rep), complete=True)
+        try:
+            with at_key("model", "formula"):
+                check_identified(lay_out(spec.fitted, rows.frame))
+            return
+        except InputError:
+            if rep == _CHANCES:
+                raise
+
+
+def _check_first_replication(spec: Spec) -> None:
+    replication = simulate(spec, 1)
+    try:
+        read_response(replication.layout, replication.data)
+    except InputError as error:
+        link = spec.fitted.family.link
+        problem = f"makes impossible data: {error.problem}. Are the values on the {link} scale?"
+        raise InputError(problem, ("truth",)) from None
+    for name in spec.estimands:
+        if not math.isfinite(replication.truth[name]) and not spec.truth_formula:
+            raise InputError("is undefined at the true values", ("estimands", name))

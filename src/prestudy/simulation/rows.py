@@ -1,0 +1,184 @@
+"""The rows of one replication of a design: units, factors and covariates, less what is lost."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prestudy.errors import InputError
+from prestudy.model.arithmetic import Integers
+from prestudy.model.distributions import Distribution
+from prestudy.model.model import MAX_ROWS
+from prestudy.simulation.streams import Keys, Streams, combine, text_key
+from prestudy.study.design import Design, Factor
+
+
+@dataclass(frozen=True)
+class Rows:
+    frame: pd.DataFrame
+    # For each unit and factor, and for `row`: each row's random key.
+    keys: dict[str, Keys]
+
+
+@dataclass
+class _Members:
+    """The members of one unit, in the order of their ids."""
+
+    keys: Keys
+    # Each member's place among those of its parent.
+    turn: Integers
+    # Each parent's number of members.
+    counts: Integers
+    # Each member's level of the factors between this unit or its ancestors.
+    levels: dict[str, Integers] = field(default_factory=dict)
+
+
+def build_rows(design: Design, streams: Streams, complete: bool = False) -> Rows:
+    """`complete` keeps the rows that `missing` and `dropout` would lose."""
+    members: dict[str, _Members] = {}
+    for name in _parents_first(design):
+        members[name] = _members(design, name, members, streams)
+    index = _cross(design, members)
+    for unit, own in members.items():
+        index |= {factor: levels[index[unit]] for factor, levels in own.levels.items()}
+    index |= _counterbalance(design, members, index)
+
+    keys = {name: own.keys[index[name]] for name, own in members.items()}
+    keys |= {name: _level_keys(factor)[index[name]] for name, factor in design.factors.items()}
+    within = [name for name, factor in design.factors.items() if factor.is_within]
+    keys["row"] = combine(0, index["row"])
+    for name in sorted([*members, *within]):
+        keys["row"] = combine(keys["row"], keys[name])
+
+    if not complete:
+        kept = _kept(design, index, keys, streams)
+        index = {name: values[kept] for name, values in index.items()}
+        keys = {name: values[kept] for name, values in keys.items()}
+    return Rows(_frame(design, index, keys, streams), keys)
+
+
+def _parents_first(design: Design) -> list[str]:
+    return list(dict.fromkeys(unit for name in design.units for unit in design.lineage(name)[::-1]))
+
+
+def _members(design: Design, name: str, known: dict[str, _Members], streams: Streams) -> _Members:
+    unit = design.units[name]
+    parent_keys = known[unit.parent].keys if unit.parent else np.zeros(1, dtype=np.uint64)
+    if isinstance(unit.n, Distribution):
+        sizes = np.maximum(
+            np.round(unit.n.quantile(streams.uniforms(f"size {name}", parent_keys))), 1
+        )
+    else:
+        sizes = np.full(len(parent_keys), float(unit.n))
+    parent, turn = _expand(sizes)
+    own = _Members(combine(parent_keys[parent], turn), turn, sizes.astype(np.int64))
+    if unit.parent:
+        own.levels = {
+            factor: levels[parent] for factor, levels in known[unit.parent].levels.items()
+        }
+    # The first factor changes fastest, so that several are crossed.
+    for factor_name, factor in design.factors.items():
+        if factor.between == name:
+            cycle = _cycle(factor)
+            turn, position = np.divmod(turn, len(cycle))
+            own.levels[factor_name] = cycle[position]
+    return own
+
+
+def _cycle(factor: Factor) -> Integers:
+    """The levels in the order in which units get them, spread as evenly as their shares allow."""
+    shares = np.array(factor.allocation or [1] * len(factor.options))
+    shares //= np.gcd.reduce(shares)
+    level, occurrence = _expand(shares)
+    return level[np.argsort(occurrence / shares[level], kind="stable")]
+
+
+def _expand(counts: np.ndarray) -> tuple[Integers, Integers]:
+    """For each of `sum(counts)` items: its owner, and its place among that owner's items."""
+    if not counts.sum() <= MAX_ROWS:
+        raise InputError(f"a data set would have more than {MAX_ROWS:,} rows, which is the limit")
+    counts = counts.astype(np.int64)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def _cross(design: Design, members: dict[str, _Members]) -> dict[str, Integers]:
+    """For each row: its member of each unit, its level of each within factor, and its repeat."""
+    index: dict[str, Integers] = {}
+    n_rows = 1
+    within = {name: len(f.options) for name, f in design.factors.items() if f.is_within}
+    for name in (*members, *within, "row"):
+        counts = (
+            members[name].counts
+            if name in members
+            else np.array([float(within.get(name, design.repeats))])
+        )
+        parent_name = design.units[name].parent if name in members else None
+        parent = index[parent_name] if parent_name else np.zeros(n_rows, dtype=np.int64)
+        row, place = _expand(counts[parent])
+        index = {other: values[row] for other, values in index.items()}
+        index[name] = (np.cumsum(counts) - counts).astype(np.int64)[parent[row]] + place
+        n_rows = len(row)
+    return index
+
+
+def _counterbalance(
+    design: Design, members: dict[str, _Members], index: dict[str, Integers]
+) -> dict[str, Integers]:
+    """Factors that rotate over the same units form one Latin square of their combinations."""
+    rotations: dict[frozenset[str], Any] = {}
+    levels = {}
+    for name, factor in design.factors.items():
+        if factor.counterbalance is None:
+            continue
+        over = frozenset(factor.counterbalance)
+        if over not in rotations:
+            rotations[over] = sum(
+                _rank_in_cell(members[other])[index[other]] if other in members else index[other]
+                for other in over
+            )
+        rotations[over], levels[name] = np.divmod(rotations[over], len(factor.options))
+    return levels
+
+
+def _rank_in_cell(own: _Members) -> Integers:
+    """How many earlier members have the same levels of all between factors."""
+    if not own.levels:
+        return np.arange(len(own.keys))
+    return pd.DataFrame(own.levels).groupby(list(own.levels)).cumcount().to_numpy()
+
+
+def _level_keys(factor: Factor) -> Keys:
+    return np.array([text_key(str(option)) for option in factor.options], dtype=np.uint64)
+
+
+def _kept(
+    design: Design, index: dict[str, Integers], keys: dict[str, Keys], streams: Streams
+) -> np.ndarray:
+    kept = streams.uniforms("missing", keys["row"]) >= design.missing
+    if dropout := design.dropout:
+        if dropout.by:
+            by_arm = [dropout.cumulative[level] for level in design.factors[dropout.by].options]
+            gone = np.array(by_arm)[index[dropout.by], index[dropout.along]]
+        else:
+            gone = np.array(dropout.cumulative)[index[dropout.along]]
+        kept &= streams.uniforms("dropout", keys[dropout.unit]) >= gone
+    return kept
+
+
+def _frame(
+    design: Design, index: dict[str, Integers], keys: dict[str, Keys], streams: Streams
+) -> pd.DataFrame:
+    columns: dict[str, Any] = {name: index[name] + 1 for name in design.units}
+    for name, factor in design.factors.items():
+        if factor.levels:
+            columns[name] = pd.Categorical.from_codes(index[name], factor.levels)
+        else:
+            columns[name] = np.array(factor.values)[index[name]]
+    for name, covariate in design.covariates.items():
+        uniforms = streams.uniforms(f"covariate {name}", keys[covariate.per])
+        columns[name] = covariate.draw.quantile(uniforms)
+    if design.trials:
+        columns["trials"] = np.full(len(index["row"]), design.trials)
+    return pd.DataFrame(columns)

@@ -1,0 +1,50 @@
+"""Random numbers as a pure function of (seed, replication, stream name, key).
+
+A key identifies a unit or a row whatever else the design holds. So cells share their random
+numbers, and a smaller sample is part of a larger one.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prestudy.model.arithmetic import Floats
+
+Keys = NDArray[np.uint64]
+
+
+def text_key(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def combine(keys: Keys | int, more: np.ndarray) -> Keys:
+    """A key for each pair; the order of the two matters."""
+    return _scramble(np.asarray(keys, dtype=np.uint64) ^ _scramble(more.astype(np.uint64)))
+
+
+def _scramble(values: Keys) -> Keys:
+    """The output function of SplitMix64 (Steele, Lea & Flood 2014), a bijection."""
+    values = values * np.uint64(0x9E3779B97F4A7C15) + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+@dataclass(frozen=True)
+class Streams:
+    seed: int
+    rep: int
+
+    def uniforms(self, name: str, keys: np.ndarray) -> Floats:
+        """One for each key, strictly between 0 and 1."""
+        bits = combine(self._key(name), keys) >> np.uint64(12)
+        return (bits + 0.5) / 2.0**52
+
+    def seed_for(self, name: str) -> int:
+        """For a library that has its own generator."""
+        return self._key(name) % 2**31
+
+    def _key(self, name: str) -> int:
+        return text_key(f"{self.seed} {self.rep} {name}")

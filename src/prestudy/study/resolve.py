@@ -1,0 +1,128 @@
+"""From a study file's sections to one cell's spec and goals, checking that they fit together."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from prestudy.errors import InputError
+from prestudy.model.estimands import free_names
+from prestudy.model.model import Layout, Model, lay_out
+from prestudy.model.priors import check_priors
+from prestudy.model.syntax import quote
+from prestudy.study.design import Design
+from prestudy.study.fields import Axes, require, require_known, validate
+from prestudy.study.file import StudyFile
+from prestudy.study.goals import Goal, in_dependency_order
+from prestudy.study.spec import Spec
+from prestudy.study.truth import complete_truth
+
+
+@contextmanager
+def at_key(*key: str) -> Iterator[None]:
+    """Put `key` in front of the key of any input error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.problem, (*key, *error.key)) from None
+
+
+def resolve_cell(data: Mapping[str, object], axes: Axes) -> tuple[Spec, dict[str, Goal]]:
+    file = validate(StudyFile, data, axes)
+    truth = dict(file.truth)
+    formula = truth.pop("formula", None)
+    sections = {"seed": file.seed, "design": file.design, "model": file.model, "fit": file.fit}
+    try:
+        draft = validate(Spec, sections | {"truth": truth, "truth_formula": formula}, axes)
+    except InputError as error:
+        key = ("truth", "formula") if error.key == ("truth_formula",) else error.key
+        raise InputError(error.problem, key) from None
+
+    with at_key("model", "formula"):
+        fitted = generating = _example_layout(draft.fitted, file.design)
+    with at_key("model", "priors"):
+        check_priors(fitted)
+    if formula:
+        with at_key("truth", "formula"):
+            generating = _example_layout(draft.generating, file.design)
+            response = fitted.model.formula.response
+            require(generating.model.formula.response == response, f"must also predict {response}")
+            same_trials = generating.model.formula.trials == fitted.model.formula.trials
+            require(same_trials, "must have the same trials() as the model")
+    if file.design.trials:
+        uses_trials = "trials" in fitted.model.formula.inputs
+        require(
+            uses_trials, "is for the binomial family, with `| trials(trials)`", "design", "trials"
+        )
+    with at_key("truth"):
+        complete = complete_truth(draft.truth, generating)
+
+    spec = Spec(
+        seed=file.seed,
+        design=file.design,
+        model=file.model.model_copy(update={"priors": dict(sorted(file.model.priors.items()))}),
+        truth_formula=draft.truth_formula,
+        truth=complete,
+        fit=file.fit,
+        estimands=file.estimands,
+        constants=_constants(file.estimands, fitted, axes),
+    )
+    _check_estimands(spec, fitted)
+    _check_goals(file.goals, spec, fitted)
+    return spec, file.goals
+
+
+def _example_layout(model: Model, design: Design) -> Layout:
+    formula = model.formula
+    require(
+        formula.response not in design.columns,
+        f"'{formula.response}' is a column of the design, so it cannot be the response",
+    )
+    if formula.trials == "trials" and not design.trials:
+        raise InputError("trials(trials) needs `trials` in the design, such as trials: 20")
+    for name in formula.inputs:
+        require_known("variable", name, design.columns)
+    for name in (*formula.predictors, *formula.offset_variables):
+        problem = f"'{name}' is a unit: write (1 | {quote(name)}), or declare it as a factor"
+        require(name not in design.units, problem)
+    for name in formula.grouping_variables:
+        require(name not in design.covariates, f"effects cannot vary by the covariate '{name}'")
+    layout = lay_out(model, design.example_row())
+    _ = layout.parameters
+    return layout
+
+
+def _constants(estimands: Mapping[str, str], fitted: Layout, axes: Axes) -> dict[str, float]:
+    constants: dict[str, float] = {}
+    for name, text in estimands.items():
+        with at_key("estimands", name):
+            named = [n for n in free_names(text) if n in axes and n not in fitted.parameters]
+        constants |= {axis: axes[axis] for axis in named}
+    return constants
+
+
+def _check_estimands(spec: Spec, fitted: Layout) -> None:
+    for name, estimand in spec.fitted_estimands.items():
+        with at_key("estimands", name):
+            estimand.check(name, fitted.parameters)
+
+
+def _check_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> None:
+    in_dependency_order(goals)
+    columns = fitted.matrices.fixed
+    terms = dict(zip(columns.names, map(set, columns.terms), strict=True))
+    unstated = {
+        n for n, factor in spec.design.factors.items() if factor.levels and not factor.coding
+    }
+    for name, goal in goals.items():
+        if goal.parameter is None:
+            continue
+        key = ("goals", name, "parameter")
+        require_known("parameter", goal.parameter, [*fitted.parameters, *spec.estimands], *key)
+        own = terms.get(goal.parameter)
+        others = {other for term in terms.values() if own and own < term for other in term - own}
+        if open_codings := sorted(others & unstated):
+            raise InputError(
+                f"{goal.parameter} is part of an interaction, so its meaning depends on the coding "
+                f"of {' and '.join(open_codings)}. In design.factors, state `coding: centered` for "
+                "the average over its levels, or `coding: treatment` for its first level alone",
+                key,
+            )

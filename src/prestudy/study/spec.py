@@ -1,0 +1,82 @@
+"""All that determines one cell's data and fits, with every number resolved."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from prestudy.model.estimands import Estimand
+from prestudy.model.families import find_family
+from prestudy.model.formula import parse_formula
+from prestudy.model.model import Model
+from prestudy.study.design import Design
+from prestudy.study.fields import (
+    FormulaText,
+    Name,
+    Number,
+    NumberOrDrawn,
+    Prior,
+    Section,
+    Whole,
+)
+
+Seed = Annotated[Whole, Field(ge=0, lt=2**63)]
+
+
+class Analysis(Section):
+    formula: FormulaText
+    """As in lme4 and brms."""
+    family: Annotated[str, AfterValidator(lambda name: find_family(name).name)]
+    priors: dict[str, Prior] = {}
+    """By class or parameter; one left out takes brms's default."""
+
+
+class FitSettings(Section):
+    engine: Literal["stan"] = "stan"
+    chains: Annotated[Whole, Field(ge=1, le=64)] = 2
+    draws: Annotated[Whole, Field(ge=50, le=100_000)] = 1000
+    """For each chain."""
+    warmup: Annotated[Whole, Field(ge=20, le=100_000)] = 60
+    adapt_delta: Annotated[Number, Field(gt=0, lt=1)] = 0.75
+
+
+class Spec(Section):
+    seed: Seed
+    design: Design
+    model: Analysis
+    truth_formula: FormulaText | None = None
+    truth: dict[str, NumberOrDrawn]
+    fit: FitSettings = FitSettings()
+    estimands: dict[Name, str] = {}
+    # The axes that the estimands name.
+    constants: dict[str, float] = {}
+
+    @cached_property
+    def fitted(self) -> Model:
+        return self._model(self.model.formula, self.model.priors)
+
+    @cached_property
+    def generating(self) -> Model:
+        return self._model(self.truth_formula, {}) if self.truth_formula else self.fitted
+
+    @cached_property
+    def fitted_estimands(self) -> dict[str, Estimand]:
+        return self._estimands(self.fitted)
+
+    @cached_property
+    def true_estimands(self) -> dict[str, Estimand]:
+        return self._estimands(self.generating)
+
+    def _model(self, formula: str, priors: dict[str, Prior]) -> Model:
+        family = find_family(self.model.family)
+        thresholds = sum(bool(re.fullmatch(r"Intercept\[\d+\]", name)) for name in self.truth)
+        categories = max(thresholds, 1) + 1 if family.auxiliary == "thresholds" else 0
+        return Model(parse_formula(formula), family, priors, self.design.codings, categories)
+
+    def _estimands(self, model: Model) -> dict[str, Estimand]:
+        reference = self.design.reference() if self.estimands else {}
+        return {
+            name: Estimand(text, model, reference, self.constants)
+            for name, text in self.estimands.items()
+        }
