@@ -1,0 +1,97 @@
+"""Tail ESS per CPU second beside brms's program, for many shapes of model.
+
+    python benchmarks/shapes.py [NAME]...
+
+The cases are the reference data sets in ../shared (where present), the middle cell of each example,
+and benchmarks/studies. The ESS is the smallest among the slopes. brms runs with its defaults.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+from peers import Brms, cpu_seconds
+
+from prestudy.engines.diagnostics import diagnose
+from prestudy.engines.fitting import fit_problem
+from prestudy.engines.record import Problem
+from prestudy.model.distributions import parse_distribution
+from prestudy.model.families import FAMILIES
+from prestudy.model.formula import parse_formula
+from prestudy.model.model import Model, lay_out, read_response
+from prestudy.model.priors import resolve_priors
+from prestudy.pilot import read_pilot
+from prestudy.simulation.response import simulate
+from prestudy.study.spec import FitSettings
+from prestudy.study.study import read_study
+from prestudy.toolchain.cmdstan import choose_cmdstan
+from prestudy.toolchain.program import ensure_program
+
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = ROOT.parent / "shared" / "reference"
+SEEDS = (1, 2, 3)
+
+
+def reference_case(path):
+    case = json.loads(path.read_text())
+    formula, family = parse_formula(case["formula"]), FAMILIES[case["family"]]
+    pilot = read_pilot(REFERENCE / "data" / case["data"], formula, family)
+    priors = {key: parse_distribution(text) for key, text in case["priors"].items()}
+    return case["formula"], Model(formula, family, priors, {}, pilot.categories), pilot.data
+
+
+def study_case(path):
+    cells = read_study(path).cells
+    spec = cells[len(cells) // 2].spec
+    return spec.model.formula, spec.fitted, simulate(spec, 1).data
+
+
+def cases():
+    studies = [*ROOT.glob("config/examples/*.yaml"), *ROOT.glob("benchmarks/studies/*.yaml")]
+    listed = [(path, reference_case) for path in REFERENCE.glob("brms/*.json")]
+    listed += [(path, study_case) for path in studies]
+    return [(path.stem, *read(path)) for path, read in sorted(listed) if is_wanted(path.stem)]
+
+
+def is_wanted(name):
+    return name in sys.argv[1:] or not sys.argv[1:]
+
+
+def ours(model, data, seed, program):
+    start = cpu_seconds()
+    layout = lay_out(model, data)
+    response = read_response(layout, data)
+    problem = Problem(layout, response, resolve_priors(layout, response))
+    fit = fit_problem(problem, FitSettings(), seed, program)
+    seconds = cpu_seconds() - start
+    slopes = [name for name, kind in layout.parameters.items() if kind == "b"]
+    return seconds, min(fit.diagnostics[name].ess_tail for name in slopes), fit.attempts - 1
+
+
+def main():
+    program = ensure_program(choose_cmdstan())
+    diagnose({"imports": np.arange(200.0).reshape(2, -1)})
+    print(
+        "| Case | Rows | CPU s | Tail ESS | Retries | brms: CPU s | Tail ESS | Divergent | Ratio |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    ratios = []
+    for name, formula, model, data in cases():
+        peer_seconds, slopes, divergences = Brms(formula, model, data).sample(1000, seed=1)
+        peer_ess = min(found.ess_tail for found in diagnose(dict(enumerate(slopes))).values())
+        seconds, ess, retries = np.mean([ours(model, data, 10 * s, program) for s in SEEDS], axis=0)
+        ratios.append(ess / seconds / (peer_ess / peer_seconds))
+        print(
+            f"| {name} | {len(data):,} | {seconds:.2f} | {ess:,.0f} | {retries:.0%} "
+            f"| {peer_seconds:.1f} | {peer_ess:,.0f} | {divergences} | {ratios[-1]:.1f} |",
+            flush=True,
+        )
+    print(f"\nMedian ratio {np.median(ratios):.1f}, lowest {min(ratios):.1f}")
+
+
+if __name__ == "__main__":
+    main()

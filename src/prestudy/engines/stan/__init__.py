@@ -1,0 +1,1 @@
+"""NUTS in CmdStan, in whitened coordinates: the reference engine."""

@@ -1,0 +1,129 @@
+"""The data of `stan/multilevel.stan`, and the way back from its output to brms's parameters."""
+
+from typing import Any
+
+import numpy as np
+
+from prestudy.engines.approximation import Approximation
+from prestudy.engines.stan.likelihood import likelihood_data
+from prestudy.engines.stan.packing import Packer
+from prestudy.engines.stan.whitening import whiten_grouping, whiten_without_groupings
+from prestudy.engines.system import System
+from prestudy.model.arithmetic import Floats
+from prestudy.model.model import cor_names, sd_names
+
+# In the order of `stan/functions/priors.stan`.
+_PRIOR_KINDS = (
+    "flat",
+    "normal",
+    "student_t",
+    "cauchy",
+    "exponential",
+    "gamma",
+    "inv_gamma",
+    "lognormal",
+)
+
+
+def stan_data(approximation: Approximation) -> dict[str, Any]:
+    system = approximation.quadratic.system
+    packer = Packer()
+    data = {
+        "n_fixed": system.n_fixed,
+        "fixed_mode": approximation.quadratic.mode[: system.n_fixed],
+        "keep_effects": int(system.problem.keep_effects),
+        **_theta_data(approximation),
+        **_whitening_data(approximation, packer),
+        **_prior_data(system),
+        **likelihood_data(approximation, packer),
+    }
+    return data | packer.data()
+
+
+def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Floats]:
+    """From Stan's `reported`, which is along the first axis, in the layout's order."""
+    system = approximation.quadratic.system
+    layout = system.problem.layout
+    model, n_fixed = layout.model, system.n_fixed
+    fixed = reported[:n_fixed] + approximation.quadratic.mode[:n_fixed, None, None]
+    fixed[0] -= np.tensordot(system.column_means, fixed, 1)
+    draws = dict(zip(layout.matrices.fixed.names, fixed, strict=True))
+    n_cuts = len(model.auxiliary_names) if model.family.auxiliary != "sigma" else 0
+    rest = [name for grouping in system.groupings for name in sd_names(grouping)]
+    rest += [name for grouping in system.groupings for name in cor_names(grouping).values()]
+    if model.is_ordinal:
+        thresholds = reported[n_fixed : n_fixed + n_cuts] - fixed[0]
+        draws |= dict(zip(model.auxiliary_names, thresholds, strict=True))
+    else:
+        rest += model.auxiliary_names
+    draws |= dict(zip(rest, reported[n_fixed + n_cuts :], strict=False))
+    return {name: draws[name] for name in layout.parameters}
+
+
+def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
+    """From Stan's `effects`, which is along the first axis, to (draws, levels, columns)."""
+    by_draw = effects.reshape(len(effects), -1).T
+    return {
+        grouping.name: by_draw[:, span.start - system.n_fixed : span.stop - system.n_fixed].reshape(
+            len(by_draw), len(grouping.levels), -1
+        )
+        for grouping, span in zip(system.groupings, system.spans, strict=True)
+    }
+
+
+def _theta_data(approximation: Approximation) -> dict[str, Any]:
+    covariances = approximation.covariances
+    located = list(zip(covariances, approximation.covariance_locations, strict=True))
+    locations = [
+        *(location for c, at in located for location in at[: len(c.units)]),
+        *(location for c, at in located for location in at[len(c.units) :]),
+        *approximation.auxiliary_locations,
+    ]
+    return {
+        "n_columns": [len(c.units) for c in covariances] or [0],
+        "n_correlations": [len(c.pairs) for c in covariances] or [0],
+        "correlated": [[row + 1, column + 1] for c in covariances for column, row in c.pairs],
+        "correlation_shape": [shape for c in covariances for shape in c.shapes],
+        "sd_unit": [unit for c in covariances for unit in c.units],
+        "n_auxiliary": len(approximation.auxiliary_locations),
+        "theta_center": [location.center for location in locations],
+        "theta_scale": [location.width for location in locations],
+    }
+
+
+def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, Any]:
+    system = approximation.quadratic.system
+    whitenings = [whiten_grouping(approximation, at) for at in range(len(system.groupings))]
+    whitenings = whitenings or [whiten_without_groupings(approximation)]
+    information = np.concatenate([whitening.information.ravel() for whitening in whitenings])
+    is_normal = system.problem.layout.model.family.auxiliary == "sigma"
+    spare = [packer.add(whitening.head_residual) for whitening in whitenings[:-1]]
+    return {
+        "n_groupings": len(whitenings),
+        "n_levels": [len(whitening.pattern) for whitening in whitenings],
+        "n_patterns": [len(whitening.information) for whitening in whitenings],
+        "pattern": np.concatenate([whitening.pattern for whitening in whitenings]) + 1,
+        "n_information": len(information),
+        "information": information,
+        "head_base": [whitening.head_base for whitening in whitenings],
+        "head_update": [packer.add(whitening.head_update) for whitening in whitenings],
+        "head_shift": [packer.add(whitening.head_shift) for whitening in whitenings],
+        "head_residual": [*spare, [0] * 5],
+        "coupling": [packer.add(whitening.coupling) for whitening in whitenings],
+        "head_prior_precision": approximation.quadratic.fixed_precision,
+        "head_scale": 1.0,
+        "integrate_last": int(is_normal and not system.problem.keep_effects),
+    }
+
+
+def _prior_data(system: System) -> dict[str, Any]:
+    layout = system.problem.layout
+    names = [name for name, kind in layout.parameters.items() if kind in ("Intercept", "b")]
+    names += [name for grouping in system.groupings for name in sd_names(grouping)]
+    names += [name for name, kind in layout.parameters.items() if kind in ("sigma", "shape")]
+    priors = [system.problem.priors[name] for name in names]
+    return {
+        "n_priors": len(priors),
+        "prior_kind": [_PRIOR_KINDS.index(prior.name) for prior in priors],
+        "prior_arguments": [[*prior.arguments, 0, 0, 0][:3] for prior in priors],
+    }

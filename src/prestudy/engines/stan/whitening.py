@@ -1,0 +1,163 @@
+"""The constants from which `stan/effects.stan` whitens each grouping.
+
+Maps act on Stan's `x`: a 1, the fixed effects less their mode, then the group effects.
+Information is in units of the approximation's sigma, so that Stan can rescale it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from prestudy.engines.approximation import Approximation
+from prestudy.model.arithmetic import Floats, Integers
+
+# Levels whose information differs by less than this factor share one scale.
+_PATTERN_RATIO = 1.2
+# Between two groupings' whitened effects; it slows the sampler less than following it would.
+_NEGLIGIBLE_CORRELATION = 0.3
+# Past this size, following the covariance would cost the head more than it gains.
+_LARGEST_HEAD_UPDATE = 400_000
+
+
+@dataclass(frozen=True)
+class Whitening:
+    pattern: Integers
+    # (patterns, columns, columns)
+    information: Floats
+    head_base: Floats
+    head_update: Floats | sparse.csr_array
+    head_shift: Floats
+    head_residual: Floats
+    coupling: Floats | sparse.csr_array
+
+
+def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
+    quadratic, part = approximation.quadratic, approximation.bordered[position]
+    system, unit = quadratic.system, approximation.noise**2
+    n_fixed, span = system.n_fixed, system.spans[position]
+    levels, width, _ = part.border.shape
+    earlier = slice(n_fixed, span.start)
+    is_exact = system.problem.layout.model.family.auxiliary == "sigma"
+    pattern, information, stretch = _patterns(unit * part.information, is_exact)
+
+    # A level's likelihood is stretched about its peak until it has its pattern's information.
+    # `sides` couples the effects to the fixed ones, then to a constant; `moments` does the same
+    # for the fixed effects, and gains from the stretch what keeps the whole consistent.
+    stretch = np.repeat(stretch, width)[:, None]
+    sides = unit * stretch * np.dstack([part.border, part.pull]).reshape(-1, n_fixed + 1)
+    with_earlier = sparse.csr_array(part.with_earlier * (unit * stretch))
+    gain = 0 * sides[:, :-1]
+    if (stretch != 1).any():
+        gain = sides[:, :-1] * (1 - 1 / stretch) / information[pattern, 0]
+    moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_pull]) + gain.T @ sides
+
+    first = slice(span.start, span.start + width)
+    precision = information[pattern] + unit * quadratic.penalty[first, first].toarray()
+    solved = np.linalg.solve(precision, sides.reshape(levels, width, -1)).reshape(sides.shape)
+    integrated = moments - sides[:, :-1].T @ solved
+    fixed_precision = np.diag(unit * quadratic.fixed_precision)
+    left = unit * part.with_fixed[earlier] + with_earlier.T @ (gain - solved[:, :-1])
+    shift = -np.linalg.solve(integrated[:, :-1] + fixed_precision, left.T)
+
+    coupling = np.column_stack([sides[:, -1], -sides[:, :-1]])
+    spreads = (unit * (quadratic.information + quadratic.penalty).diagonal()) ** -0.5
+    tolerance = 1e-9 if is_exact else _NEGLIGIBLE_CORRELATION
+    if not _cancels(with_earlier, sides[:, :-1], shift, spreads[span], spreads[earlier], tolerance):
+        coupling[:, 0] += with_earlier @ quadratic.mode[earlier]
+        coupling = sparse.hstack([coupling, -with_earlier], format="csr")
+
+    update = _head_update(sides.reshape(levels, width, -1), pattern)
+    spare_root = np.linalg.cholesky(unit * part.with_fixed[:n_fixed] + fixed_precision)
+    up_to_own = slice(n_fixed, span.stop)
+    spare_slopes = np.linalg.solve(spare_root, unit * part.with_fixed[up_to_own].T)
+    return Whitening(
+        pattern=pattern,
+        information=information,
+        head_base=_flatten_moments(integrated if sparse.issparse(update) else moments),
+        head_update=update,
+        head_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, quadratic.mode[earlier]),
+        head_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_own]),
+        coupling=coupling,
+    )
+
+
+def _cancels(
+    with_earlier: sparse.csr_array,
+    with_fixed: Floats,
+    shift: Floats,
+    own_spreads: Floats,
+    earlier_spreads: Floats,
+    tolerance: float,
+) -> bool:
+    """Whether the head's shift undoes the pull of earlier groupings, as in a crossed design."""
+    if with_earlier.nnz <= 0.05 * np.prod(with_earlier.shape):
+        return False
+    left_over = own_spreads[:, None] * (with_earlier + with_fixed @ shift) * earlier_spreads
+    return bool(np.linalg.eigvalsh(left_over.T @ left_over)[-1] < tolerance**2)
+
+
+def whiten_without_groupings(approximation: Approximation) -> Whitening:
+    """Stan's one empty grouping, whose head is the fixed effects."""
+    information = approximation.noise**2 * approximation.quadratic.information.toarray()
+    n_fixed = len(information)
+    base = _flatten_moments(np.column_stack([information, np.zeros(n_fixed)]))
+    no_map = np.zeros((n_fixed, n_fixed + 1))
+    return Whitening(
+        pattern=np.empty(0, dtype=np.int64),
+        information=np.empty((0, 0, 0)),
+        head_base=base,
+        head_update=np.empty((len(base), 0)),
+        head_shift=no_map,
+        head_residual=no_map,
+        coupling=no_map[:0],
+    )
+
+
+def _patterns(information: Floats, is_exact: bool) -> tuple[Integers, Floats, Floats]:
+    """Each level's pattern, the patterns' information, and its ratio to the level's own."""
+    levels, width, _ = information.shape
+    if width == 1 and not is_exact:
+        own = information[:, 0, 0].clip(1e-12 * information.max())
+        steps, pattern = np.unique(
+            np.round(np.log(own) / np.log(_PATTERN_RATIO)), return_inverse=True
+        )
+        shared = _PATTERN_RATIO**steps
+        return pattern, shared[:, None, None], shared[pattern] / own
+    # Equal but for rounding, which depends on the order of the sums.
+    size = np.sqrt(information.diagonal(axis1=1, axis2=2).mean(axis=0)) + 1e-150
+    rounded = np.round(information / np.outer(size, size), 11).reshape(levels, -1)
+    _, first, pattern = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
+    return pattern.ravel(), information[first], np.ones(levels)
+
+
+def _head_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
+    """What the head's moments lose for each entry of each pattern's conditional covariance.
+
+    If that is too large, an empty sparse matrix: the head then stays as it is at the mode.
+    """
+    levels, width, depth = sides.shape
+    n_patterns = int(pattern.max()) + 1
+    first, second = np.tril_indices(width)
+    shape = ((depth - 1) * (depth + 2) // 2, n_patterns * len(first))
+    if shape[0] * shape[1] > _LARGEST_HEAD_UPDATE:
+        return sparse.csr_array(shape)
+    flat = sides.reshape(levels, -1)
+    columns = pattern[:, None] * flat.shape[1] + np.arange(flat.shape[1])
+    by_pattern = sparse.csr_array(
+        (flat.ravel(), columns.ravel(), np.arange(levels + 1) * flat.shape[1])
+    )
+    sums = (by_pattern.T @ flat).reshape(n_patterns, width, depth, width, depth)
+    sums = sums.transpose(2, 4, 0, 1, 3)[:-1]
+    both = sums[..., first, second] + sums[..., second, first] * (first != second)
+    return _flatten_moments(both).reshape(shape)
+
+
+def _flatten_moments(moments: Floats) -> Floats:
+    """(n, n + 1, ...) as the lower triangle by row, then the last column."""
+    return np.concatenate([moments[np.tril_indices(len(moments))], moments[:, -1]])
+
+
+def _affine(on_fixed: Floats, on_effects: Floats, effects_mode: Floats) -> Floats:
+    """The map that takes the effects relative to their mode."""
+    return np.column_stack([-on_effects @ effects_mode, on_fixed, on_effects])

@@ -1,0 +1,106 @@
+"""Which CmdStan to use: one that is already there, or a pinned one in the user's cache."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from prestudy.errors import RunError
+
+PINNED_VERSION = "2.39.0"
+# CmdStanPy refuses older ones.
+OLDEST_VERSION = (2, 37)
+_PACKAGES = (f"cmdstan=={PINNED_VERSION}", "cxx-compiler", "make")
+
+
+@dataclass(frozen=True)
+class CmdStan:
+    path: Path
+    version: str
+    # The environment that holds it, with its compiler and make, if we are the ones who install it.
+    prefix: Path | None = None
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PRESTUDY_CACHE") or user_cache_path("prestudy")).absolute()
+
+
+def choose_cmdstan() -> CmdStan:
+    """`$CMDSTAN`, else the newest in `~/.cmdstan`, else ours, which may not be installed yet."""
+    if named := os.environ.get("CMDSTAN"):
+        found = _usable(Path(named).absolute())
+        if found is None:
+            oldest = ".".join(map(str, OLDEST_VERSION))
+            raise RunError(
+                f"CMDSTAN is set to {named}, which is not a built CmdStan {oldest} or later. "
+                "Unset it, and prestudy installs its own."
+            )
+        return found
+    installed = filter(None, map(_usable, Path.home().glob(".cmdstan/cmdstan-*")))
+    prefix = cache_folder() / f"cmdstan-{PINNED_VERSION}"
+    ours = CmdStan(prefix / "bin" / "cmdstan", PINNED_VERSION, prefix)
+    return max(installed, key=lambda found: _numbers(found.version), default=ours)
+
+
+def install(cmdstan: CmdStan) -> None:
+    """Fetch CmdStan, a compiler and make, if they are ours to fetch and not yet there."""
+    if cmdstan.prefix is None:
+        return
+    try:
+        create_environment(cmdstan.prefix, _PACKAGES)
+    except Exception as error:  # rattler's exceptions have no common base
+        raise RunError(
+            f"could not install CmdStan {PINNED_VERSION} from conda-forge: {error}\n"
+            "This needs a network once. Or set CMDSTAN to a CmdStan of your own."
+        ) from error
+
+
+def create_environment(prefix: Path, packages: Sequence[str]) -> None:
+    """Install conda-forge packages, once. They cannot be moved, so a mark says they are whole."""
+    from filelock import FileLock
+
+    complete = prefix / ".complete"
+    if complete.exists():
+        return
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{prefix}.lock"):
+        if not complete.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            _fetch(prefix, packages)
+            complete.touch()
+
+
+def _fetch(prefix: Path, packages: Sequence[str]) -> None:
+    import asyncio
+
+    import rattler
+
+    async def solve_and_install(downloads: Path) -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            packages,
+            gateway=rattler.Gateway(cache_dir=downloads),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
+        asyncio.run(solve_and_install(Path(downloads)))
+
+
+def _usable(path: Path) -> CmdStan | None:
+    if not ((path / "makefile").is_file() and (path / "bin" / "stanc").is_file()):
+        return None
+    stated = re.search(r"^CMDSTAN_VERSION\s*:?=\s*(\S+)", (path / "makefile").read_text(), re.M)
+    if stated is None or _numbers(stated[1]) < OLDEST_VERSION:
+        return None
+    return CmdStan(path, stated[1])
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))

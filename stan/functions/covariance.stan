@@ -1,0 +1,35 @@
+/**
+ * A lower triangular root of a covariance matrix, from SDs and canonical partial correlations.
+ * `positions` gives each correlation's row and column, by row and then by column; others are 0.
+ */
+matrix covariance_root(vector sds, vector partial, array[,] int positions) {
+  matrix[size(sds), size(sds)] root = diag_matrix(sds);
+  for (c in 1 : size(partial)) {
+    int i = positions[c, 1];
+    root[i, positions[c, 2]] = partial[c] * root[i, i];
+    root[i, i] *= sqrt(1 - square(partial[c]));
+  }
+  return root;
+}
+
+/** The inverse of a small lower triangular matrix. */
+matrix invert_lower(matrix lower_triangle) {
+  matrix[rows(lower_triangle), rows(lower_triangle)] inverted = lower_triangle;
+  for (i in 1 : rows(inverted)) {
+    inverted[i, i] = inv(lower_triangle[i, i]);
+    for (j in 1 : i - 1) {
+      real total = lower_triangle[i, j] * inverted[j, j];
+      for (m in j + 1 : i - 1) {
+        total = fma(lower_triangle[i, m], inverted[m, j], total);
+      }
+      inverted[i, j] = -total * inverted[i, i];
+    }
+  }
+  return inverted;
+}
+
+/** Ordinal cut points that lie `gaps` apart, and whose mean under `weights` is 0. */
+vector centered_cuts(vector gaps, data vector weights) {
+  vector[size(gaps) + 1] from_first = append_row(0, cumulative_sum(gaps));
+  return from_first - dot_product(weights, from_first);
+}

@@ -1,0 +1,114 @@
+// A grouping has many small K x K matrices. Scalar loops over them cost far less than a matrix
+// function for each. One column of `scales` holds a lower triangular matrix G, stored by row,
+// such that G'G is the conditional covariance of a level's effects.
+//
+// stanc --O1 pastes an argument into each place where it is used: pass variables, not expressions.
+
+/** For each of P patterns, the inverse Cholesky factor of its information plus `precision`. */
+matrix conditional_scales(data vector information, int before, matrix precision, int P) {
+  int K = rows(precision);
+  matrix[K * K, P] scales;
+  matrix[K, K] root;
+  for (p in 1 : P) {
+    for (i in 1 : K) {
+      int at = (i - 1) * K;
+      for (j in 1 : i) {
+        real rest = precision[i, j] + information[before + (p - 1) * K * K + at + j];
+        for (m in 1 : j - 1) {
+          rest -= root[i, m] * root[j, m];
+        }
+        if (j < i) {
+          root[i, j] = rest * scales[(j - 1) * K + j, p];
+        } else {
+          scales[at + i, p] = inv_sqrt(rest);
+        }
+      }
+      for (j in 1 : i - 1) {
+        real total = root[i, j] * scales[(j - 1) * K + j, p];
+        for (m in j + 1 : i - 1) {
+          total = fma(root[i, m], scales[(m - 1) * K + j, p], total);
+        }
+        scales[at + j, p] = -total * scales[at + i, p];
+      }
+    }
+  }
+  return scales;
+}
+
+/** The lower triangles of G'G, by pattern and then by row. */
+vector conditional_covariances(matrix scales, int K) {
+  vector[cols(scales) * choose(K + 1, 2)] covariances;
+  int next = 1;
+  for (p in 1 : cols(scales)) {
+    for (i in 1 : K) {
+      for (j in 1 : i) {
+        real total = scales[(i - 1) * K + i, p] * scales[(i - 1) * K + j, p];
+        for (m in i + 1 : K) {
+          total = fma(scales[(m - 1) * K + i, p], scales[(m - 1) * K + j, p], total);
+        }
+        covariances[next] = total;
+        next += 1;
+      }
+    }
+  }
+  return covariances;
+}
+
+/** The sum of log det G over all levels. */
+real log_determinants(matrix scales, data vector pattern_sizes, int K) {
+  real total = 0;
+  for (i in 1 : K) {
+    total += log(scales[(i - 1) * K + i]) * pattern_sizes;
+  }
+  return total;
+}
+
+/** Each level's effects G'(G pull + z): their conditional mean plus noise, if there is any `z`. */
+matrix draw_effects(matrix scales, array[] int pattern, vector pull, vector z, int K) {
+  matrix[K, size(pattern)] effects;
+  vector[K] whitened;
+  for (level in 1 : size(pattern)) {
+    int p = pattern[level];
+    int at = (level - 1) * K;
+    for (i in 1 : K) {
+      real total;
+      if (size(z)) {
+        total = fma(scales[(i - 1) * K + 1, p], pull[at + 1], z[at + i]);
+      } else {
+        total = scales[(i - 1) * K + 1, p] * pull[at + 1];
+      }
+      for (m in 2 : i) {
+        total = fma(scales[(i - 1) * K + m, p], pull[at + m], total);
+      }
+      whitened[i] = total;
+    }
+    for (i in 1 : K) {
+      real total = scales[(i - 1) * K + i, p] * whitened[i];
+      for (m in i + 1 : K) {
+        total = fma(scales[(m - 1) * K + i, p], whitened[m], total);
+      }
+      effects[i, level] = total;
+    }
+  }
+  return effects;
+}
+
+/** The mean plus noise of a Gaussian with precision `root * root'` and linear term `pull`. */
+vector draw_head(matrix root, vector pull, vector z) {
+  int n = rows(root);
+  vector[n] solved = pull;
+  for (i in 1 : n) {
+    for (m in 1 : i - 1) {
+      solved[i] -= root[i, m] * solved[m];
+    }
+    solved[i] /= root[i, i];
+  }
+  solved += z;
+  for (i in reverse(linspaced_int_array(n, 1, n))) {
+    for (m in i + 1 : n) {
+      solved[i] -= root[m, i] * solved[m];
+    }
+    solved[i] /= root[i, i];
+  }
+  return solved;
+}

@@ -1,0 +1,131 @@
+// Every model that prestudy fits. Sizes, priors and the family are data, so this compiles once.
+//
+// The sampler moves in whitened coordinates. `effects.stan` maps them to the model's parameters
+// with the help of a Gaussian approximation of the likelihood, and accounts for the Jacobian.
+// The approximation decides only how fast the sampler mixes: the posterior is exact.
+// docs/stan-engine.md derives the map.
+functions {
+  #include "functions/packed.stan"
+  #include "functions/covariance.stan"
+  #include "functions/whitening.stan"
+  #include "functions/priors.stan"
+  #include "functions/likelihoods.stan"
+}
+data {
+  // Constant matrices differ in size, so they share two stores; see functions/packed.stan.
+  int<lower=0> n_values;
+  int<lower=0> n_indices;
+  vector[n_values] values;
+  array[n_indices] int indices;
+
+  // Fixed effects, for centred predictors. `x` holds their distance from `fixed_mode`.
+  int<lower=1> n_fixed;
+  vector[n_fixed] fixed_mode;
+
+  // Grouping factors, from the fewest levels to the most; a model without any has one empty one.
+  int<lower=1> n_groupings;
+  array[n_groupings] int<lower=0> n_levels;
+  array[n_groupings] int<lower=0> n_columns;
+  array[n_groupings] int<lower=0> n_correlations;
+  array[sum(n_correlations), 2] int correlated;  // row and column in the Cholesky factor
+  vector[sum(n_correlations)] correlation_shape;  // the LKJ prior, for each partial correlation
+  vector<lower=0>[sum(n_columns)] sd_unit;
+
+  // The whitening of each grouping. Levels that are equally informative share a pattern.
+  array[n_groupings] int<lower=0> n_patterns;
+  array[sum(n_levels)] int pattern;
+  int<lower=0> n_information;
+  vector[n_information] information;
+  array[n_groupings] vector[(n_fixed * (n_fixed + 3)) %/% 2] head_base;
+  array[n_groupings, 5] int head_update;
+  array[n_groupings, 5] int head_shift;
+  array[n_groupings, 5] int head_residual;
+  array[n_groupings, 5] int coupling;
+  vector[n_fixed] head_prior_precision;
+  real<lower=0> head_scale;
+  int<lower=0, upper=1> integrate_last;  // the last grouping's effects, for a normal response
+
+  // Where the posterior of the SDs, the correlations and the family's parameters roughly lies.
+  int<lower=0> n_auxiliary;
+  vector[sum(n_columns) + sum(n_correlations) + n_auxiliary] theta_center;
+  vector[size(theta_center)] theta_scale;
+
+  // One row for each intercept or threshold, slope, SD, and sigma or shape, in this order.
+  int<lower=0> n_priors;
+  array[n_priors] int prior_kind;
+  array[n_priors] vector[3] prior_arguments;
+
+  // The likelihood, on distinct rows; see functions/likelihoods.stan.
+  int<lower=1, upper=5> likelihood;
+  int<lower=1> n_rows;
+  int<lower=1> n_slots;
+  array[5] int parts_map;
+  array[n_slots, n_rows] int part;
+  vector[n_rows] row_count;
+  int<lower=0, upper=n_rows> n_responses;
+  vector[n_responses] row_response;
+  array[5] int linear_map;
+  int<lower=0> n_tallies;
+  vector[n_tallies] tally_value;
+  vector[n_tallies] tally_count;
+
+  int<lower=0, upper=1> keep_effects;
+}
+transformed data {
+  int NORMAL = 1, POISSON = 3, NEGBINOMIAL = 4, CUMULATIVE = 5;
+  int n_cuts = likelihood == CUMULATIVE ? n_auxiliary + 1 : likelihood == NEGBINOMIAL;
+  int n_effects = 0;
+  for (g in 1 : n_groupings) {
+    n_effects += n_levels[g] * n_columns[g];
+  }
+  int n_sampled = n_effects - integrate_last * n_levels[n_groupings] * n_columns[n_groupings];
+  array[n_fixed * n_fixed] int symmetric = triangle_positions(n_fixed);
+  vector[size(pattern)] pattern_sizes = count_patterns(pattern, n_levels);
+}
+parameters {
+  vector[size(theta_center)] z_theta;
+  vector[n_groupings * n_fixed] z_head;
+  vector[n_sampled] z_effects;
+}
+model {
+  #include "effects.stan"
+  target += log_weight;
+
+  vector[n_fixed] fixed = fixed_mode + x[2 : n_fixed + 1];
+  if (likelihood == CUMULATIVE) {
+    target += log_priors(append_row(append_row(cuts - fixed[1], tail(fixed, n_fixed - 1)), sds),
+                         prior_kind, prior_arguments);
+  } else {
+    target += log_priors(append_row(append_row(fixed, sds), auxiliary), prior_kind,
+                         prior_arguments);
+  }
+
+  x[2 : n_fixed + 1] = fixed;
+  vector[size(x) + n_cuts] inputs = append_row(x, cuts);
+  vector[parts_map[1]] parts = times(parts_map, values, indices, inputs);
+  target += times(linear_map, values, indices, inputs);
+  if (likelihood == NORMAL) {
+    target += normal_kernel(parts, part, row_count, row_response, tally_value[1], auxiliary[1]);
+  } else if (likelihood == POISSON) {
+    target += poisson_kernel(parts, part, row_count);
+  } else if (likelihood == NEGBINOMIAL) {
+    target += negbinomial_kernel(parts, part, row_count, row_response, tally_value, tally_count,
+                                 auxiliary[1]);
+  } else {
+    target += logistic_kernel(parts, part, row_count);
+    if (likelihood == CUMULATIVE) {
+      target += dot_product(tally_count[2 : n_cuts], log1m_exp(-auxiliary));
+    }
+  }
+}
+generated quantities {
+  // Fixed effects less their mode, cut points, SDs, correlations, then sigma, shape or gaps.
+  vector[n_fixed + n_cuts + size(theta_center)] reported;
+  vector[keep_effects * n_effects] effects;
+  {
+    #include "effects.stan"
+    reported = append_row(append_row(x[2 : n_fixed + 1], cuts),
+                          append_row(append_row(sds, correlations), auxiliary));
+    effects = tail(x, size(effects));
+  }
+}
