@@ -1,0 +1,154 @@
+"""prestudy from Python. Each function mirrors the command of its name."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+
+from prestudy.errors import InputError
+from prestudy.model.distributions import parse_distribution
+from prestudy.model.families import find_family
+from prestudy.model.formula import parse_formula
+from prestudy.model.matrices import Coding, is_factor
+from prestudy.model.model import Model
+from prestudy.pipeline.launch import Watcher, find_profile, launch
+from prestudy.pipeline.pilot_fit import PilotFit, pilot_settings, pose_problem, solve_problem
+from prestudy.pipeline.pilot_study import Effects, check_target
+from prestudy.pipeline.pilot_study import write_study as _write_study
+from prestudy.pipeline.plan import Plan, load_study, plan_run
+from prestudy.pipeline.request import Request
+from prestudy.pipeline.results import Results
+from prestudy.simulation import response
+from prestudy.study.fields import require, require_known, validate
+from prestudy.study.resolve import at_key
+from prestudy.study.spec import FitSettings
+from prestudy.study.study import Coordinate, Study
+
+StudyLike = Study | str | os.PathLike[str]
+# Dotted keys to values, or KEY=VALUE as on the command line.
+Changes = Mapping[str, Any] | Sequence[str]
+
+
+def load(study: StudyLike, set: Changes = ()) -> Study:
+    """Read and check a study file. `set` changes keys, as in {"grid.b1": [0.4]}."""
+    if isinstance(set, Mapping):
+        plain = json.dumps(
+            set, default=lambda array: array.tolist() if hasattr(array, "tolist") else list(array)
+        )
+        set = [f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in json.loads(plain).items()]
+    changes = [set] if isinstance(set, str) else set
+    if not isinstance(study, Study):
+        return load_study(Path(study), changes)
+    return load_study(study.path, [*study.changes, *changes]) if changes else study
+
+
+def simulate(
+    study: StudyLike, cell: Mapping[str, Coordinate] | None = None, rep: int = 1
+) -> pd.DataFrame:
+    """The very data set that this replication of this cell fits."""
+    require(rep >= 1, "replications count from 1", "rep")
+    spec = load(study).cell(cell or {}).spec
+    data = response.simulate(spec, rep).data
+    is_count = spec.fitted.family.auxiliary != "sigma"
+    return data.astype({spec.fitted.formula.response: "int64"}) if is_count else data
+
+
+def run(
+    study: StudyLike,
+    directory: str | os.PathLike[str] = ".",
+    cores: int | None = None,
+    profile: str | None = None,
+    set: Changes = (),
+    block_size: int | None = None,
+) -> Results:
+    """Fit what is missing, then make the tables and figures in `directory`/results/<name>."""
+    loaded = load(study, set)
+    cores = usable_cores(cores)
+    plan = plan_run(loaded, Path(directory), cores, block_size)
+    return carry_out(loaded, plan, cores, profile, block_size, lambda *_: None)
+
+
+def usable_cores(cores: int | None) -> int:
+    if cores is not None:
+        require(cores >= 1, "must be at least 1", "cores")
+        return cores
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def carry_out(
+    study: Study,
+    plan: Plan,
+    cores: int,
+    profile: str | None,
+    block_size: int | None,
+    watch: Watcher,
+) -> Results:
+    profile_folder = find_profile(profile) if profile else None
+    if plan.make_figures:
+        request = Request(
+            str(study.path), study.changes, block_size, study.digest, is_launched=True
+        )
+        launch(plan, request, cores, profile_folder, watch)
+    return Results(plan.folder.path.absolute())
+
+
+def fit(
+    data: pd.DataFrame | str | os.PathLike[str],
+    formula: str,
+    family: str,
+    *,
+    priors: Mapping[str, str] | None = None,
+    levels: Mapping[str, Sequence[str]] | None = None,
+    coding: Mapping[str, Coding] | None = None,
+    estimands: Mapping[str, str] | None = None,
+    engine: str = "stan",
+    settings: Mapping[str, float] | None = None,
+    seed: int = 1,
+    figures: str | os.PathLike[str] | None = None,
+    write_study: str | os.PathLike[str] | None = None,
+    effect: Effects | None = None,
+    **reading: Any,
+) -> PilotFit:
+    """Fit one data set.
+
+    `settings` are those of a study's `fit` section. `reading` is `decimal`, `sheet` or `encoding`.
+    """
+    from prestudy.pilot import read_pilot
+
+    with at_key("formula"):
+        parsed = parse_formula(formula)
+    found_family = find_family(family)
+    parsed_priors = {}
+    for key, text in (priors or {}).items():
+        with at_key("prior", key):
+            parsed_priors[key] = parse_distribution(text)
+    source = data if isinstance(data, pd.DataFrame) else Path(data)
+    pilot = read_pilot(source, parsed, found_family, levels or {}, **reading)
+    for name, chosen in (coding or {}).items():
+        require_known(
+            "factor", name, [n for n in parsed.predictors if is_factor(pilot.data[n])], "coding"
+        )
+        require_known("coding", chosen, get_args(Coding), "coding", name)
+    model = Model(parsed, found_family, parsed_priors, coding or {}, pilot.categories)
+    problem = pose_problem(model, pilot.data, estimands or {})
+    chosen_settings = validate(
+        FitSettings, {**pilot_settings(problem), "engine": engine, **(settings or {})}, {}
+    )
+    if write_study:
+        check_target(Path(write_study), effect or {}, problem.layout)
+    elif effect:
+        raise InputError("--effect is for the study that --write-study writes")
+
+    fitted = PilotFit(
+        formula, pilot.data, problem, solve_problem(problem, chosen_settings, seed), pilot.notes
+    )
+    if write_study:
+        _write_study(fitted, Path(write_study), effect or {})
+    if figures:
+        from prestudy.pipeline.pilot_figures import draw_pilot
+
+        draw_pilot(fitted, Path(figures))
+    return fitted

@@ -1,0 +1,81 @@
+"""`prestudy run`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from prestudy import api
+from prestudy.cli.headline import print_headline
+from prestudy.cli.printing import counted, tell
+from prestudy.pipeline.launch import Watcher
+from prestudy.pipeline.plan import Plan, plan_run
+
+# The time left follows the pace of this many recent seconds.
+_PACE_SECONDS = 300
+
+
+def execute(options: Namespace) -> None:
+    study = api.load(options.study, options.set)
+    cores = api.usable_cores(options.cores)
+    plan = plan_run(study, options.directory, cores, options.block_size)
+    print(_describe(plan), flush=True)
+    if options.dry_run:
+        return
+    try:
+        with _progress_bar(plan) as watch:
+            results = api.carry_out(study, plan, cores, options.profile, options.block_size, watch)
+    except KeyboardInterrupt:
+        tell("Stopped. Finished blocks are kept; the same command goes on from there.")
+        raise
+    print_headline(study, results)
+    print(f"\nTables and figures are in {plan.folder.path}")
+
+
+def _describe(plan: Plan) -> str:
+    manifest = plan.manifest
+    size = f"{counted(len(manifest.cells), 'cell')} of {counted(manifest.reps, 'replication')}"
+    if plan.jobs:
+        stored = len(plan.specs) * manifest.reps - plan.fits
+        jobs = counted(len(plan.jobs), "job")
+        work = f"{counted(plan.fits, 'fit')} to run in {jobs}, {stored:,} stored"
+    elif plan.make_figures:
+        work = f"All fits are stored; making the {'tables and ' * plan.make_tables}figures"
+    else:
+        work = "Nothing to do"
+    return f"{manifest.name}: {size}. {work}."
+
+
+@contextmanager
+def _progress_bar(plan: Plan) -> Iterator[Watcher]:
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=console,
+        transient=True,
+        refresh_per_second=2,
+        speed_estimate_period=_PACE_SECONDS,
+        disable=not (plan.jobs and console.is_terminal),
+    )
+    task = bar.add_task("Starting", total=plan.fits)
+    last_said = None
+
+    def watch(stage: str, done: int) -> None:
+        nonlocal last_said
+        bar.update(task, description=stage, completed=done)
+        # A log file gets a line for each stage and each tenth, instead of a bar.
+        reached = (stage, 10 * done // max(plan.fits, 1))
+        if plan.jobs and not console.is_terminal and reached != last_said:
+            seconds = bar.tasks[0].time_remaining
+            left = f", {seconds // 60:.0f} min {seconds % 60:.0f} s left" if seconds else ""
+            tell(f"{stage}: {done:,}/{plan.fits:,} fits{left}")
+            last_said = reached
+
+    with bar:
+        yield watch

@@ -1,0 +1,99 @@
+"""Run the workflow as a child process, and follow its progress."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from prestudy.errors import InputError, RunError
+from prestudy.pipeline.plan import Plan
+from prestudy.pipeline.request import Request
+from prestudy.resources import ROOT
+from prestudy.toolchain.cmdstan import choose_cmdstan
+from prestudy.toolchain.program import program_path
+
+# Is told what the run is doing, and how many fits are done.
+Watcher = Callable[[str, int], None]
+
+_POLL_SECONDS = 0.2
+_WIND_DOWN_SECONDS = 30
+
+
+def find_profile(profile: str) -> Path:
+    """A folder of the user's, or one of ours by name."""
+    for folder in (Path(profile), ROOT / "profiles" / profile):
+        if folder.is_dir():
+            return folder.absolute()
+    ours = ", ".join(sorted(folder.name for folder in (ROOT / "profiles").iterdir()))
+    raise InputError(f"there is no profile folder '{profile}'. Give a path, or one of: {ours}")
+
+
+def launch(plan: Plan, request: Request, cores: int, profile: Path | None, watch: Watcher) -> None:
+    directory = plan.folder.path.parents[1]
+    directory.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    command += ["--workflow-profile", str(ROOT / "profiles" / "default"), "--cores", str(cores)]
+    command += ["--profile", str(profile)] if profile else []
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        subprocess.Popen(
+            command,
+            cwd=directory,
+            env=os.environ | request.as_environment(),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as workflow,
+    ):
+        try:
+            _follow(workflow, plan, request, watch)
+        finally:
+            _stop(workflow)
+        if workflow.returncode:
+            output.seek(0)
+            raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
+
+
+def _follow(
+    workflow: "subprocess.Popen[bytes]", plan: Plan, request: Request, watch: Watcher
+) -> None:
+    program = program_path(choose_cmdstan())
+    progress = plan.folder.scratch(request.run_id) / "progress"
+    done = 0
+    while workflow.poll() is None:
+        with suppress(FileNotFoundError):
+            done = min(progress.stat().st_size, plan.fits)
+        if done == plan.fits:
+            watch("Making tables and figures", done)
+        else:
+            watch("Fitting" if program.exists() else "Setting up Stan (once, 2 to 3 minutes)", done)
+        with suppress(subprocess.TimeoutExpired):
+            workflow.wait(_POLL_SECONDS)
+
+
+def _stop(workflow: "subprocess.Popen[bytes]") -> None:
+    """Interrupt the workflow with its jobs, and kill whatever is left."""
+    with suppress(ProcessLookupError, PermissionError):
+        if workflow.poll() is None:
+            os.killpg(workflow.pid, signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+                workflow.wait(_WIND_DOWN_SECONDS)
+        os.killpg(workflow.pid, signal.SIGKILL)
+
+
+def _cause(scratch: Path, output: str) -> str:
+    """A job's own message if there is one, else the end of what Snakemake said."""
+    logs = [log.read_text(errors="replace").strip() for log in sorted(scratch.glob("*.log"))]
+    for text in (*logs, output):
+        _, found, message = f"\n{text}".rpartition("\nerror: ")
+        if found:
+            return message.strip()
+    last_lines = "\n".join((max(logs, key=len, default="") or output).splitlines()[-25:])
+    return (
+        f"a job failed or was killed. Finished blocks are kept; run again to go on.\n{last_lines}"
+    )

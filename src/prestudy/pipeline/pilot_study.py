@@ -1,0 +1,171 @@
+"""A commented study file, from a pilot's design and estimates and the user's effect sizes."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from prestudy.errors import InputError, unknown_name
+from prestudy.model.model import Layout
+from prestudy.pilot.design import infer_design, rounded
+from prestudy.pipeline.pilot_fit import PilotFit
+from prestudy.pipeline.plan import load_study
+from prestudy.store.files import atomically
+
+Effects = Mapping[str, Sequence[float]]
+
+_TEMPLATE = """\
+# A study like the pilot, at several sample sizes. Run it with: prestudy run {file}
+# Check the design and the truth first: they are the pilot's, and a pilot is small.
+seed: 1
+reps: 200 # for each cell; power is then good to about 0.07, and to 0.03 with 1000
+
+# Every combination is simulated.
+grid:
+{grid}
+
+# Read from the pilot's {rows:,} rows. Predictors are simulated as independent of one another.
+design:
+{design}
+
+# The analysis that will be run. A prior that is left out takes brms's default.
+model:
+{model}
+
+# What generates the data, on the {link} scale: the pilot's posterior means, with their 95%
+# intervals. To allow for their uncertainty, write a distribution such as normal(0.3, 0.1).
+truth:
+{truth}
+{estimands}
+# What counts as success. For precision, add a goal such as {{parameter: ..., width_below: 0.5}}.
+goals:
+{goals}
+"""
+
+
+def check_target(path: Path, effects: Effects, layout: Layout) -> None:
+    """All that can be refused before the fit."""
+    if path.exists():
+        raise InputError(f"{path} exists; choose another name, or remove it first")
+    slopes = [name for name, kind in layout.parameters.items() if kind in ("b", "Intercept")]
+    if not effects:
+        raise InputError(
+            "a pilot's own estimate is too uncertain to plan on. State the effects that matter, "
+            f"as in --effect {slopes[-1]}=0.2,0.4"
+        )
+    for name, values in effects.items():
+        if name not in slopes:
+            raise InputError(unknown_name("fixed effect", name, slopes), ("effect",))
+        if not values or len(set(values)) < len(values):
+            raise InputError("needs one or more different numbers", ("effect", name))
+
+
+def write_study(pilot: PilotFit, path: Path, effects: Effects) -> None:
+    check_target(path, effects, pilot.problem.layout)
+    with atomically(path) as unfinished:
+        unfinished.write_text(_study_text(pilot, path, effects), "utf-8")
+        try:
+            load_study(unfinished)
+        except InputError as error:
+            where = ".".join(map(str, error.key))
+            raise InputError(
+                f"cannot make a study of this pilot: {where}: {error.problem}"
+            ) from None
+
+
+def _study_text(pilot: PilotFit, path: Path, effects: Effects) -> str:
+    model = pilot.problem.layout.model
+    interacting = {name for term in model.formula.fixed.terms if len(term) > 1 for name in term}
+    factors = [name for name in interacting if pilot.data[name].dtype == "category"]
+    codings = {name: model.codings.get(name, "treatment") for name in (*factors, *model.codings)}
+    design = infer_design(pilot.data, model.formula, codings)
+    unit = _sampled_unit(design)
+    size_axis, pilot_size = "n_" + re.sub(r"\W", "_", unit), design["units"][unit]["n"]
+    design["units"][unit]["n"] = size_axis
+    sizes = [_whole_cycles(design, unit, factor * pilot_size) for factor in (1, 2, 4)]
+    axes = {
+        name: f"effect_{at}" if len(effects) > 1 else "effect" for at, name in enumerate(effects, 1)
+    }
+    grid = [f"  {size_axis}: {_flow(sorted(set(sizes)))} # in all; the pilot had {pilot_size}"]
+    grid += [f"  {axes[name]}: {_flow(list(values))} # {name}" for name, values in effects.items()]
+
+    formula = pilot.formula
+    if isinstance(model.formula.trials, str):
+        formula = re.sub(r"trials\s*\([^~]*~", "trials(trials) ~", formula, count=1)
+    priors = {key: str(prior) for key, prior in model.priors.items()}
+    analysis = {"formula": " ".join(formula.split()), "family": model.family.name, "priors": priors}
+    estimands = {name: estimand.text for name, estimand in pilot.problem.estimands.items()}
+    return _TEMPLATE.format(
+        file=_text(path.name),
+        grid="\n".join(grid),
+        rows=len(pilot.data),
+        design=_block(design),
+        model=_block(analysis),
+        link=model.family.link,
+        truth="\n".join(_truth_line(pilot, name, axes) for name in pilot.problem.layout.parameters),
+        estimands=f"\nestimands:\n{_block(estimands)}\n" if estimands else "",
+        goals="\n".join(_goal_line(name, axis, effects[name]) for name, axis in axes.items()),
+    )
+
+
+def _sampled_unit(design: dict[str, Any]) -> str:
+    """The outermost unit that has the most members: usually the participants."""
+    roots = {name: unit["n"] for name, unit in design["units"].items() if "in" not in unit}
+    return max(roots, key=roots.__getitem__)
+
+
+def _whole_cycles(design: dict[str, Any], unit: str, size: int) -> int:
+    """Rounded up, so that every condition has its full share of the unit."""
+    cycle = math.prod(
+        sum(factor.get("allocation") or [1] * len(factor.get("levels") or factor["values"]))
+        for factor in design["factors"].values()
+        if factor.get("between") == unit or unit in factor.get("counterbalance", ())
+    )
+    return math.ceil(size / cycle) * cycle
+
+
+def _truth_line(pilot: PilotFit, name: str, axes: Mapping[str, str]) -> str:
+    row = pilot.parameters.loc[name]
+    # The shape's posterior often has no mean.
+    center = row["median" if name == "shape" else "estimate"]
+    spread = min(row["se"], row["median"] - row["lower"])
+    value, lower, upper = (rounded(x, spread * 3) for x in (center, row["lower"], row["upper"]))
+    if name in axes:
+        return f"  {_text(name)}: {axes[name]} # the pilot had {value}, {lower} to {upper}"
+    return f"  {_text(name)}: {value} # {lower} to {upper}"
+
+
+def _goal_line(name: str, axis: str, values: Collection[float]) -> str:
+    condition = "above" if min(values) >= 0 else "below" if max(values) <= 0 else "excludes"
+    return f"  {axis.replace('effect', 'power')}: {_flow({'parameter': name, condition: 0})}"
+
+
+def _block(mapping: Mapping[str, Any], indent: str = "  ") -> str:
+    """A section with one line for each entry of its subsections."""
+    lines = []
+    for key, value in mapping.items():
+        if not isinstance(value, dict):
+            lines.append(f"{indent}{_text(key)}: {_flow(value, in_brackets=False)}")
+        elif indent != "  ":
+            lines.append(f"{indent}{_text(key)}: {_flow(value)}")
+        elif value:
+            lines += [f"{indent}{key}:", _block(value, indent * 2)]
+    return "\n".join(lines)
+
+
+def _flow(value: Any, in_brackets: bool = True) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_text(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, str):
+        is_plain = not in_brackets and re.fullmatch(r"\w([\w ~+*/|().,=^-]|:(?=\w))*[\w)]", value)
+        return value if is_plain else _text(value)
+    return str(value).removesuffix(".0")
+
+
+def _text(text: str) -> str:
+    is_plain = re.fullmatch(r"\w[\w.]*", text) and text.lower() != "null"
+    return text if is_plain else json.dumps(text, ensure_ascii=False)

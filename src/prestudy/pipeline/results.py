@@ -1,0 +1,36 @@
+"""A finished run, as pandas frames."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from prestudy.store.tables import read_table
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+
+    @cached_property
+    def power(self) -> pd.DataFrame:
+        return read_table(self.folder / "power.csv")
+
+    @cached_property
+    def width(self) -> pd.DataFrame:
+        return read_table(self.folder / "width.csv")
+
+    @cached_property
+    def recovery(self) -> pd.DataFrame:
+        return read_table(self.folder / "recovery.csv")
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "estimates.parquet")
+
+    def headline_parameters(self) -> list[str]:
+        """For a study without goals: its first few slopes, or else its first parameter."""
+        names = list(self.width["parameter"].unique())
+        others = ("Intercept", "sd_", "cor_", "sigma", "shape")
+        return [name for name in names if not name.startswith(others)][:3] or names[:1]

@@ -1,0 +1,160 @@
+"""Stored fits: `blocks/<key>/<first>-<last>.parquet`, beside the spec that the key names."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from prestudy.errors import RunError
+from prestudy.store.files import atomically, digest, read_json, write_json
+from prestudy.store.fingerprints import fitting_code, fitting_libraries
+from prestudy.study.spec import Spec
+from prestudy.toolchain.cmdstan import choose_cmdstan
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FORMAT_VERSION = 1
+_PARQUET_END = b"PAR1"
+
+
+class Span(NamedTuple):
+    """Replications, counted from 1, with both ends included."""
+
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return f"{self.first}-{self.last}"
+
+    @property
+    def reps(self) -> range:
+        return range(self.first, self.last + 1)
+
+
+@cache
+def block_schema() -> "pa.Schema":
+    import pyarrow as pa
+
+    numbers = (
+        "truth",
+        "estimate",
+        "se",
+        "median",
+        "lower",
+        "upper",
+        "rhat",
+        "ess_bulk",
+        "ess_tail",
+    )
+    fields = [
+        ("rep", pa.int32()),
+        ("parameter", pa.string()),
+        *((name, pa.float64()) for name in numbers),
+        ("divergences", pa.int32()),
+        *((name, pa.string()) for name in ("engine", "status", "reason")),
+        ("quantiles", pa.list_(pa.float64())),
+    ]
+    return pa.schema(fields, metadata={"prestudy_format": str(FORMAT_VERSION)})
+
+
+@cache
+def _software() -> dict[str, Any]:
+    return {"code": fitting_code(), "cmdstan": choose_cmdstan().version, **fitting_libraries()}
+
+
+def describe_spec(spec: Spec) -> dict[str, Any]:
+    """Everything that determines a cell's fits; its digest is the key."""
+    resolved = spec.model_dump(mode="json", exclude_none=True)
+    return {"format": FORMAT_VERSION, "software": _software(), "spec": resolved}
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The blocks under one key."""
+
+    folder: Path
+
+    def path(self, span: Span) -> Path:
+        return self.folder / f"{span}.parquet"
+
+    def write_spec(self, spec: Spec) -> None:
+        write_json(self.folder / "spec.json", describe_spec(spec))
+
+    def read_spec(self) -> Spec:
+        """Refuses if this installation would not give the key's numbers."""
+        stored = read_json(self.folder / "spec.json")
+        spec = Spec.model_validate(stored["spec"])
+        if digest(describe_spec(spec)) != self.folder.name:
+            changed = [n for n, now in _software().items() if stored["software"].get(n) != now]
+            raise RunError(
+                f"the {' and '.join(changed) or 'spec'} changed after this job was planned. "
+                "Nothing was stored; start the run again."
+            )
+        return spec
+
+    def has(self, span: Span) -> bool:
+        """Whether the block is there to its end."""
+        try:
+            with self.path(span).open("rb") as file:
+                file.seek(-len(_PARQUET_END), os.SEEK_END)
+                return file.read() == _PARQUET_END
+        except OSError:
+            return False
+
+    def cover(self, reps: int) -> tuple[list[Span], list[Span]]:
+        """The stored blocks that hold replications 1 to `reps`, and the gaps between them."""
+        names = (re.fullmatch(r"(\d+)-(\d+)", file.stem) for file in self.folder.glob("*.parquet"))
+        stored = sorted(Span(int(name[1]), int(name[2])) for name in names if name)
+        used, gaps, following = [], [], 1
+        for span in stored:
+            if following <= min(span.last, reps) and span.first <= reps and self.has(span):
+                if span.first > following:
+                    gaps.append(Span(following, span.first - 1))
+                used.append(span)
+                following = span.last + 1
+        return used, gaps + [Span(following, reps)] * (following <= reps)
+
+    def write(self, span: Span, rows: list[dict[str, Any]]) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        table = pa.Table.from_pylist(rows, block_schema())
+        with atomically(self.path(span)) as unfinished:
+            pq.write_table(table, unfinished, compression="zstd", write_page_checksum=True)
+
+    def read(self, reps: int, with_quantiles: bool) -> "pa.Table":
+        """Replications 1 to `reps`, each once, in order."""
+        import pyarrow as pa
+
+        used, gaps = self.cover(reps)
+        if gaps:
+            raise RunError(f"replications {gaps[0]} are missing from {self.folder}; run again")
+        tables, following = [], 1
+        for span in used:
+            table = self._read_block(span, with_quantiles)
+            rows_per_rep = len(table) // len(span.reps)
+            wanted = min(span.last, reps) - following + 1
+            tables.append(
+                table.slice((following - span.first) * rows_per_rep, wanted * rows_per_rep)
+            )
+            following = span.last + 1
+        return pa.concat_tables(tables)
+
+    def _read_block(self, span: Span, with_quantiles: bool) -> "pa.Table":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        path = self.path(span)
+        content = pa.BufferReader(path.read_bytes())
+        columns = [name for name in block_schema().names if with_quantiles or name != "quantiles"]
+        try:
+            file = pq.ParquetFile(content, page_checksum_verification=True)
+            return file.read(columns, use_threads=False)
+        except (pa.ArrowInvalid, OSError) as error:
+            path.rename(path.with_suffix(".damaged"))
+            raise RunError(
+                f"{path} is damaged and was set aside; run again to remake it"
+            ) from error

@@ -1,0 +1,58 @@
+"""Digests of the code behind each stage, so that an edit reruns that stage and no earlier one."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from prestudy.resources import PACKAGE, ROOT
+from prestudy.store.files import digest
+
+_FITTING = (
+    "model/*.py",
+    "study/design.py",
+    "study/spec.py",
+    "study/truth.py",
+    "simulation/*.py",
+    "engines/**/*.py",
+    "store/estimates.py",
+    "pipeline/replicate.py",
+)
+# These refuse input or print, and so decide no stored number.
+_NOT_FITTING = ("model/effect_sizes.py", "simulation/check.py")
+_FITTING_LIBRARIES = ("numpy", "scipy", "pandas", "cmdstanpy", "arviz-stats")
+
+
+@cache
+def fitting_code() -> str:
+    files = [file for file in _files(*_FITTING) if file not in _files(*_NOT_FITTING)]
+    return _code_digest([*files, *sorted((ROOT / "stan").rglob("*.stan"))])
+
+
+@cache
+def fitting_libraries() -> dict[str, str]:
+    return {name: version(name) for name in _FITTING_LIBRARIES}
+
+
+def table_code() -> str:
+    patterns = ("summaries/*.py", "store/tables.py", "store/provenance.py", "pipeline/aggregate.py")
+    return _code_digest(_files(*patterns))
+
+
+def figure_code() -> str:
+    return _code_digest(_files("report/**/*.py", "study/goals.py", "pipeline/draw.py"))
+
+
+@cache
+def _files(*patterns: str) -> list[Path]:
+    return sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
+
+
+def _code_digest(files: list[Path]) -> str:
+    return digest([_statements(file) for file in files])
+
+
+def _statements(file: Path) -> list[str]:
+    """The lines that are neither blank nor comments."""
+    comment = "#" if file.suffix == ".py" else "//"
+    lines = file.read_text("utf-8").splitlines()
+    return [line for line in lines if line.strip() and not line.lstrip().startswith(comment)]

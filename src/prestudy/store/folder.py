@@ -1,0 +1,56 @@
+"""One study's results folder, and what in it is up to date."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from prestudy.store.blocks import Blocks
+from prestudy.store.files import file_digest, read_json, write_json
+
+Stage = Literal["tables", "figures"]
+
+
+@dataclass(frozen=True)
+class ResultsFolder:
+    path: Path
+
+    @property
+    def work(self) -> Path:
+        """The workflow's own bookkeeping. Deleting it loses no fit."""
+        return self.path / ".work"
+
+    @property
+    def manifest(self) -> Path:
+        return self.work / "manifest.json"
+
+    def scratch(self, run_id: str) -> Path:
+        """One run's markers, logs and progress."""
+        return self.work / "runs" / run_id
+
+    def blocks(self, key: str) -> Blocks:
+        return Blocks(self.path / "blocks" / key)
+
+    def is_current(self, stage: Stage, fingerprint: str) -> bool:
+        """Whether the stage last ran for this fingerprint, and its files are as it left them."""
+        recorded, files = self._record(stage)
+        return recorded == fingerprint and all(
+            (self.path / name).is_file() and file_digest(self.path / name) == known
+            for name, known in files.items()
+        )
+
+    def record(self, stage: Stage, fingerprint: str, files: Iterable[Path]) -> None:
+        """Note what the stage made, and remove what it made last time but not now."""
+        made = {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
+        for name in self._record(stage)[1].keys() - made.keys():
+            # The record may have come with a copied folder, so it is not trusted with other files.
+            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                (self.path / name).unlink(missing_ok=True)
+        write_json(self.work / f"{stage}.json", {"fingerprint": fingerprint, "files": made})
+
+    def _record(self, stage: Stage) -> tuple[str, dict[str, str]]:
+        try:
+            record = read_json(self.work / f"{stage}.json")
+        except (FileNotFoundError, ValueError):
+            return "", {}
+        return record["fingerprint"], record["files"]

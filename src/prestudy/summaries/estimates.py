@@ -1,0 +1,55 @@
+"""One cell's stored estimates, arranged by parameter."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from prestudy.model.arithmetic import Floats
+from prestudy.store.estimates import PROBABILITIES, stored_quantile
+from prestudy.study.goals import DEFAULT_LEVEL
+
+
+@dataclass(frozen=True)
+class CellEstimates:
+    """`table` has the same parameters, in the same order, for each of `reps` replications."""
+
+    table: pa.Table
+    reps: int
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        return self.table["parameter"][: len(self.table) // self.reps].to_pylist()
+
+    def by_replication(self, column: str) -> np.ndarray:
+        """Of a column that is the same for all of a replication's rows."""
+        first_rows = np.arange(self.reps) * len(self.parameters)
+        return self.table[column].take(first_rows).to_numpy()
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        return self.by_replication("status")
+
+    @cached_property
+    def failed(self) -> np.ndarray:
+        return self.status == "failed"
+
+    def values(self, column: str, parameter: str) -> Floats:
+        """One for each replication; NaN where the fit failed."""
+        return self._columns[column][self.parameters.index(parameter) :: len(self.parameters)]
+
+    def interval(self, parameter: str, level: float) -> tuple[Floats, Floats]:
+        if level == DEFAULT_LEVEL:
+            return self.values("lower", parameter), self.values("upper", parameter)
+        rows = np.arange(self.parameters.index(parameter), len(self.table), len(self.parameters))
+        flat = self.table["quantiles"].take(rows).combine_chunks().flatten().to_numpy()
+        quantiles = flat.reshape(self.reps, len(PROBABILITIES))
+        return stored_quantile(quantiles, (1 - level) / 2), stored_quantile(
+            quantiles, (1 + level) / 2
+        )
+
+    @cached_property
+    def _columns(self) -> dict[str, Floats]:
+        names = ("truth", "estimate", "se", "median", "lower", "upper")
+        return {name: self.table[name].to_numpy() for name in names}

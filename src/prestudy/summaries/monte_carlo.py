@@ -1,0 +1,56 @@
+"""Statistics over replications, each with its Monte Carlo standard error.
+
+The formulas are those of Morris, White & Crowther (2019), but for the SD's, which here does not
+assume normality. With too few replications, a result is NaN.
+"""
+
+import math
+
+import numpy as np
+
+from prestudy.model.arithmetic import Floats
+
+Z_95 = 1.959963984540054
+_UNKNOWN = (math.nan, math.nan)
+
+
+def mean(values: Floats) -> tuple[float, float]:
+    if len(values) < 2:
+        return (float(values[0]), math.nan) if len(values) else _UNKNOWN
+    return float(values.mean()), float(values.std(ddof=1) / math.sqrt(len(values)))
+
+
+def share(holds: np.ndarray) -> tuple[float, float]:
+    if not len(holds):
+        return _UNKNOWN
+    proportion = float(holds.mean())
+    return proportion, math.sqrt(proportion * (1 - proportion) / len(holds))
+
+
+def share_interval(proportion: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval, which unlike the standard error does not vanish at 0 or 1."""
+    pull = Z_95**2 / count
+    center = (proportion + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * proportion * (1 - proportion) + pull**2 / 4) / (1 + pull)
+    return (0.0 if proportion == 0 else center - half), (1.0 if proportion == 1 else center + half)
+
+
+def root_mean(squares: Floats) -> tuple[float, float]:
+    value, error = mean(squares)
+    return math.sqrt(value), error / (2 * math.sqrt(value)) if value else error
+
+
+def standard_deviation(values: Floats) -> tuple[float, float]:
+    if len(values) < 2:
+        return _UNKNOWN
+    return root_mean((values - values.mean()) ** 2 * len(values) / (len(values) - 1))
+
+
+def quantile(values: Floats, probability: float) -> tuple[float, float]:
+    """The error is that of the share below the quantile, times the quantile function's slope."""
+    if len(values) < 2:
+        return mean(values)
+    error = math.sqrt(probability * (1 - probability) / len(values))
+    ends = max(probability - Z_95 * error, 0), min(probability + Z_95 * error, 1)
+    value, lower, upper = np.quantile(values, [probability, *ends]).tolist()
+    return value, error * (upper - lower) / (ends[1] - ends[0])

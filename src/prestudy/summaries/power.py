@@ -1,0 +1,66 @@
+"""How often each goal is met."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from prestudy.model.arithmetic import Floats
+from prestudy.study.goals import DEFAULT_LEVEL, Goal, in_dependency_order
+from prestudy.summaries import monte_carlo
+from prestudy.summaries.estimates import CellEstimates
+
+COLUMNS = (
+    *("goal", "probability", "mcse", "lower", "upper"),
+    *("reps", "flagged", "failed", "probability_if_failed_met"),
+)
+
+# From the interval's two ends and the condition's value.
+_ON_INTERVAL: dict[str, Callable[[Floats, Floats, Any], np.ndarray]] = {
+    "above": lambda lower, _, bound: lower > bound,
+    "below": lambda _, upper, bound: upper < bound,
+    "excludes": lambda lower, upper, value: (lower > value) | (upper < value),
+    "inside": lambda lower, upper, ends: (lower > ends[0]) & (upper < ends[1]),
+    "outside": lambda lower, upper, ends: (upper < ends[0]) | (lower > ends[1]),
+    "width_below": lambda lower, upper, width: upper - lower < width,
+}
+
+
+def needs_quantiles(goals: Mapping[str, Goal]) -> bool:
+    return any(goal.level not in (None, DEFAULT_LEVEL) for goal in goals.values())
+
+
+def goals_met(cell: CellEstimates, goals: Mapping[str, Goal]) -> dict[str, np.ndarray]:
+    """For each goal, which replications meet it. A failed fit meets none."""
+    met: dict[str, np.ndarray] = {}
+    for name in in_dependency_order(goals):
+        goal = goals[name]
+        holds = [~cell.failed, *_conditions(cell, goal), *(met[part] for part in goal.all or ())]
+        if goal.any:
+            holds.append(np.logical_or.reduce([met[part] for part in goal.any]))
+        met[name] = np.logical_and.reduce(holds)
+    return {name: met[name] for name in goals}
+
+
+def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[tuple[Any, ...]]:
+    counts = (cell.reps, int((cell.status == "flagged").sum()), int(cell.failed.sum()))
+    rows = []
+    for name, met in goals_met(cell, goals).items():
+        probability, mcse = monte_carlo.share(met)
+        interval = monte_carlo.share_interval(probability, cell.reps)
+        rows.append((name, probability, mcse, *interval, *counts, (met | cell.failed).mean()))
+    return rows
+
+
+def _conditions(cell: CellEstimates, goal: Goal) -> list[np.ndarray]:
+    if goal.parameter is None:
+        return []
+    lower, upper = cell.interval(goal.parameter, goal.level or DEFAULT_LEVEL)
+    stated = goal.conditions
+    holds = [
+        test(lower, upper, stated[name]) for name, test in _ON_INTERVAL.items() if name in stated
+    ]
+    if goal.sign:
+        truth, median = (cell.values(column, goal.parameter) for column in ("truth", "median"))
+        holds.append(np.sign(truth) * np.sign(median) > 0)
+    return holds

@@ -1,0 +1,61 @@
+"""How wide the 95% intervals are, and how well the estimates recover the truth.
+
+Both leave out failed fits, and say in `reps_used` how many are left.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from prestudy.summaries import monte_carlo
+from prestudy.summaries.estimates import CellEstimates
+
+
+def width_rows(cell: CellEstimates) -> list[dict[str, Any]]:
+    rows = []
+    for parameter in cell.parameters:
+        widths = (cell.values("upper", parameter) - cell.values("lower", parameter))[~cell.failed]
+        mean, mcse = monte_carlo.mean(widths)
+        quantiles = {f"width_q{p}": monte_carlo.quantile(widths, p / 100) for p in (50, 80, 95)}
+        leading = {
+            "parameter": parameter,
+            "reps_used": len(widths),
+            "mean_width": mean,
+            "mcse": mcse,
+        }
+        rows.append(leading | _with_errors(quantiles))
+    return rows
+
+
+def recovery_rows(cell: CellEstimates) -> list[dict[str, Any]]:
+    return [_recovery(cell, parameter) for parameter in cell.parameters]
+
+
+def _recovery(cell: CellEstimates, parameter: str) -> dict[str, Any]:
+    truth, estimate, se, lower, upper = (
+        cell.values(column, parameter)[~cell.failed]
+        for column in ("truth", "estimate", "se", "lower", "upper")
+    )
+    is_fixed = len(np.unique(truth)) == 1
+    is_known = ~np.isnan(truth)
+    statistics = {
+        "truth": (truth[0], 0.0) if is_fixed else monte_carlo.mean(truth),
+        "mean_estimate": monte_carlo.mean(estimate),
+        "median_estimate": monte_carlo.quantile(estimate, 0.5),
+        "estimate_q2.5": monte_carlo.quantile(estimate, 0.025),
+        "estimate_q97.5": monte_carlo.quantile(estimate, 0.975),
+        "bias": monte_carlo.mean(estimate - truth),
+        # Of the errors where the truth is drawn, so that its own spread does not count.
+        "empirical_se": monte_carlo.standard_deviation(estimate if is_fixed else estimate - truth),
+        "mean_se": monte_carlo.mean(se),
+        "rmse": monte_carlo.root_mean((estimate - truth) ** 2),
+        "coverage": monte_carlo.share(((lower <= truth) & (truth <= upper))[is_known]),
+    }
+    return {"parameter": parameter, "reps_used": len(estimate)} | _with_errors(statistics)
+
+
+def _with_errors(statistics: dict[str, tuple[float, float]]) -> dict[str, float]:
+    columns: dict[str, float] = {}
+    for name, (value, error) in statistics.items():
+        columns |= {name: value, f"{name}_mcse": error}
+    return columns

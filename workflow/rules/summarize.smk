@@ -1,0 +1,32 @@
+rule tables:
+    """estimates.parquet, power.csv, width.csv, recovery.csv and provenance.json."""
+    input:
+        planned("fits"),
+    output:
+        touch(f"{SCRATCH}/tables"),
+    log:
+        f"{SCRATCH}/tables.log",
+    conda:
+        "../environment.yaml"
+    params:
+        command=script("tables"),
+        folder=results_folder,
+    shell:
+        "{params.command:q} {params.folder:q} 2> {log:q}"
+
+
+rule figures:
+    """figures/, each as PNG and PDF."""
+    input:
+        planned("tables"),
+    output:
+        touch(f"{SCRATCH}/figures"),
+    log:
+        f"{SCRATCH}/figures.log",
+    conda:
+        "../environment.yaml"
+    params:
+        command=script("figures"),
+        folder=results_folder,
+    shell:
+        "{params.command:q} {params.folder:q} 2> {log:q}"

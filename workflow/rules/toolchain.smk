@@ -1,0 +1,29 @@
+rule toolchain:
+    """Install CmdStan into the user's cache, unless there is one. The only step with a network."""
+    output:
+        touch(f"{SCRATCH}/installed"),
+    log:
+        f"{SCRATCH}/installed.log",
+    localrule: True
+    conda:
+        "../environment.yaml"
+    params:
+        command=script("toolchain"),
+    shell:
+        "{params.command:q} 2> {log:q}"
+
+
+rule compile:
+    """Compile the one Stan program, which serves every study."""
+    input:
+        f"{SCRATCH}/installed",
+    output:
+        touch(f"{SCRATCH}/compiled"),
+    log:
+        f"{SCRATCH}/compiled.log",
+    conda:
+        "../environment.yaml"
+    params:
+        command=script("compile"),
+    shell:
+        "{params.command:q} 2> {log:q}"
