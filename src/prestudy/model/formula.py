@@ -122,8 +122,11 @@ def _response(node: Node) -> tuple[str, str | int | None]:
 def _summands(node: Node, added: bool = True) -> list[tuple[bool, Node]]:
     """The parts of a sum, each with whether it is added or removed."""
     match node:
-        case Operation("+" | "-" as sign, left, right):
-            return [*_summands(left, added), *_summands(right, added == (sign == "+"))]
+        case Operation("+", left, right):
+            return [*_summands(left, added), *_summands(right, added)]
+        case Operation("-", left, right) if added:
+            # What is removed stays whole: a - (b - c) does not add c.
+            return [*_summands(left), (False, right)]
         case Negation(operand):
             return _summands(operand, not added)
     return [(added, node)]
@@ -142,7 +145,14 @@ def _terms(summands: list[tuple[bool, Node]]) -> Terms:
     # R lists main effects first, and a term's predictors in the order of first mention.
     mentioned = list(dict.fromkeys(name for part in products for name in names_in(part)))
     ordered = (tuple(sorted(term, key=mentioned.index)) for term in sorted(sets, key=len))
-    return Terms(intercept, tuple(ordered))
+    return _as_brms_rereads(Terms(intercept, tuple(ordered)))
+
+
+def _as_brms_rereads(terms: Terms) -> Terms:
+    """brms expands the terms and parses them again, so `a:b + b + a` has the term `b:a`."""
+    mentioned = terms.predictors
+    reordered = (tuple(sorted(term, key=mentioned.index)) for term in terms.terms)
+    return Terms(terms.intercept, tuple(reordered))
 
 
 def _expand(node: Node) -> list[frozenset[str]]:

@@ -12,6 +12,7 @@ from prestudy.errors import InputError
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
+_TOO_DEEP = f"has more than {MAX_DEPTH} terms or levels of brackets"
 
 
 @dataclass(frozen=True)
@@ -62,21 +63,16 @@ def parse(text: str) -> Node:
     tree = parser.expression(0, depth=0)
     if parser.take(r"\Z") is None:
         raise parser.error("an operator")
+    # A sum that starts with a bracket lies deeper than the parser could see at the time.
+    _check_depth(tree, 0)
     return tree
 
 
 def walk(node: Node) -> Iterator[Node]:
     """The node and all below it, in reading order."""
     yield node
-    match node:
-        case Call(arguments=arguments):
-            for argument in arguments:
-                yield from walk(argument)
-        case Negation(operand):
-            yield from walk(operand)
-        case Operation(_, left, right):
-            yield from walk(left)
-            yield from walk(right)
+    for child in _children(node):
+        yield from walk(child)
 
 
 def names_in(node: Node) -> tuple[str, ...]:
@@ -86,6 +82,24 @@ def names_in(node: Node) -> tuple[str, ...]:
 def quote(name: str) -> str:
     """The name as it must be typed in a formula or an expression."""
     return name if re.fullmatch(_BARE_NAME, name) else f"`{name}`"
+
+
+def _children(node: Node) -> tuple[Node, ...]:
+    match node:
+        case Call(arguments=arguments):
+            return arguments
+        case Negation(operand):
+            return (operand,)
+        case Operation(_, left, right):
+            return left, right
+    return ()
+
+
+def _check_depth(node: Node, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(_TOO_DEEP)
+    for child in _children(node):
+        _check_depth(child, depth + 1)
 
 
 class _Parser:
@@ -125,7 +139,7 @@ class _Parser:
 
     def operand(self, depth: int) -> Node:
         if depth > MAX_DEPTH:
-            raise InputError(f"has more than {MAX_DEPTH} terms or levels of brackets")
+            raise InputError(_TOO_DEEP)
         if sign := self.take("[+-]"):
             operand = self.expression(_SIGN_PRECEDENCE, depth + 1)
             return Negation(operand) if sign == "-" else operand
