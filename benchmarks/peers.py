@@ -8,10 +8,13 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import cmdstanpy
 import numpy as np
+import pandas as pd
 
+from prestudy.engines.diagnostics import diagnose
 from prestudy.model.matrices import is_factor
 from prestudy.toolchain.cmdstan import cache_folder, choose_cmdstan, create_environment
 from prestudy.toolchain.program import build_environment
@@ -31,6 +34,12 @@ def rscript():
     prefix = cache_folder() / "peers"
     create_environment(prefix, ["r-base", "r-brms=2.23", "r-jsonlite"])
     return prefix / "bin" / "Rscript"
+
+
+class Timing(NamedTuple):
+    seconds: float
+    tail_ess: list[float]
+    divergences: int
 
 
 class Brms:
@@ -67,17 +76,13 @@ class Brms:
             shutil.move(source.with_suffix(""), program)
         return program
 
-    def sample(self, iterations, seed):
-        """Four chains, with as many warm-up iterations as draws.
-
-        Returns the CPU seconds of sampling alone, the slopes' (slopes, chains, draws), and the
-        number of divergences.
-        """
+    def sample(self, chains, iterations, seed):
+        """With as many warm-up iterations as draws. Only the slopes are read and diagnosed."""
         start = cpu_seconds()
         with cmdstanpy.disable_logging():
             fit = self.model.sample(
                 self.folder / "data.json",
-                chains=4,
+                chains=chains,
                 parallel_chains=1,
                 iter_warmup=iterations,
                 iter_sampling=iterations,
@@ -85,8 +90,9 @@ class Brms:
                 output_dir=self.folder,
                 show_progress=False,
             )
+        wanted = {"comment": "#", "usecols": lambda name: name.startswith("b.")}
+        slopes = np.stack([pd.read_csv(file, **wanted).to_numpy().T for file in fit.csv_files], 1)
+        tail_ess = [found.ess_tail for found in diagnose(dict(enumerate(slopes))).values()]
         seconds = cpu_seconds() - start
-        slopes = fit.stan_variable("b").reshape(4, iterations, -1).transpose(2, 0, 1)
-        divergences = int(np.sum(fit.method_variables()["divergent__"]))
         shutil.rmtree(self.folder)
-        return seconds, slopes, divergences
+        return Timing(seconds, tail_ess, int(np.sum(fit.divergences)))

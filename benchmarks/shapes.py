@@ -3,7 +3,8 @@
     python benchmarks/shapes.py [NAME]...
 
 The cases are the reference data sets in ../shared (where present), the middle cell of each example,
-and benchmarks/studies. The ESS is the smallest among the slopes. brms runs with its defaults.
+and benchmarks/studies. The ESS is the smallest among the slopes. brms runs with its defaults,
+but only one chain above 10,000 rows.
 """
 
 import json
@@ -81,8 +82,11 @@ def main():
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     ratios = []
     for name, formula, model, data in cases():
-        peer_seconds, slopes, divergences = Brms(formula, model, data).sample(1000, seed=1)
-        peer_ess = min(found.ess_tail for found in diagnose(dict(enumerate(slopes))).values())
+        chains = 1 if len(data) > 10_000 else 4
+        peer_seconds, peer_ess, divergences = Brms(formula, model, data).sample(
+            chains, 1000, seed=1
+        )
+        peer_ess = min(peer_ess)
         seconds, ess, retries = np.mean([ours(model, data, 10 * s, program) for s in SEEDS], axis=0)
         ratios.append(ess / seconds / (peer_ess / peer_seconds))
         print(

@@ -21,29 +21,33 @@ data {
   // Fixed effects, for centred predictors. `x` holds their distance from `fixed_mode`.
   int<lower=1> n_fixed;
   vector[n_fixed] fixed_mode;
+  matrix[n_fixed, n_fixed] fixed_scales;  // their whitening, if there are no groupings
 
-  // Grouping factors, from the fewest levels to the most; a model without any has one empty one.
-  int<lower=1> n_groupings;
-  array[n_groupings] int<lower=0> n_levels;
-  array[n_groupings] int<lower=0> n_columns;
+  // Grouping factors, from the fewest levels to the most.
+  int<lower=0> n_groupings;
+  array[n_groupings] int<lower=1> n_levels;
+  array[n_groupings] int<lower=1> n_columns;
   array[n_groupings] int<lower=0> n_correlations;
   array[sum(n_correlations), 2] int correlated;  // row and column in the Cholesky factor
   vector[sum(n_correlations)] correlation_shape;  // the LKJ prior, for each partial correlation
   vector<lower=0>[sum(n_columns)] sd_unit;
+  array[sum(n_columns)] int<lower=0, upper=1> sd_mirrored;
 
   // The whitening of each grouping. Levels that are equally informative share a pattern.
-  array[n_groupings] int<lower=0> n_patterns;
+  array[n_groupings] int<lower=1> n_patterns;
   array[sum(n_levels)] int pattern;
   int<lower=0> n_information;
   vector[n_information] information;
-  array[n_groupings] vector[(n_fixed * (n_fixed + 3)) %/% 2] head_base;
+  array[n_groupings] vector[1 + sum(n_columns)] noise_weights;
+  array[max(n_groupings, 1)] vector[choose(n_fixed + 2, 2)] head_base;
   array[n_groupings, 5] int head_update;
   array[n_groupings, 5] int head_shift;
   array[n_groupings, 5] int head_residual;
   array[n_groupings, 5] int coupling;
   vector[n_fixed] head_prior_precision;
-  real<lower=0> head_scale;
+  vector[n_fixed] head_prior_pull;
   int<lower=0, upper=1> integrate_last;  // the last grouping's effects, for a normal response
+  int<lower=0, upper=1> collapsed;  // nothing else is left, so the head's moments say it all
 
   // Where the posterior of the SDs, the correlations and the family's parameters roughly lies.
   int<lower=0> n_auxiliary;
@@ -74,17 +78,21 @@ data {
 transformed data {
   int NORMAL = 1, POISSON = 3, NEGBINOMIAL = 4, CUMULATIVE = 5;
   int n_cuts = likelihood == CUMULATIVE ? n_auxiliary + 1 : likelihood == NEGBINOMIAL;
-  int n_effects = 0;
+  int n_sds = sum(n_columns), n_effects = 0, n_sampled = 0;
   for (g in 1 : n_groupings) {
     n_effects += n_levels[g] * n_columns[g];
+    if (g < n_groupings || !integrate_last) {
+      n_sampled = n_effects;
+    }
   }
-  int n_sampled = n_effects - integrate_last * n_levels[n_groupings] * n_columns[n_groupings];
+  int n_moments = size(head_base[1]);
+  real n_observations = sum(row_count);
   array[n_fixed * n_fixed] int symmetric = triangle_positions(n_fixed);
   vector[size(pattern)] pattern_sizes = count_patterns(pattern, n_levels);
 }
 parameters {
   vector[size(theta_center)] z_theta;
-  vector[n_groupings * n_fixed] z_head;
+  vector[max(n_groupings, 1) * n_fixed] z_head;
   vector[n_sampled] z_effects;
 }
 model {
@@ -100,21 +108,27 @@ model {
                          prior_arguments);
   }
 
-  x[2 : n_fixed + 1] = fixed;
-  vector[size(x) + n_cuts] inputs = append_row(x, cuts);
-  vector[parts_map[1]] parts = times(parts_map, values, indices, inputs);
-  target += times(linear_map, values, indices, inputs);
-  if (likelihood == NORMAL) {
-    target += normal_kernel(parts, part, row_count, row_response, tally_value[1], auxiliary[1]);
-  } else if (likelihood == POISSON) {
-    target += poisson_kernel(parts, part, row_count);
-  } else if (likelihood == NEGBINOMIAL) {
-    target += negbinomial_kernel(parts, part, row_count, row_response, tally_value, tally_count,
-                                 auxiliary[1]);
+  if (collapsed) {
+    vector[n_fixed] deviation = tail(x, n_fixed);
+    target += collapsed_kernel(moments, deviation) - n_observations * log(sigma);
   } else {
-    target += logistic_kernel(parts, part, row_count);
-    if (likelihood == CUMULATIVE) {
-      target += dot_product(tally_count[2 : n_cuts], log1m_exp(-auxiliary));
+    x[2 : n_fixed + 1] = fixed;
+    vector[size(x) + n_cuts] inputs = append_row(x, cuts);
+    vector[parts_map[1]] parts = times(parts_map, values, indices, inputs);
+    target += times(linear_map, values, indices, inputs);
+    if (likelihood == NORMAL) {
+      target += normal_kernel(parts, part, row_count, row_response, tally_value[1], sigma)
+                - n_observations * log(sigma);
+    } else if (likelihood == POISSON) {
+      target += poisson_kernel(parts, part, row_count);
+    } else if (likelihood == NEGBINOMIAL) {
+      target += negbinomial_kernel(parts, part, row_count, row_response, tally_value, tally_count,
+                                   auxiliary[1]);
+    } else {
+      target += logistic_kernel(parts, part, row_count);
+      if (likelihood == CUMULATIVE) {
+        target += dot_product(tally_count[2 : n_cuts], log1m_exp(-auxiliary));
+      }
     }
   }
 }

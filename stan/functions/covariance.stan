@@ -33,3 +33,15 @@ vector centered_cuts(vector gaps, data vector weights) {
   vector[size(gaps) + 1] from_first = append_row(0, cumulative_sum(gaps));
   return from_first - dot_product(weights, from_first);
 }
+
+/** The sum of x' precision x over the columns x of `effects`. */
+real sum_of_quadratics(matrix effects, matrix precision) {
+  real total = 0;
+  for (i in 1 : rows(effects)) {
+    total += precision[i, i] * dot_self(effects[i]);
+    for (j in 1 : i - 1) {
+      total += 2 * precision[i, j] * dot_product(effects[i], effects[j]);
+    }
+  }
+  return total;
+}

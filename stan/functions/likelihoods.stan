@@ -29,8 +29,22 @@ real normal_kernel(vector parts, data array[,] int part, data vector count, data
   for (slot in 2 : size(part)) {
     residuals -= terms[part[slot]];
   }
-  return -0.5 * (within + dot_product(count, square(residuals))) / square(sigma)
-         - sum(count) * log(sigma);
+  return -0.5 * (within + dot_product(count, square(residuals))) / square(sigma);
+}
+
+/** The same from `moments`, the lower triangle of the cross products of predictors and response. */
+real collapsed_kernel(vector moments, vector coefficients) {
+  int n = size(coefficients);
+  real total = -0.5 * moments[size(moments)];
+  for (i in 1 : n) {
+    int before = (i * (i - 1)) %/% 2;
+    real slope = moments[size(moments) - n - 1 + i] - 0.5 * moments[before + i] * coefficients[i];
+    for (j in 1 : i - 1) {
+      slope -= moments[before + j] * coefficients[j];
+    }
+    total += slope * coefficients[i];
+  }
+  return total;
 }
 
 /** Bernoulli and binomial rows, and an ordinal row once for each cut point beside its category. */

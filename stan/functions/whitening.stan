@@ -37,7 +37,7 @@ matrix conditional_scales(data vector information, int before, matrix precision,
 
 /** The lower triangles of G'G, by pattern and then by row. */
 vector conditional_covariances(matrix scales, int K) {
-  vector[cols(scales) * choose(K + 1, 2)] covariances;
+  vector[(cols(scales) * K * (K + 1)) %/% 2] covariances;
   int next = 1;
   for (p in 1 : cols(scales)) {
     for (i in 1 : K) {
@@ -104,7 +104,8 @@ vector draw_head(matrix root, vector pull, vector z) {
     solved[i] /= root[i, i];
   }
   solved += z;
-  for (i in reverse(linspaced_int_array(n, 1, n))) {
+  for (from_end in 1 : n) {
+    int i = n + 1 - from_end;
     for (m in i + 1 : n) {
       solved[i] -= root[m, i] * solved[m];
     }

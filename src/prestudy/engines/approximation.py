@@ -4,7 +4,7 @@ It alternates a Newton step for the effects with a scan along each other paramet
 sampler's efficiency depends on its accuracy.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -32,6 +32,8 @@ class Approximation:
     auxiliary_locations: list[Location]
     # The sigma at which `quadratic` was made; 1 for a family without one.
     noise: float
+    # The typical posterior SD of a row's linear predictor.
+    spread: float
 
 
 def approximate(system: System) -> Approximation:
@@ -47,7 +49,8 @@ def approximate(system: System) -> Approximation:
 
     mode = np.zeros(system.design.shape[1])
     mode[: system.n_fixed] = _first_fixed_effects(system, auxiliary)
-    linear, spread = system.design @ mode + offset, np.zeros(len(response))
+    linear = system.design @ mode + offset
+    spread: Floats = np.zeros(len(response))
     curvatures = derivatives(linear, spread, _centers(auxiliary_at))[2]
     covariances = [
         CovarianceCoordinates.of(g, system.problem, curvatures) for g in system.groupings
@@ -67,7 +70,7 @@ def approximate(system: System) -> Approximation:
 
         before = [*covariance_at, auxiliary_at]
         covariance_at = [
-            _scan(partial(_marginal, c, part, quadratic.fixed_precision), at, len(c.units))
+            _scan(partial(_marginal, c, part, quadratic), at, c.mirrored)
             for c, part, at in zip(covariances, bordered, covariance_at, strict=True)
         ]
         expected = partial(_expected, auxiliary, partial(derivatives, linear, spread))
@@ -78,8 +81,9 @@ def approximate(system: System) -> Approximation:
     # The scan holds the effects' distribution fixed, so it is surer than the posterior.
     left_over = max(1 - float(np.mean(curvatures * spread**2)), 0.1)
     auxiliary_at = [Location(center, width / np.sqrt(left_over)) for center, width in auxiliary_at]
+    typical = float(np.sqrt(np.mean(spread**2)))
     return Approximation(
-        quadratic, bordered, covariances, covariance_at, auxiliary, auxiliary_at, noise
+        quadratic, bordered, covariances, covariance_at, auxiliary, auxiliary_at, noise, typical
     )
 
 
@@ -97,7 +101,7 @@ def _centers(locations: list[Location]) -> Floats:
 
 
 def _scan(
-    log_density: Callable[[Floats], Floats], guesses: list[Location], n_mirrored: int = 0
+    log_density: Callable[[Floats], Floats], guesses: list[Location], mirrored: Sequence[bool] = ()
 ) -> list[Location]:
     """Locate each coordinate in turn, with the others at their centres."""
     locations = list(guesses)
@@ -108,7 +112,9 @@ def _scan(
         return log_density(points)
 
     for axis, guess in enumerate(guesses):
-        locations[axis] = locate(partial(along, axis), guess, mirrored=axis < n_mirrored)
+        locations[axis] = locate(
+            partial(along, axis), guess, axis < len(mirrored) and mirrored[axis]
+        )
     return locations
 
 
@@ -118,7 +124,7 @@ def _settled(before: list[list[Location]], after: list[list[Location]]) -> bool:
 
 
 def _marginal(
-    covariance: CovarianceCoordinates, part: Bordered, fixed_precision: Floats, points: Floats
+    covariance: CovarianceCoordinates, part: Bordered, quadratic: Quadratic, points: Floats
 ) -> Floats:
     """The log posterior of a grouping's covariance, with its effects and the fixed ones out."""
     levels, width, n_fixed = part.border.shape
@@ -127,8 +133,8 @@ def _marginal(
     whitened = _forward_solve(inner, roots.mT @ np.dstack([part.border, part.pull]))
     whitened = whitened.reshape(len(points), levels * width, n_fixed + 1)
     explained = whitened.mT @ whitened
-    head = part.with_fixed[:n_fixed] + np.diag(fixed_precision) - explained[:, :-1, :-1]
-    pull = part.fixed_pull[:, None] - explained[:, :-1, -1:]
+    head = part.with_fixed[:n_fixed] + np.diag(quadratic.fixed_precision) - explained[:, :-1, :-1]
+    pull = (part.fixed_pull + quadratic.prior_pull)[:, None] - explained[:, :-1, -1:]
     sign, log_determinant = np.linalg.slogdet(head)
     head[sign <= 0] = np.nan
     fit = explained[:, -1, -1] + (pull * np.linalg.solve(head, pull)).sum(axis=(1, 2))

@@ -19,7 +19,10 @@ from prestudy.model.model import cor_names, sd_names
 
 @dataclass(frozen=True)
 class CovarianceCoordinates:
-    """asinh(SD / unit) for each column, then atanh of each canonical partial correlation."""
+    """asinh(SD / unit) for each column, then atanh of each canonical partial correlation.
+
+    An SD whose prior vanishes or explodes at 0 cannot be mirrored there, and has log for asinh.
+    """
 
     # The standard error of one level's effect: the likelihood is flat in smaller SDs, and
     # depends on the logarithm of larger ones, as asinh does.
@@ -46,12 +49,20 @@ class CovarianceCoordinates:
         sd_priors = tuple(problem.priors[name] for name in sd_names(grouping))
         return cls(units, sd_priors, tuple(names), np.array(shapes))
 
+    @cached_property
+    def mirrored(self) -> list[bool]:
+        return [prior.name not in ("gamma", "inv_gamma", "lognormal") for prior in self.sd_priors]
+
+    def sds(self, points: Floats) -> Floats:
+        own = points[..., : len(self.units)]
+        return self.units * np.where(self.mirrored, np.sinh(own), np.exp(own))
+
     def first_guess(self) -> list[Location]:
         return [Location(1.0, 0.3)] * len(self.units) + [Location(0.0, 0.4)] * len(self.pairs)
 
     def root(self, points: Floats) -> Floats:
         size = len(self.units)
-        root = (self.units * np.sinh(points[..., :size]))[..., None] * np.eye(size)
+        root = self.sds(points)[..., None] * np.eye(size)
         for position, (column, row) in enumerate(self.pairs, start=size):
             root[..., row, column] = np.tanh(points[..., position]) * root[..., row, row]
             root[..., row, row] /= np.cosh(points[..., position])
@@ -64,9 +75,10 @@ class CovarianceCoordinates:
     def log_prior(self, points: Floats) -> Floats:
         size = len(self.units)
         log_cosh = np.log(np.cosh(points))
-        sds = self.units * np.sinh(points[:, :size])
+        sds = self.sds(points)
         densities = sum(prior.log_kernel(sds[:, at]) for at, prior in enumerate(self.sd_priors))
-        return densities + log_cosh[:, :size].sum(axis=1) - 2 * log_cosh[:, size:] @ self.shapes
+        jacobian = np.where(self.mirrored, log_cosh[:, :size], points[:, :size]).sum(axis=1)
+        return densities + jacobian - 2 * log_cosh[:, size:] @ self.shapes
 
 
 @dataclass(frozen=True)

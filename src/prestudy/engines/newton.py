@@ -30,8 +30,10 @@ class Bordered:
     border: Floats
     # The likelihood's slope in this grouping's effects where they are 0, (levels, columns).
     pull: Floats
-    # The posterior's slope in the fixed effects there.
+    # Its slope in the fixed effects there.
     fixed_pull: Floats
+    # For each unknown, the share of this grouping's noise that its prior variance makes up.
+    noise_shares: Floats
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,20 @@ class Quadratic:
         """Of the fixed effects' priors."""
         return self.penalty.diagonal()[: self.system.n_fixed]
 
+    @property
+    def prior_pull(self) -> Floats:
+        """The slope of the fixed effects' priors at the mode, where it meets the likelihood's."""
+        return -self.slope[: self.system.n_fixed]
+
     def effects(self, position: int) -> Floats:
         levels = len(self.system.groupings[position].levels)
         return self.mode[self.system.spans[position]].reshape(levels, -1)
+
+    def precision(self, position: int) -> Floats:
+        """Of one level's prior."""
+        start = self.system.spans[position].start
+        first = slice(start, start + self.effects(position).shape[1])
+        return self.penalty[first, first].toarray()
 
     def own_information(self, position: int) -> Floats:
         """Each level's information, with everything else held fixed."""
@@ -62,26 +75,31 @@ class Quadratic:
     def bordered(self, position: int) -> Bordered:
         n_fixed, span = self.system.n_fixed, self.system.spans[position]
         effects = self.effects(position)
-        with_fixed, own_rows = self._without_nested(position)
+        with_fixed, own_rows, absorbed = self._without_nested(position)
         information = _diagonal_blocks(own_rows, span, effects.shape[1])
         border = with_fixed[span].reshape(*effects.shape, n_fixed)
         pull = self.slope[span].reshape(effects.shape) + (information @ effects[..., None])[..., 0]
-        fixed_pull = self.mode[span] @ with_fixed[span]
+        fixed_pull = self.slope[:n_fixed] + self.mode[span] @ with_fixed[span]
         with_earlier = own_rows[:, n_fixed : span.start]
-        return Bordered(information, with_fixed, with_earlier, border, pull, fixed_pull)
+        shares = (absorbed / information.sum(axis=0).diagonal().clip(1e-300)).mean(axis=1)
+        return Bordered(information, with_fixed, with_earlier, border, pull, fixed_pull, shares)
 
-    def _without_nested(self, position: int) -> tuple[Floats, sparse.csr_array]:
-        """The information's fixed columns and this grouping's rows, less the nested groupings."""
+    def _without_nested(self, position: int) -> tuple[Floats, sparse.csr_array, Floats]:
+        """The information's fixed columns and this grouping's rows, less the nested groupings.
+
+        Last, how much of each own column's information rests on each unknown's prior.
+        """
         system, information = self.system, self.information
         span, nested = system.spans[position], system.parents[position]
         with_fixed, own_rows = information[: system.n_fixed].toarray().T, information[span]
+        levels, width = self.effects(position).shape
+        absorbed = np.zeros((len(self.mode), width))
         if not nested:
-            return with_fixed, own_rows
+            return with_fixed, own_rows, absorbed
         inner = np.concatenate([np.r_[system.spans[later]] for later in nested])
         parents = np.concatenate(
             [np.repeat(parent, self.effects(later).shape[1]) for later, parent in nested.items()]
         )
-        levels, width = self.effects(position).shape
         inner_rows = information[inner]
         # No inner effect has two parents, so one solve serves the same column of every level.
         stacked = inner_rows[:, span] @ np.tile(np.eye(width), (levels, 1))
@@ -92,9 +110,11 @@ class Quadratic:
             (solved[:, system.n_fixed :].ravel(), own_columns, np.arange(len(inner) + 1) * width),
             shape=(len(inner), levels * width),
         )
+        absorbed[inner] = self.penalty.diagonal()[inner, None] * solved[:, system.n_fixed :] ** 2
         return (
             with_fixed - inner_rows.T @ solved[:, : system.n_fixed],
             sparse.csr_array(own_rows - regression.T @ inner_rows),
+            absorbed,
         )
 
 
@@ -115,7 +135,7 @@ def newton_step(
     slope = slopes @ design
     step = _solve(information + penalty, slope - penalty @ (start - prior_mean))
     distance = float(np.abs(design @ step).max())
-    if system.problem.layout.model.family.auxiliary != "sigma" and distance > _LONGEST_STEP:
+    if not system.is_normal and distance > _LONGEST_STEP:
         step *= _LONGEST_STEP / distance
     return Quadratic(
         system, start + step, information, slope - information @ step, penalty

@@ -44,6 +44,16 @@ class System:
     def n_fixed(self) -> int:
         return self.fixed.shape[1]
 
+    @property
+    def is_normal(self) -> bool:
+        """Whether the likelihood is exactly Gaussian in the effects."""
+        return self.problem.layout.model.family.auxiliary == "sigma"
+
+    @property
+    def integrates_last(self) -> bool:
+        """Whether the last grouping's effects can be integrated out instead of sampled."""
+        return self.is_normal and not self.problem.keep_effects
+
     @cached_property
     def spans(self) -> tuple[slice, ...]:
         """Where each grouping's effects are among the unknowns."""

@@ -123,7 +123,7 @@ def _drawable(value: Any, info: ValidationInfo) -> Distribution:
 
 def _or_drawn(fixed: Callable[[Any, ValidationInfo], Any]) -> PlainValidator:
     def read(value: Any, info: ValidationInfo) -> Any:
-        tree = parse(value) if isinstance(value, str) else None
+        tree = parse(value) if isinstance(value, str) and "(" in value else None
         # No arithmetic function takes two arguments, so that is a distribution, perhaps misspelt.
         drawn = isinstance(tree, Call) and (is_distribution(tree) or len(tree.arguments) > 1)
         return (

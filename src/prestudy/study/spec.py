@@ -38,7 +38,7 @@ class FitSettings(Section):
     draws: Annotated[Whole, Field(ge=50, le=100_000)] = 1000
     """For each chain."""
     warmup: Annotated[Whole, Field(ge=20, le=100_000)] = 60
-    adapt_delta: Annotated[Number, Field(gt=0, lt=1)] = 0.75
+    adapt_delta: Annotated[Number, Field(ge=0.1, lt=1)] = 0.75
 
 
 class Spec(Section):

@@ -7,7 +7,7 @@ import numpy as np
 from prestudy.engines.approximation import Approximation
 from prestudy.engines.stan.likelihood import likelihood_data
 from prestudy.engines.stan.packing import Packer
-from prestudy.engines.stan.whitening import whiten_grouping, whiten_without_groupings
+from prestudy.engines.stan.whitening import head_base_without_groupings, whiten_grouping
 from prestudy.engines.system import System
 from prestudy.model.arithmetic import Floats
 from prestudy.model.model import cor_names, sd_names
@@ -31,6 +31,7 @@ def stan_data(approximation: Approximation) -> dict[str, Any]:
     data = {
         "n_fixed": system.n_fixed,
         "fixed_mode": approximation.quadratic.mode[: system.n_fixed],
+        "fixed_scales": _fixed_scales(approximation),
         "keep_effects": int(system.problem.keep_effects),
         **_theta_data(approximation),
         **_whitening_data(approximation, packer),
@@ -62,13 +63,21 @@ def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Flo
 
 def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
     """From Stan's `effects`, which is along the first axis, to (draws, levels, columns)."""
-    by_draw = effects.reshape(len(effects), -1).T
+    by_draw = effects.reshape(len(effects), effects.shape[1] * effects.shape[2]).T
     return {
         grouping.name: by_draw[:, span.start - system.n_fixed : span.stop - system.n_fixed].reshape(
             len(by_draw), len(grouping.levels), -1
         )
         for grouping, span in zip(system.groupings, system.spans, strict=True)
     }
+
+
+def _fixed_scales(approximation: Approximation) -> Floats:
+    """A root of the fixed effects' covariance if nothing else varied, for a sigma of 1."""
+    quadratic = approximation.quadratic
+    fixed = slice(quadratic.system.n_fixed)
+    precision = (quadratic.information + quadratic.penalty)[fixed, fixed].toarray()
+    return np.linalg.inv(np.linalg.cholesky(precision)).T / approximation.noise
 
 
 def _theta_data(approximation: Approximation) -> dict[str, Any]:
@@ -80,11 +89,12 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
         *approximation.auxiliary_locations,
     ]
     return {
-        "n_columns": [len(c.units) for c in covariances] or [0],
-        "n_correlations": [len(c.pairs) for c in covariances] or [0],
+        "n_columns": [len(c.units) for c in covariances],
+        "n_correlations": [len(c.pairs) for c in covariances],
         "correlated": [[row + 1, column + 1] for c in covariances for column, row in c.pairs],
         "correlation_shape": [shape for c in covariances for shape in c.shapes],
         "sd_unit": [unit for c in covariances for unit in c.units],
+        "sd_mirrored": [int(mirrored) for c in covariances for mirrored in c.mirrored],
         "n_auxiliary": len(approximation.auxiliary_locations),
         "theta_center": [location.center for location in locations],
         "theta_scale": [location.width for location in locations],
@@ -94,25 +104,27 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
 def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, Any]:
     system = approximation.quadratic.system
     whitenings = [whiten_grouping(approximation, at) for at in range(len(system.groupings))]
-    whitenings = whitenings or [whiten_without_groupings(approximation)]
-    information = np.concatenate([whitening.information.ravel() for whitening in whitenings])
-    is_normal = system.problem.layout.model.family.auxiliary == "sigma"
+    information = [value for w in whitenings for value in w.information.ravel().tolist()]
+    heads_are_exact = all(isinstance(w.head_update, np.ndarray) for w in whitenings)
     spare = [packer.add(whitening.head_residual) for whitening in whitenings[:-1]]
     return {
         "n_groupings": len(whitenings),
         "n_levels": [len(whitening.pattern) for whitening in whitenings],
         "n_patterns": [len(whitening.information) for whitening in whitenings],
-        "pattern": np.concatenate([whitening.pattern for whitening in whitenings]) + 1,
+        "pattern": [pattern + 1 for w in whitenings for pattern in w.pattern.tolist()],
         "n_information": len(information),
         "information": information,
-        "head_base": [whitening.head_base for whitening in whitenings],
+        "head_base": [whitening.head_base for whitening in whitenings]
+        or [head_base_without_groupings(approximation)],
+        "noise_weights": [whitening.noise_weights for whitening in whitenings],
         "head_update": [packer.add(whitening.head_update) for whitening in whitenings],
         "head_shift": [packer.add(whitening.head_shift) for whitening in whitenings],
-        "head_residual": [*spare, [0] * 5],
+        "head_residual": [*spare, [0] * 5][: len(whitenings)],
         "coupling": [packer.add(whitening.coupling) for whitening in whitenings],
         "head_prior_precision": approximation.quadratic.fixed_precision,
-        "head_scale": 1.0,
-        "integrate_last": int(is_normal and not system.problem.keep_effects),
+        "head_prior_pull": approximation.quadratic.prior_pull,
+        "integrate_last": int(system.integrates_last),
+        "collapsed": int(system.integrates_last and len(whitenings) < 2 and heads_are_exact),
     }
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,9 @@ from prestudy.engines.system import System
 from prestudy.study.spec import FitSettings
 
 _ENGINE = "stan"
+_FULL_DEPTH = 10
+# Where rows' linear predictors are less sure than this, the whitening is rougher and paths longer.
+_NEARLY_GAUSSIAN_SPREAD = 0.75
 
 
 def fit_with_stan(problem: Problem, settings: FitSettings, seed: int, program: Path) -> Fit:
@@ -25,7 +27,7 @@ def fit_with_stan(problem: Problem, settings: FitSettings, seed: int, program: P
             data = stan_data(approximation)
     except np.linalg.LinAlgError:
         return Fit(_ENGINE, "failed", "the data and priors do not determine the fixed effects")
-    usual = _usual_run(settings, data)
+    usual = _usual_run(settings, approximation)
     fit = Fit(_ENGINE, "failed")
     for attempt, run in enumerate((usual, _safer(usual)), start=1):
         try:
@@ -37,20 +39,29 @@ def fit_with_stan(problem: Problem, settings: FitSettings, seed: int, program: P
     return replace(fit, attempts=attempt)
 
 
-def _usual_run(settings: FitSettings, data: dict[str, Any]) -> Run:
-    sizes = np.multiply(data["n_levels"], data["n_columns"])
-    dimensions = sizes.sum() - data["integrate_last"] * sizes[-1]
-    # A whitened posterior is crossed in a time of about 2.5, in steps of 1.7 / dimensions^(1/4).
-    # NUTS would go on to its U-turn at pi, which often doubles the work and gains nothing.
-    depth = 10 if dimensions < 50 else int(np.ceil(np.log2(1 + 1.4 * dimensions**0.25)))
-    if settings.adapt_delta > FitSettings().adapt_delta:
-        depth = 10
+def _usual_run(settings: FitSettings, approximation: Approximation) -> Run:
+    is_careful = settings.adapt_delta > FitSettings().adapt_delta
+    depth = _FULL_DEPTH if is_careful else _sufficient_depth(approximation)
     return Run(settings.chains, settings.warmup, settings.draws, settings.adapt_delta, depth, False)
+
+
+def _sufficient_depth(approximation: Approximation) -> int:
+    """A whitened posterior is crossed in a time of 2.4, in steps of 1.7 / dimensions^(1/4).
+
+    NUTS would go on to its U-turn at pi, which often doubles the work and gains nothing.
+    """
+    system = approximation.quadratic.system
+    spans = system.spans[:-1] if system.integrates_last else system.spans
+    dimensions = sum(span.stop - span.start for span in spans)
+    if dimensions < 50:
+        return _FULL_DEPTH
+    depth = int(np.ceil(np.log2(1 + 1.4 * dimensions**0.25)))
+    return depth + (not system.is_normal and approximation.spread > _NEARLY_GAUSSIAN_SPREAD)
 
 
 def _safer(run: Run) -> Run:
     adapt_delta = max(0.95, (1 + run.adapt_delta) / 2)
-    return Run(run.chains, max(500, run.warmup), 2 * run.draws, adapt_delta, 10, True)
+    return Run(run.chains, max(500, run.warmup), 2 * run.draws, adapt_delta, _FULL_DEPTH, True)
 
 
 def _judge(approximation: Approximation, output: Output) -> Fit:

@@ -25,6 +25,7 @@ class Whitening:
     pattern: Integers
     # (patterns, columns, columns)
     information: Floats
+    noise_weights: Floats
     head_base: Floats
     head_update: Floats | sparse.csr_array
     head_shift: Floats
@@ -38,8 +39,7 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     n_fixed, span = system.n_fixed, system.spans[position]
     levels, width, _ = part.border.shape
     earlier = slice(n_fixed, span.start)
-    is_exact = system.problem.layout.model.family.auxiliary == "sigma"
-    pattern, information, stretch = _patterns(unit * part.information, is_exact)
+    pattern, information, stretch = _patterns(unit * part.information, system.is_normal)
 
     # A level's likelihood is stretched about its peak until it has its pattern's information.
     # `sides` couples the effects to the fixed ones, then to a constant; `moments` does the same
@@ -52,8 +52,7 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
         gain = sides[:, :-1] * (1 - 1 / stretch) / information[pattern, 0]
     moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_pull]) + gain.T @ sides
 
-    first = slice(span.start, span.start + width)
-    precision = information[pattern] + unit * quadratic.penalty[first, first].toarray()
+    precision = information[pattern] + unit * quadratic.precision(position)
     solved = np.linalg.solve(precision, sides.reshape(levels, width, -1)).reshape(sides.shape)
     integrated = moments - sides[:, :-1].T @ solved
     fixed_precision = np.diag(unit * quadratic.fixed_precision)
@@ -62,7 +61,7 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
 
     coupling = np.column_stack([sides[:, -1], -sides[:, :-1]])
     spreads = (unit * (quadratic.information + quadratic.penalty).diagonal()) ** -0.5
-    tolerance = 1e-9 if is_exact else _NEGLIGIBLE_CORRELATION
+    tolerance = 1e-9 if system.is_normal else _NEGLIGIBLE_CORRELATION
     if not _cancels(with_earlier, sides[:, :-1], shift, spreads[span], spreads[earlier], tolerance):
         coupling[:, 0] += with_earlier @ quadratic.mode[earlier]
         coupling = sparse.hstack([coupling, -with_earlier], format="csr")
@@ -74,12 +73,44 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     return Whitening(
         pattern=pattern,
         information=information,
-        head_base=_flatten_moments(integrated if sparse.issparse(update) else moments),
+        noise_weights=_noise_weights(approximation, part.noise_shares),
+        head_base=_head_base(approximation, integrated if sparse.issparse(update) else moments),
         head_update=update,
         head_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, quadratic.mode[earlier]),
         head_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_own]),
         coupling=coupling,
     )
+
+
+def head_base_without_groupings(approximation: Approximation) -> Floats:
+    quadratic = approximation.quadratic
+    moments = np.column_stack([quadratic.information.toarray(), quadratic.slope])
+    return _head_base(approximation, approximation.noise**2 * moments)
+
+
+def _head_base(approximation: Approximation, moments: Floats) -> Floats:
+    """The lower triangle of the cross products of the predictors and the working response."""
+    system = approximation.quadratic.system
+    squares = 0.0
+    if system.is_normal:
+        layout = system.problem.layout
+        fitted = system.fixed @ approximation.quadratic.mode[: system.n_fixed]
+        response = layout.model.family.on_link_scale(system.problem.response)
+        squares = np.square(response - layout.matrices.offset - fitted).sum()
+    return np.concatenate([moments[np.tril_indices(len(moments))], moments[:, -1], [squares]])
+
+
+def _noise_weights(approximation: Approximation, shares: Floats) -> Floats:
+    """On sigma² and each SD², giving a variance that equals sigma² at the mode."""
+    quadratic = approximation.quadratic
+    by_column, variances = [], []
+    for position, span in enumerate(quadratic.system.spans):
+        shape = quadratic.effects(position).shape
+        by_column += shares[span].reshape(shape).sum(axis=0).tolist()
+        variances += np.linalg.inv(quadratic.precision(position)).diagonal().tolist()
+    # Correlated effects can seem to make up more than all of the noise.
+    own = np.array(by_column) / max(1, sum(by_column) / 0.999)
+    return np.concatenate([[1 - own.sum()], own * approximation.noise**2 / variances])
 
 
 def _cancels(
@@ -95,23 +126,6 @@ def _cancels(
         return False
     left_over = own_spreads[:, None] * (with_earlier + with_fixed @ shift) * earlier_spreads
     return bool(np.linalg.eigvalsh(left_over.T @ left_over)[-1] < tolerance**2)
-
-
-def whiten_without_groupings(approximation: Approximation) -> Whitening:
-    """Stan's one empty grouping, whose head is the fixed effects."""
-    information = approximation.noise**2 * approximation.quadratic.information.toarray()
-    n_fixed = len(information)
-    base = _flatten_moments(np.column_stack([information, np.zeros(n_fixed)]))
-    no_map = np.zeros((n_fixed, n_fixed + 1))
-    return Whitening(
-        pattern=np.empty(0, dtype=np.int64),
-        information=np.empty((0, 0, 0)),
-        head_base=base,
-        head_update=np.empty((len(base), 0)),
-        head_shift=no_map,
-        head_residual=no_map,
-        coupling=no_map[:0],
-    )
 
 
 def _patterns(information: Floats, is_exact: bool) -> tuple[Integers, Floats, Floats]:
@@ -139,7 +153,7 @@ def _head_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
     levels, width, depth = sides.shape
     n_patterns = int(pattern.max()) + 1
     first, second = np.tril_indices(width)
-    shape = ((depth - 1) * (depth + 2) // 2, n_patterns * len(first))
+    shape = (depth * (depth + 1) // 2, n_patterns * len(first))
     if shape[0] * shape[1] > _LARGEST_HEAD_UPDATE:
         return sparse.csr_array(shape)
     flat = sides.reshape(levels, -1)
@@ -148,14 +162,9 @@ def _head_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
         (flat.ravel(), columns.ravel(), np.arange(levels + 1) * flat.shape[1])
     )
     sums = (by_pattern.T @ flat).reshape(n_patterns, width, depth, width, depth)
-    sums = sums.transpose(2, 4, 0, 1, 3)[:-1]
+    sums = sums.transpose(2, 4, 0, 1, 3)[np.tril_indices(depth)]
     both = sums[..., first, second] + sums[..., second, first] * (first != second)
-    return _flatten_moments(both).reshape(shape)
-
-
-def _flatten_moments(moments: Floats) -> Floats:
-    """(n, n + 1, ...) as the lower triangle by row, then the last column."""
-    return np.concatenate([moments[np.tril_indices(len(moments))], moments[:, -1]])
+    return both.reshape(shape)
 
 
 def _affine(on_fixed: Floats, on_effects: Floats, effects_mode: Floats) -> Floats:

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from support import SMALL_STUDY, write_study
+
+from prestudy import RunError, load
+from prestudy.engines.diagnostics import diagnose, doubt
+from prestudy.engines.fitting import fit_problem
+from prestudy.engines.record import Problem
+from prestudy.model.model import read_response
+from prestudy.model.priors import resolve_priors
+from prestudy.pipeline.replicate import replicate
+from prestudy.simulation.response import simulate
+
+
+def spec_of(tmp_path, changes):
+    return load(write_study(tmp_path, SMALL_STUDY), changes).cells[0].spec
+
+
+def fit_of(spec, program):
+    replication = simulate(spec, 1)
+    layout = replication.layout
+    response = read_response(layout, replication.data)
+    return fit_problem(
+        Problem(layout, response, resolve_priors(layout, response)), spec.fit, 1, program
+    )
+
+
+def test_a_sound_fit_is_tried_once_and_repeats_exactly(tmp_path, program):
+    first, second = (fit_of(spec_of(tmp_path, {}), program) for _ in range(2))
+    assert (first.status, first.attempts, first.draws["sigma"].shape) == ("ok", 1, (2, 1000))
+    np.testing.assert_array_equal(first.draws["sigma"], second.draws["sigma"])
+
+
+def test_a_doubtful_fit_is_retried_with_safer_settings(tmp_path, program):
+    fit = fit_of(spec_of(tmp_path, {"fit.adapt_delta": 0.1}), program)
+    assert (fit.status, fit.attempts, fit.draws["sigma"].shape) == ("ok", 2, (2, 2000))
+
+
+def test_a_fit_that_stays_doubtful_is_flagged_and_keeps_its_result(tmp_path, program):
+    rows = replicate(spec_of(tmp_path, {"fit.draws": 50}), 1, program)
+    assert {row["status"] for row in rows} == {"flagged"}
+    assert all(row["lower"] < row["upper"] and row["reason"] for row in rows)
+
+
+def test_separated_data_give_a_failed_row_for_each_parameter(tmp_path, program):
+    changes = {"model.family": "bernoulli", "model.priors": None, "truth.sigma": None}
+    rows = replicate(
+        spec_of(tmp_path, changes | {"truth.Intercept": 0, "truth.armtreated": 40}), 1, program
+    )
+    assert [(row["parameter"], row["truth"], row["status"]) for row in rows] == [
+        ("Intercept", 0, "failed"),
+        ("armtreated", 40, "failed"),
+        ("sd_id__Intercept", 1, "failed"),
+    ]
+    assert "separation" in rows[0]["reason"]
+
+
+def test_a_killed_sampler_is_no_failed_fit(tmp_path, program):
+    killed = tmp_path / "multilevel"
+    killed.write_text(f'#!/bin/sh\n[ "$1" = info ] && exec "{program}" info\nkill -9 $$\n')
+    killed.chmod(0o755)
+    with pytest.raises(RunError, match="CmdStan stopped"):
+        replicate(spec_of(tmp_path, {}), 1, killed)
+
+
+def test_diagnostics_see_stuck_shifted_and_slow_chains():
+    noise = np.random.default_rng(1).normal(size=(2, 1000))
+
+    def verdict(draws, divergences=0):
+        return doubt(diagnose({"b": draws}), divergences, ["b"])
+
+    assert verdict(noise) == verdict(noise[:1]) == ""
+    assert "R-hat" in verdict(np.zeros((2, 1000)))
+    assert "R-hat" in verdict(noise + np.array([[0], [1]]))
+    assert "effective sample size" in verdict(np.repeat(noise[:, :125], 8, axis=1))
+    assert "divergent" in verdict(noise, divergences=1)

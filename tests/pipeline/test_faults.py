@@ -1,0 +1,87 @@
+"""Runs that are interrupted, or whose fits fail."""
+
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+from support import SMALL_STUDY, call, command, write_study
+
+import prestudy
+from prestudy.pipeline.fit_block import fit_block
+from prestudy.pipeline.plan import plan_run
+from prestudy.store import blocks as block_store
+
+pytestmark = pytest.mark.usefixtures("program")
+
+
+def stored(folder):
+    return {file: file.stat().st_mtime_ns for file in folder.glob("results/*/blocks/*/*.parquet")}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop):
+    study = write_study(tmp_path, SMALL_STUDY)
+    arguments = ("run", study, "--cores", 1, "--block-size", 2, "--directory", tmp_path)
+    with subprocess.Popen(
+        command("prestudy", *arguments), stderr=subprocess.PIPE, text=True
+    ) as run:
+        while not stored(tmp_path):
+            assert run.poll() is None
+            time.sleep(0.05)
+        family = psutil.Process(run.pid).children(recursive=True)
+        run.send_signal(stop)
+        assert "Traceback" not in run.stderr.read()
+    assert run.returncode == (130 if stop == signal.SIGINT else -stop)
+    alive = psutil.wait_procs(family, timeout=10)[1]
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+    kept = stored(tmp_path)
+    assert 1 <= len(kept) < 4
+    again = call("prestudy", *arguments)
+    assert again.returncode == 0, again.stderr
+    assert f"{8 - 2 * len(kept)} fits to run" in again.stdout
+    assert kept.items() < stored(tmp_path).items()
+
+
+def test_too_many_failed_fits_fail_the_run_with_their_cause_and_stay_stored(tmp_path):
+    separated = {"model.family": "bernoulli", "model.priors": None, "truth.sigma": None}
+    separated |= {"truth.Intercept": 0, "truth.armtreated": 40, "grid.people": [12]}
+    study = prestudy.load(write_study(tmp_path, SMALL_STUDY), separated)
+    with pytest.raises(prestudy.RunError, match=r"4 of 4 fits failed at people=12.*separation"):
+        prestudy.run(study, tmp_path)
+    assert not (tmp_path / "results" / "small" / "power.csv").exists()
+    assert plan_run(study, tmp_path).jobs == []
+
+
+def planned_job(tmp_path):
+    plan = plan_run(prestudy.load(write_study(tmp_path, SMALL_STUDY)), tmp_path)
+    job = plan.jobs[0]
+    plan.folder.blocks(job.key).write_spec(plan.specs[job.key])
+    return plan.folder.blocks(job.key), job.span
+
+
+def test_a_job_whose_block_exists_returns_at_once(tmp_path):
+    blocks, span = planned_job(tmp_path)
+    for _ in range(2):
+        fit_block(blocks, span, tmp_path / "progress")
+    assert (tmp_path / "progress").read_text() == "...."
+
+
+def test_a_job_stores_nothing_if_the_code_is_no_longer_the_keys(tmp_path, monkeypatch):
+    blocks, span = planned_job(tmp_path)
+    edited = block_store._software() | {"code": "edited"}
+    monkeypatch.setattr(block_store, "_software", lambda: edited)
+    with pytest.raises(prestudy.RunError, match="the code changed"):
+        fit_block(blocks, span, tmp_path / "progress")
+    assert not stored(tmp_path)
+
+
+def test_a_job_without_the_program_neither_compiles_nor_stores(tmp_path, monkeypatch):
+    blocks, span = planned_job(tmp_path)
+    monkeypatch.setenv("PRESTUDY_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(prestudy.RunError, match="is missing"):
+        fit_block(blocks, span, tmp_path / "progress")
+    assert not stored(tmp_path)
+    assert not (tmp_path / "cache").exists()

@@ -1,0 +1,88 @@
+"""A pilot that is simulated from a known study must give that study back."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT, SHARED, assert_near, needs_shared
+
+import prestudy
+from prestudy.model.families import FAMILIES
+from prestudy.model.formula import parse_formula
+from prestudy.pilot import read_pilot
+from prestudy.pilot.design import infer_design
+from prestudy.simulation.rows import build_rows
+from prestudy.simulation.streams import Streams
+from prestudy.study.design import Design
+from prestudy.study.fields import validate
+
+EXAMPLES = sorted((ROOT / "config" / "examples").glob("*.yaml"))
+
+
+@pytest.mark.parametrize("path", [ROOT / "config" / "config.yaml", *EXAMPLES], ids=lambda p: p.stem)
+def test_the_design_is_read_back_from_its_rows(path):
+    study = prestudy.load(path)
+    cell = study.cells[0]
+    model, original = cell.spec.fitted, cell.spec.design
+    data = read_pilot(prestudy.simulate(study, cell.coordinates), model.formula, model.family).data
+    inferred = validate(Design, infer_design(data, model.formula, model.codings), {})
+    assert inferred.factors == original.factors
+    assert inferred.covariates.keys() == original.covariates.keys()
+    assert inferred.trials == original.trials
+    for name in model.formula.grouping_variables:
+        assert inferred.units[name] == original.units[name]
+    sizes = [len(build_rows(inferred, Streams(1, rep)).frame) for rep in range(1, 41)]
+    assert_near(np.mean(sizes), len(data), np.std(sizes) / np.sqrt(40))
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("file", "formula", "family"),
+    [
+        ("Pastes", "strength ~ (1 | batch/cask)", "gaussian"),
+        ("cbpp", "incidence | trials(size) ~ period + (1 | herd)", "binomial"),
+        ("epilepsy", "count ~ zAge + zBase * Trt + (1 | patient)", "negbinomial"),
+        ("grouseticks", "TICKS ~ YEAR + cHEIGHT + (1 | BROOD) + (1 | LOCATION)", "poisson"),
+        ("inhaler", "rating ~ treat + period + carry + (1 | subject)", "cumulative"),
+        ("iq", "IQ ~ 0 + Person", "gaussian"),
+        ("sleepstudy", "Reaction ~ Days + (Days | Subject)", "gaussian"),
+    ],
+)
+def test_real_pilots_keep_their_number_of_rows(file, formula, family):
+    parsed = parse_formula(formula)
+    path = SHARED / "reference" / "data" / f"{file}.csv"
+    data = read_pilot(path, parsed, FAMILIES[family]).data
+    design = validate(Design, infer_design(data, parsed, {}), {})
+    sizes = [len(build_rows(design, Streams(1, rep)).frame) for rep in range(1, 41)]
+    # Rounding a drawn cluster size, and keeping it at 1 or more, shifts its mean by a few percent.
+    assert np.mean(sizes) == pytest.approx(len(data), rel=0.08)
+
+
+def test_the_written_study_runs_as_it_is_whatever_the_names(tmp_path, program):
+    generator = np.random.default_rng(1)
+    person = np.repeat(np.arange(30), 2)
+    data = pd.DataFrame(
+        {
+            "Teilnehmer Nr": person,
+            "Größe, #1": np.array(["no", "a: b"])[person % 2],
+            "time": ["null", "010"] * 30,
+            "score": 50 + generator.normal(0, 5, 30)[person] + generator.normal(0, 3, 60),
+        }
+    )
+    effect = "Größe#1no:time010"
+    fitted = prestudy.fit(
+        data,
+        "score ~ `Größe, #1` * time + (1 | `Teilnehmer Nr`)",
+        "gaussian",
+        levels={"time": ["null", "010"]},
+        priors={"b": "normal(0, 10)"},
+        write_study=tmp_path / "next.yaml",
+        effect={effect: [-4, -2]},
+    )
+    study = prestudy.load(tmp_path / "next.yaml")
+    assert study.axes == {"n_Teilnehmer_Nr": (30, 60, 120), "effect": (-4, -2)}
+    spec = study.cells[0].spec
+    assert spec.design.factors["time"].levels == ("null", "010")
+    assert str(spec.model.priors["b"]) == "normal(0, 10)"
+    assert spec.truth[effect] == -4
+    assert spec.truth["sigma"] == pytest.approx(fitted.parameters["estimate"]["sigma"], abs=0.01)
+    assert study.cells[0].goals["power"].below == 0

@@ -1,0 +1,81 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from prestudy import RunError
+from prestudy.store.blocks import Blocks, Span
+from prestudy.store.files import atomically
+from prestudy.store.folder import ResultsFolder
+from prestudy.store.tables import read_table, write_table
+
+
+def store(blocks, span):
+    blocks.write(span, [{"rep": rep, "parameter": name} for rep in span.reps for name in "ab"])
+
+
+spans = st.tuples(st.integers(1, 30), st.integers(0, 12)).map(lambda s: Span(s[0], sum(s)))
+
+
+@given(st.lists(spans, max_size=5), st.integers(1, 35))
+def test_gaps_are_exactly_what_is_not_stored_and_reading_gives_each_rep_once(
+    tmp_path_factory, stored, reps
+):
+    blocks = Blocks(tmp_path_factory.mktemp("key"))
+    for span in stored:
+        store(blocks, span)
+    gaps = blocks.cover(reps)[1]
+    missing = set(range(1, reps + 1)).difference(*(span.reps for span in stored))
+    assert [rep for gap in gaps for rep in gap.reps] == sorted(missing)
+    for gap in gaps:
+        store(blocks, gap)
+    assert blocks.read(reps, False)["rep"].to_pylist() == [
+        rep for rep in range(1, reps + 1) for _ in "ab"
+    ]
+
+
+def test_a_truncated_block_is_a_gap(tmp_path):
+    blocks, span = Blocks(tmp_path), Span(1, 5)
+    store(blocks, span)
+    blocks.path(span).write_bytes(blocks.path(span).read_bytes()[:-100])
+    assert blocks.cover(5) == ([], [span])
+
+
+def test_a_block_with_a_changed_byte_is_set_aside(tmp_path):
+    blocks, span = Blocks(tmp_path), Span(1, 500)
+    store(blocks, span)
+    content = bytearray(blocks.path(span).read_bytes())
+    content[200] ^= 1
+    blocks.path(span).write_bytes(content)
+    with pytest.raises(RunError, match="damaged"):
+        blocks.read(500, False)
+    assert blocks.cover(500) == ([], [span])
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "table").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomically(tmp_path / "table") as unfinished:
+        unfinished.write_text("ne")
+        raise KeyboardInterrupt
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("table", "old")]
+
+
+def test_names_stay_text_in_a_spreadsheet_and_come_back_whole(tmp_path):
+    names = ["=1+1", "-cue", "@a", "'quoted", "NA", "010", "größer, oder nicht"]
+    write_table(tmp_path / "power.csv", pd.DataFrame({"scenario": names, "probability": -0.1}))
+    assert (tmp_path / "power.csv").read_text().splitlines()[1:3] == ["'=1+1,-0.1", "'-cue,-0.1"]
+    assert read_table(tmp_path / "power.csv")["scenario"].tolist() == names
+
+
+def test_a_stage_removes_only_its_own_outdated_files(tmp_path):
+    folder = ResultsFolder(tmp_path)
+    old, new, users = (tmp_path / name for name in ("old.png", "new.png", "mine.png"))
+    for file in (old, new, users):
+        file.write_text(file.name)
+    folder.record("figures", "first", [old])
+    folder.record("figures", "second", [new])
+    assert sorted(file.name for file in tmp_path.glob("*.png")) == ["mine.png", "new.png"]
+    assert folder.is_current("figures", "second")
+    assert not folder.is_current("figures", "first")
+    new.write_text("edited")
+    assert not folder.is_current("figures", "second")

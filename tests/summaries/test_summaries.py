@@ -1,0 +1,124 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy import stats
+from support import assert_near
+
+from prestudy.store.blocks import block_schema
+from prestudy.store.estimates import PROBABILITIES
+from prestudy.study.goals import Goal
+from prestudy.study.study import RESULT_COLUMNS
+from prestudy.summaries import monte_carlo, power
+from prestudy.summaries.estimates import CellEstimates
+from prestudy.summaries.precision import recovery_rows, width_rows
+
+
+def normal_posteriors(means, sd=1.0, truth=1.0, statuses=None):
+    """A cell whose parameter `b` has these normal posteriors; another parameter stands between."""
+    rows = []
+    for at, (mean, true) in enumerate(np.broadcast(means, truth)):
+        status = statuses[at] if statuses else "ok"
+        for name, center in (("a", -99.0), ("b", np.nan if status == "failed" else mean)):
+            rows.append(
+                {"rep": at + 1, "parameter": name, "truth": true, "status": status, "se": sd}
+                | {"estimate": center, "median": center, "quantiles": center + sd * STANDARD}
+                | {"lower": center - 1.96 * sd, "upper": center + 1.96 * sd}
+            )
+    return CellEstimates(pa.Table.from_pylist(rows, block_schema()), len(rows) // 2)
+
+
+STANDARD = stats.norm.ppf(PROBABILITIES)
+
+
+@pytest.mark.parametrize(
+    ("conditions", "expected"),
+    [
+        ({"above": 0}, "00011"),
+        ({"below": 0}, "10000"),
+        ({"excludes": 0}, "10011"),
+        ({"outside": [-1, 1]}, "10001"),
+        ({"inside": [-1.7, 3], "level": 0.9}, "01100"),
+        ({"inside": [-1.7, 3], "level": 0.95}, "00100"),
+        ({"above": 0, "level": 0.6}, "00111"),
+        ({"above": 0, "below": 5}, "00010"),
+        ({"width_below": 3.93}, "11111"),
+        ({"width_below": 3.91}, "00000"),
+        ({"sign": "correct"}, "00111"),
+    ],
+)
+def test_each_condition(conditions, expected):
+    cell = normal_posteriors([-3, 0, 1, 2.5, 4])
+    met = power.goals_met(cell, {"goal": Goal(parameter="b", **conditions)})["goal"]
+    assert "".join(map(str, met.astype(int))) == expected
+
+
+@pytest.mark.parametrize("level", [0.2, 0.5, 0.83, 0.89, 0.97, 0.999])
+def test_any_level_comes_from_the_stored_quantiles(level):
+    lower, upper = normal_posteriors([3.0], sd=2).interval("b", level)
+    assert (lower[0], upper[0]) == pytest.approx(stats.norm(3, 2).interval(level))
+
+
+def test_goals_join_in_any_order():
+    goals = {
+        "either": Goal(any=["low", "both"]),
+        "both": Goal(all=["high", "modest"]),
+        "low": Goal(parameter="b", below=0),
+        "high": Goal(parameter="b", above=0),
+        "modest": Goal(parameter="b", below=5),
+    }
+    met = power.goals_met(normal_posteriors([-3, 0, 2.5, 4]), goals)
+    assert list(met) == list(goals)
+    assert met["both"].tolist() == [False, False, True, False]
+    assert met["either"].tolist() == [True, False, True, False]
+
+
+def test_flagged_fits_count_by_their_result_and_failed_ones_as_not_met():
+    cell = normal_posteriors([3, 3, 0, 3], statuses=["ok", "flagged", "flagged", "failed"])
+    (values,) = power.power_rows(cell, {"power": Goal(parameter="b", above=0)})
+    row = dict(zip(power.COLUMNS, values, strict=True))
+    wilson = stats.binomtest(2, 4).proportion_ci(method="wilson")
+    assert (row["probability"], row["mcse"], row["probability_if_failed_met"]) == (0.5, 0.25, 0.75)
+    assert (row["reps"], row["flagged"], row["failed"]) == (4, 2, 1)
+    assert (row["lower"], row["upper"]) == pytest.approx(wilson)
+    assert width_rows(cell)[1]["reps_used"] == recovery_rows(cell)[1]["reps_used"] == 3
+    assert recovery_rows(cell)[1]["mean_estimate"] == 2
+
+
+@pytest.mark.parametrize("truth_spread", [0, 5])
+def test_recovery_of_a_known_estimator(truth_spread):
+    generator = np.random.default_rng(1)
+    truth = 1 + truth_spread * generator.normal(size=4000)
+    row = recovery_rows(normal_posteriors(truth + generator.normal(0.5, 2, 4000), truth=truth))[1]
+    coverage = np.diff(stats.norm(0.5, 2).cdf([-1.96, 1.96]))[0]
+    expected = {"truth": 1, "bias": 0.5, "empirical_se": 2, "rmse": np.hypot(0.5, 2), "mean_se": 1}
+    expected["estimate_q97.5"] = 1.5 + 1.96 * np.hypot(2, truth_spread)
+    for name, value in (expected | {"coverage": coverage}).items():
+        assert_near(row[name], value, row[f"{name}_mcse"], name)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        monte_carlo.mean,
+        monte_carlo.standard_deviation,
+        monte_carlo.root_mean,
+        lambda values: monte_carlo.quantile(values, 0.8),
+        lambda values: monte_carlo.share(values > 3),
+    ],
+)
+def test_stated_errors_equal_the_spread_over_repeated_runs(statistic):
+    samples = np.random.default_rng(2).gamma(3, size=(1500, 600))
+    values, errors = np.array([statistic(sample) for sample in samples]).T
+    assert_near(np.sqrt(np.mean(errors**2)) / values.std(), 1, (2 * 1500) ** -0.5)
+
+
+def test_one_replication_has_values_but_no_errors():
+    row = width_rows(normal_posteriors([1.0]))[1]
+    assert row["mean_width"] == row["width_q95"] == pytest.approx(3.92)
+    assert np.isnan(row["mcse"])
+
+
+def test_no_axis_can_take_the_name_of_a_column():
+    cell = normal_posteriors([1.0, 2.0])
+    columns = {*power.COLUMNS, *width_rows(cell)[0], *recovery_rows(cell)[0], *block_schema().names}
+    assert {name.removesuffix("_mcse") for name in columns} - RESULT_COLUMNS == {"quantiles"}
