@@ -1,0 +1,183 @@
+"""A fitted data set's figures: the frames that they show, then the files."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from prestudy.model.arithmetic import Floats
+from prestudy.model.matrices import Grouping
+from prestudy.pipeline.draw import uses_mean
+from prestudy.pipeline.pilot_conditions import conditional_effects, raw_data
+from prestudy.pipeline.pilot_fit import PilotFit
+from prestudy.report.grid import spread
+from prestudy.report.pilot_figures import pilot_figures
+from prestudy.report.pilot_view import PilotView, PredictiveCheck, Shrinkage
+from prestudy.report.saving import save_figure
+from prestudy.report.text import counted, shown
+
+_SEED = 1
+# Replicated data sets: as many as this budget of rows allows, within these bounds.
+_REPLICATED_ROWS, _FEWEST_SETS, _MOST_SETS = 1_000_000, 20, 500
+_MAX_BINS = 25
+_MAX_SEPARATE_ESTIMANDS = 6
+_NEWTON_STEPS = 25
+# On a log or logit scale, a level that has moved this far is on its way to infinity.
+_UNBOUNDED = 15
+_SECTIONS = {
+    "Intercept": "Intercepts",
+    "b": "Slopes",
+    "sd": "Standard deviations between groups",
+    "cor": "Correlations of group effects",
+    "sigma": "Residual standard deviation",
+    "shape": "Shape",
+}
+
+
+def draw_pilot(fitted: PilotFit, folder: Path) -> None:
+    for name, figure in pilot_figures(pilot_view(fitted)):
+        save_figure(figure, folder, name)
+
+
+def pilot_view(fitted: PilotFit) -> PilotView:
+    layout = fitted.problem.layout
+    family, outcome = layout.model.family, shown(layout.model.formula.response)
+    scales = {"identity": f"units of {outcome}", "log": "log units", "logit": "log-odds"}
+    description = (
+        f"\nModel: {shown(fitted.formula)} ({family.name}), on {counted(len(fitted.data), 'row')}."
+    )
+    if fitted.status != "ok":
+        description += f" The fit is {fitted.status}: {fitted.fit.reason}."
+    return PilotView(
+        description=description,
+        scale=scales[family.link],
+        raw=raw_data(fitted),
+        check=_predictive_check(fitted),
+        coefficients=_coefficients(fitted),
+        effects=conditional_effects(fitted),
+        shrinkage=[
+            effect
+            for grouping in layout.matrices.groupings
+            for effect in _shrinkage(fitted, grouping)
+        ],
+    )
+
+
+def _coefficients(fitted: PilotFit) -> pd.DataFrame:
+    classes, estimands = fitted.problem.layout.parameters, fitted.problem.estimands
+    sections = {name: _SECTIONS[kind] for name, kind in classes.items()}
+    for name, estimand in estimands.items():
+        # Each has a scale of its own.
+        is_separate = len(estimands) <= _MAX_SEPARATE_ESTIMANDS
+        sections[name] = f"Estimand: {shown(estimand.text)}" if is_separate else "Estimands"
+    typical = {n: f"{n} (typical unit)" for n, e in estimands.items() if uses_mean(e.text)}
+    table = fitted.parameters[["estimate", "lower", "upper"]].assign(
+        section=pd.Series(sections),
+        q25=fitted.draws.quantile(0.25),
+        q75=fitted.draws.quantile(0.75),
+    )
+    return table.rename(index=typical)
+
+
+def _replicate(fitted: PilotFit) -> Floats:
+    """A row for each data set, simulated from one posterior draw with its group effects."""
+    layout, random = fitted.problem.layout, np.random.default_rng(_SEED)
+    count = min(max(_REPLICATED_ROWS // len(fitted.data), _FEWEST_SETS), _MOST_SETS)
+    sets = []
+    for draw in spread(range(len(fitted.draws)), count):
+        values = fitted.draws.iloc[draw].to_dict()
+        effects = {name: draws[draw] for name, draws in fitted.fit.effects.items()}
+        linear = layout.linear_predictor(values, effects)
+        auxiliary = layout.model.auxiliary_values(values)
+        uniforms = random.random(len(linear))
+        sets.append(layout.model.family.quantile(uniforms, linear, auxiliary, layout.trials))
+    return np.array(sets)
+
+
+def _predictive_check(fitted: PilotFit) -> PredictiveCheck:
+    model, observed = fitted.problem.layout.model, fitted.problem.response
+    replicated = _replicate(fitted)
+    is_whole = model.family.auxiliary != "sigma"
+    edges = _bin_edges(observed, replicated, is_whole)
+    sets = np.vstack([observed, replicated])
+    inside = sets.clip(edges[0], edges[-1])
+    shares = np.array([np.histogram(values, edges)[0] for values in inside]) / len(observed)
+    lower, median, upper = np.quantile(shares[1:], [0.05, 0.5, 0.95], axis=0)
+    bins = {"left": edges[:-1], "right": edges[1:], "observed": shares[0]}
+    statistics = pd.DataFrame({"Mean": sets.mean(axis=1), "SD": sets.std(axis=1, ddof=1)})
+    return PredictiveCheck(
+        outcome=model.formula.response + " (category number)" * model.is_ordinal,
+        bins=pd.DataFrame(bins | {"median": median, "lower": lower, "upper": upper}),
+        is_discrete=is_whole and edges[1] - edges[0] == 1,
+        replicated=statistics[1:],
+        observed=statistics.iloc[0].to_dict(),
+        note="The outermost bins also hold all values beyond them." * bool((inside != sets).any()),
+    )
+
+
+def _bin_edges(observed: Floats, replicated: Floats, is_whole: bool) -> Floats:
+    """Over all of a short scale, and otherwise without the far tails."""
+    low, high = min(observed.min(), replicated.min()), max(observed.max(), replicated.max())
+    if not (is_whole and high - low < _MAX_BINS):
+        ends = np.array([np.quantile(values, [0.005, 0.99]) for values in (observed, replicated)])
+        low, high = ends.min(), ends.max()
+    if not is_whole:
+        return np.linspace(low, high, int(np.clip(2 * len(observed) ** 0.4, 6, _MAX_BINS)) + 1)
+    low, high = np.floor(low), np.ceil(high)
+    step = np.ceil((high - low + 1) / _MAX_BINS)
+    return np.arange(low, high + step + 1, step) - 0.5
+
+
+def _shrinkage(fitted: PilotFit, grouping: Grouping) -> list[Shrinkage]:
+    unpooled, summaries = _unpooled_effects(fitted, grouping), fitted.group_effects
+    effects = []
+    for column, term in enumerate(grouping.columns.names):
+        rows = summaries[(summaries["group"] == grouping.name) & (summaries["term"] == term)]
+        population = float(fitted.draws[term].mean()) if term in fitted.draws else 0.0
+        levels = {name: rows[f"total_{name}"] for name in ("estimate", "lower", "upper")}
+        levels |= {"level": rows["level"], "unpooled": population + unpooled[:, column]}
+        effects.append(Shrinkage(grouping.name, term, population, pd.DataFrame(levels)))
+    return effects
+
+
+def _unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
+    """Each level's most likely deviations, with all else at its posterior mean; NaN if unbounded.
+
+    The engines' solver needs a prior on the effects, and this is the estimate without one.
+    """
+    layout, index = fitted.problem.layout, grouping.index
+    family, values = layout.model.family, fitted.draws.mean().to_dict()
+    auxiliary = layout.model.auxiliary_values(values)
+    effects = {name: draws.mean(axis=0) for name, draws in fitted.fit.effects.items()}
+    linear = start = layout.linear_predictor(values, effects)
+    scales = np.sqrt((grouping.columns.values**2).mean(axis=0))
+    columns, own = grouping.columns.values / scales, effects[grouping.name] * scales
+    is_normal = family.auxiliary == "sigma"
+    for _ in range(1 if is_normal else _NEWTON_STEPS):
+        response = fitted.problem.response
+        _, slope, curvature = family.derivatives(response, linear, auxiliary, layout.trials)
+        inverse = np.linalg.pinv(_cross_products(grouping, columns, curvature), hermitian=True)
+        step = np.einsum("lij,lj->li", inverse, _level_sums(grouping, columns * slope[:, None]))
+        if not is_normal:
+            # A full step can overshoot where the likelihood is flat.
+            step /= _level_maxima(grouping, (columns * step[index]).sum(axis=1)).clip(1)[:, None]
+        own, linear = own + step, linear + (columns * step[index]).sum(axis=1)
+    rank = np.linalg.matrix_rank(_cross_products(grouping, columns, layout.trials), rtol=1e-10)
+    is_bounded = is_normal | (_level_maxima(grouping, linear - start) < _UNBOUNDED)
+    return np.where(((rank == len(scales)) & is_bounded)[:, None], own / scales, np.nan)
+
+
+def _level_sums(grouping: Grouping, columns: Floats) -> Floats:
+    return np.column_stack([np.bincount(grouping.index, column) for column in columns.T])
+
+
+def _cross_products(grouping: Grouping, columns: Floats, weights: Floats) -> Floats:
+    weighted = (columns * (weights * column)[:, None] for column in columns.T)
+    return np.stack([_level_sums(grouping, products) for products in weighted], axis=1)
+
+
+def _level_maxima(grouping: Grouping, values: Floats) -> Floats:
+    """Of the absolute values."""
+    maxima = np.zeros(len(grouping.levels))
+    np.maximum.at(maxima, grouping.index, np.abs(values))
+    return maxima
