@@ -1,7 +1,6 @@
-"""How large must a study be? Simulate, fit and summarise every cell of a study file.
-
-    snakemake --cores 8 [--configfile study.yaml] [--config reps=1000]
-"""
+# How large must a study be? Simulate, fit and summarise every cell of a study file.
+#
+#     snakemake --cores 8 [--configfile study.yaml] [--config reps=1000]
 
 import sys
 
@@ -18,9 +17,9 @@ include: "workflow/rules/summarize.smk"
 
 rule all:
     default_target: True
-    localrule: True
     input:
         planned("targets"),
+    localrule: True
 
 
 onstart:

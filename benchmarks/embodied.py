@@ -47,11 +47,13 @@ def main():
         seconds, ess = np.transpose(results)
         summaries.append((seconds.mean(), ess.sum() / seconds.sum()))
         print(
-            f"| {name} | {len(ess)} | {seconds.mean():.2f} | {np.median(ess):,.0f} | {summaries[-1][1]:,.0f} |"
+            f"| {name} | {len(ess)} | {seconds.mean():.2f} | {np.median(ess):,.0f} "
+            f"| {summaries[-1][1]:,.0f} |"
         )
     (our_cost, our_rate), (their_cost, their_rate) = summaries
     print(
-        f"\n{their_cost / our_cost:.0f} times less CPU a fit, {our_rate / their_rate:.1f} times the ESS a second"
+        f"\n{their_cost / our_cost:.0f} times less CPU a fit, "
+        f"{our_rate / their_rate:.1f} times the ESS a second"
     )
 
 

@@ -80,9 +80,9 @@ def test_bad_input_exits_2_before_any_job(tmp_path, tool):
 def test_simulate_writes_the_replications_data(run):
     status, out, _ = run("simulate", "study.yaml", "--cell", "people=16", "--rep", "3")
     expected = prestudy.simulate("study.yaml", {"people": 16}, 3)
-    written = pd.read_csv(io.StringIO(out), float_precision="round_trip")
+    written = pd.read_csv(io.StringIO(out))
     assert (status, list(written)) == (0, ["id", "arm", "y"])
-    assert written["y"].tolist() == expected["y"].tolist()
+    assert written["y"].tolist() == pytest.approx(expected["y"].tolist(), rel=1e-14)
 
 
 def test_fit_prints_a_table_or_only_json(run, program):

@@ -42,17 +42,25 @@ def test_a_fit_that_stays_doubtful_is_flagged_and_keeps_its_result(tmp_path, pro
     assert all(row["lower"] < row["upper"] and row["reason"] for row in rows)
 
 
-def test_separated_data_give_a_failed_row_for_each_parameter(tmp_path, program):
-    changes = {"model.family": "bernoulli", "model.priors": None, "truth.sigma": None}
-    rows = replicate(
-        spec_of(tmp_path, changes | {"truth.Intercept": 0, "truth.armtreated": 40}), 1, program
-    )
+BINARY = {"model.family": "bernoulli", "model.priors": None, "truth.sigma": None}
+
+
+def test_data_without_a_posterior_give_a_failed_row_for_each_parameter(tmp_path, program):
+    spec = spec_of(tmp_path, BINARY | {"truth.Intercept": -20, "truth.armtreated": 40})
+    rows = replicate(spec, 1, program)
     assert [(row["parameter"], row["truth"], row["status"]) for row in rows] == [
-        ("Intercept", 0, "failed"),
+        ("Intercept", -20, "failed"),
         ("armtreated", 40, "failed"),
         ("sd_id__Intercept", 1, "failed"),
     ]
     assert "separation" in rows[0]["reason"]
+
+
+def test_one_arm_without_events_is_fitted_as_brms_would_and_flagged(tmp_path, program):
+    spec = spec_of(tmp_path, BINARY | {"truth.Intercept": -20, "truth.armtreated": 20})
+    effect = replicate(spec, 1, program)[1]
+    assert (effect["status"], effect["lower"] > 0) == ("flagged", True)
+    assert "separation" in effect["reason"]
 
 
 def test_a_killed_sampler_is_no_failed_fit(tmp_path, program):

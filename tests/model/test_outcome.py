@@ -7,7 +7,7 @@ from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
-from prestudy.model.outcome import check_outcome, improper_posterior
+from prestudy.model.outcome import check_outcome, unbounded_effect
 from prestudy.model.priors import resolve_priors
 
 DATA = pd.DataFrame(
@@ -39,7 +39,7 @@ def case(formula, family, response, data=DATA, **priors):
 def test_separation_matters_under_flat_priors_only(formula, family, response, named):
     with pytest.raises(InputError, match=rf"separation: {named}.*b: normal\(0, 2.5\)"):
         check_outcome(*case(formula, family, response))
-    assert improper_posterior(*case(formula, family, response, b="normal(0, 1)")) is None
+    assert unbounded_effect(*case(formula, family, response, b="normal(0, 1)")) is None
 
 
 @pytest.mark.parametrize(
@@ -58,8 +58,8 @@ def test_sound_outcomes_pass(formula, family, response):
 
 def test_only_the_separating_slope_needs_a_prior():
     setting = ("y ~ arm + x", "bernoulli", [0, 0, 0, 0, 0, 1, 1, 0])
-    assert improper_posterior(*case(*setting, armb="normal(0, 1)")) is None
-    assert "'armb'" in improper_posterior(*case(*setting, x="normal(0, 1)"))
+    assert unbounded_effect(*case(*setting, armb="normal(0, 1)")) is None
+    assert "'armb'" in unbounded_effect(*case(*setting, x="normal(0, 1)"))
 
 
 def test_one_covariate_separates_exactly_when_the_classes_do_not_overlap():
@@ -70,7 +70,7 @@ def test_one_covariate_separates_exactly_when_the_classes_do_not_overlap():
         x[:2], y[:2] = (6, -6), (True, False)
         apart = x[~y].max() <= x[y].min() or x[y].max() <= x[~y].min()
         data = pd.DataFrame({"x": 1e6 + x})
-        assert bool(improper_posterior(*case("y ~ x", "bernoulli", y, data))) == apart
+        assert bool(unbounded_effect(*case("y ~ x", "bernoulli", y, data))) == apart
         seen.append(apart)
     assert 20 < sum(seen) < 130
 
@@ -86,7 +86,7 @@ def test_one_covariate_separates_exactly_when_the_classes_do_not_overlap():
     ],
 )
 def test_constant_outcome(formula, family, value):
-    assert improper_posterior(*case(formula, family, [value] * 8))
+    assert unbounded_effect(*case(formula, family, [value] * 8))
     with pytest.raises(InputError, match="constant"):
         check_outcome(*case(formula, family, [value] * 8, b="normal(0, 1)"))
 
@@ -106,4 +106,4 @@ def test_exact_fit(formula, family, response):
 
 def test_flat_threshold_of_an_unused_end_category():
     setting = case("y ~ arm", "cumulative", [1, 2, 3, 1, 2, 3, 1, 2], Intercept="flat")
-    assert "'Intercept[3]'" in improper_posterior(*setting)
+    assert "'Intercept[3]'" in unbounded_effect(*setting)

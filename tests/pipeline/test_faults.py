@@ -47,7 +47,7 @@ def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop):
 
 def test_too_many_failed_fits_fail_the_run_with_their_cause_and_stay_stored(tmp_path):
     separated = {"model.family": "bernoulli", "model.priors": None, "truth.sigma": None}
-    separated |= {"truth.Intercept": 0, "truth.armtreated": 40, "grid.people": [12]}
+    separated |= {"truth.Intercept": -20, "truth.armtreated": 40, "grid.people": [12]}
     study = prestudy.load(write_study(tmp_path, SMALL_STUDY), separated)
     with pytest.raises(prestudy.RunError, match=r"4 of 4 fits failed at people=12.*separation"):
         prestudy.run(study, tmp_path)

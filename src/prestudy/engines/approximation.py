@@ -32,7 +32,7 @@ class Approximation:
     auxiliary_locations: list[Location]
     # The sigma at which `quadratic` was made; 1 for a family without one.
     noise: float
-    # The typical posterior SD of a row's linear predictor.
+    # The typical posterior SD of a row's linear predictor that the least sure grouping causes.
     spread: float
 
 
@@ -66,7 +66,8 @@ def approximate(system: System) -> Approximation:
         quadratic, distance = newton_step(system, mode, slopes, curvatures, precisions)
         mode, linear = quadratic.mode, system.design @ quadratic.mode + offset
         bordered = [quadratic.bordered(position) for position in range(len(covariances))]
-        spread = _predictor_spread(quadratic, precisions, curvatures)
+        variances = _predictor_variances(quadratic, precisions)
+        spread = np.sqrt(sum(variances, np.full(len(linear), system.n_fixed / curvatures.sum())))
 
         before = [*covariance_at, auxiliary_at]
         covariance_at = [
@@ -81,7 +82,7 @@ def approximate(system: System) -> Approximation:
     # The scan holds the effects' distribution fixed, so it is surer than the posterior.
     left_over = max(1 - float(np.mean(curvatures * spread**2)), 0.1)
     auxiliary_at = [Location(center, width / np.sqrt(left_over)) for center, width in auxiliary_at]
-    typical = float(np.sqrt(np.mean(spread**2)))
+    typical = float(np.sqrt(max((variance.mean() for variance in variances), default=0)))
     return Approximation(
         quadratic, bordered, covariances, covariance_at, auxiliary, auxiliary_at, noise, typical
     )
@@ -156,14 +157,11 @@ def _expected(
     return np.array([derivatives(at)[0].sum() for at in points]) + auxiliary.log_prior(points)
 
 
-def _predictor_spread(quadratic: Quadratic, precisions: list[Floats], curvatures: Floats) -> Floats:
-    """The posterior SD of each row's linear predictor, taking the groupings as independent."""
-    system = quadratic.system
-    variance = np.full(len(curvatures), system.n_fixed / curvatures.sum())
-    for position, (grouping, precision) in enumerate(
-        zip(system.groupings, precisions, strict=True)
-    ):
-        covariance = np.linalg.inv(quadratic.own_information(position) + precision)
+def _predictor_variances(quadratic: Quadratic, precisions: list[Floats]) -> list[Floats]:
+    """What each grouping, taken alone, leaves uncertain in each row's linear predictor."""
+    variances = []
+    for position, grouping in enumerate(quadratic.system.groupings):
+        covariance = np.linalg.inv(quadratic.own_information(position) + precisions[position])
         columns = grouping.columns.values
-        variance += np.einsum("ri,rij,rj->r", columns, covariance[grouping.index], columns)
-    return np.sqrt(variance)
+        variances.append(np.einsum("ri,rij,rj->r", columns, covariance[grouping.index], columns))
+    return variances

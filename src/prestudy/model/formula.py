@@ -208,6 +208,8 @@ def _unique(terms: list[frozenset[str]]) -> list[frozenset[str]]:
 
 
 def _grouping_terms(node: Node) -> tuple[Term, ...]:
+    if not _expand(node):
+        raise InputError("a group term needs a grouping variable after its '|'")
     mentioned = names_in(node)
     return tuple(tuple(sorted(term, key=mentioned.index)) for term in _expand(node))
 

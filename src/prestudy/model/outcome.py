@@ -19,19 +19,19 @@ def check_outcome(layout: Layout, response: Floats, priors: Mapping[str, Distrib
     problem = (
         _constant(layout, response)
         or _exact_fit(layout, response)
-        or improper_posterior(layout, response, priors)
+        or unbounded_effect(layout, response, priors)
     )
     if problem:
         raise InputError(problem)
 
 
-def improper_posterior(
-    layout: Layout, response: Floats, priors: Mapping[str, Distribution]
+def unbounded_effect(
+    layout: Layout, response: Floats, priors: Mapping[str, Distribution], improper: bool = False
 ) -> str | None:
     """Describe a separation or an exact fit, if some fixed effect has a flat prior.
 
-    A centred intercept and thresholds count as free whatever their prior: a slope that only the
-    intercept's prior holds back is no estimate either.
+    A slope that only the prior of the centred intercept or the thresholds holds back is no
+    estimate, but it has a posterior. `improper` asks only for the cases that have none.
     """
     fixed = (name for name, kind in layout.parameters.items() if kind in ("Intercept", "b"))
     flat = [name for name in fixed if priors[name].name == "flat"]
@@ -39,10 +39,13 @@ def improper_posterior(
         return None
     if layout.model.family.auxiliary == "sigma":
         return _exact_fit(layout, response)
-    if layout.model.formula.centered and _all_at_one_end(layout, response):
-        return _constant(layout, response)
     slopes = [name for name in flat if layout.parameters[name] == "b"]
-    return _loose_threshold(layout, response, flat) or _separation(layout, response, slopes)
+    is_anchored = improper and slopes == flat
+    if layout.model.formula.centered and not is_anchored and _all_at_one_end(layout, response):
+        return _constant(layout, response)
+    return _loose_threshold(layout, response, flat) or _separation(
+        layout, response, slopes, is_anchored
+    )
 
 
 def _constant(layout: Layout, response: Floats) -> str | None:
@@ -95,7 +98,9 @@ def _loose_threshold(layout: Layout, response: Floats, flat: list[str]) -> str |
     return None
 
 
-def _separation(layout: Layout, response: Floats, slopes: list[str]) -> str | None:
+def _separation(
+    layout: Layout, response: Floats, slopes: list[str], is_anchored: bool
+) -> str | None:
     if not slopes:
         return None
     fixed = layout.matrices.fixed
@@ -103,6 +108,8 @@ def _separation(layout: Layout, response: Floats, slopes: list[str]) -> str | No
     if layout.model.formula.centered:
         columns = columns - columns.mean(axis=0)
     margins = _margins(layout, response, _scaled(columns))
+    if is_anchored:
+        margins = margins[:, : len(slopes)]
     if _surely_overlap(margins):
         return None
     names = [f"'{slopes[at]}'" for at in _separating_columns(margins, len(slopes))]

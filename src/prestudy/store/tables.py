@@ -30,7 +30,6 @@ def read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(_TEXT_COLUMNS, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     text = table.filter(_TEXT_COLUMNS)
     return table.assign(**{name: text[name].str.removeprefix("'") for name in text})

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from prestudy.study.spec import FitSettings
 
 _ENGINE = "stan"
 _FULL_DEPTH = 10
+_ROUGHLY_MIXED = 1.05
 # Where rows' linear predictors are less sure than this, the whitening is rougher and paths longer.
 _NEARLY_GAUSSIAN_SPREAD = 0.75
 
@@ -27,16 +29,21 @@ def fit_with_stan(problem: Problem, settings: FitSettings, seed: int, program: P
             data = stan_data(approximation)
     except np.linalg.LinAlgError:
         return Fit(_ENGINE, "failed", "the data and priors do not determine the fixed effects")
-    usual = _usual_run(settings, approximation)
-    fit = Fit(_ENGINE, "failed")
-    for attempt, run in enumerate((usual, _safer(usual)), start=1):
-        try:
-            fit = _judge(approximation, sample(program, data, run, seed + attempt))
-        except SamplingError as error:
-            fit = replace(fit, reason=fit.reason or str(error))
-        if fit.status == "ok":
-            break
-    return replace(fit, attempts=attempt)
+    run = _usual_run(settings, approximation)
+    first = _attempt(approximation, program, data, run, seed)
+    if first.status == "ok":
+        return first
+    second = _attempt(approximation, program, data, _safer(run, first), seed + 1)
+    return replace(second if second.draws or not first.draws else first, attempts=2)
+
+
+def _attempt(
+    approximation: Approximation, program: Path, data: dict[str, Any], run: Run, seed: int
+) -> Fit:
+    try:
+        return _judge(approximation, sample(program, data, run, seed))
+    except SamplingError as error:
+        return Fit(_ENGINE, "failed", str(error))
 
 
 def _usual_run(settings: FitSettings, approximation: Approximation) -> Run:
@@ -59,9 +66,14 @@ def _sufficient_depth(approximation: Approximation) -> int:
     return depth + (not system.is_normal and approximation.spread > _NEARLY_GAUSSIAN_SPREAD)
 
 
-def _safer(run: Run) -> Run:
+def _safer(run: Run, doubtful: Fit) -> Run:
+    """Twice the draws and longer paths; and unless the fit was merely slow, a full warm-up."""
+    longer = replace(run, draws=2 * run.draws, max_depth=_FULL_DEPTH)
+    has_mixed = all(found.rhat < _ROUGHLY_MIXED for found in doubtful.diagnostics.values())
+    if doubtful.draws and has_mixed and not doubtful.divergences:
+        return replace(longer, warmup=max(150, run.warmup), adapt_delta=max(0.85, run.adapt_delta))
     adapt_delta = max(0.95, (1 + run.adapt_delta) / 2)
-    return Run(run.chains, max(500, run.warmup), 2 * run.draws, adapt_delta, _FULL_DEPTH, True)
+    return replace(longer, warmup=max(500, run.warmup), adapt_delta=adapt_delta, adapt_scales=True)
 
 
 def _judge(approximation: Approximation, output: Output) -> Fit:

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test install lint schema calibration bench
+
+run: $(INSTALLED)
+	$(BIN)/prestudy run config/config.yaml
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# Python packages into .venv; CmdStan and the compiled program into the user's cache.
+install: $(INSTALLED)
+	$(BIN)/python scripts/compile.py
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "prestudy needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q src
+	touch $@
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+schema: $(INSTALLED)
+	$(BIN)/python -c 'import json; from prestudy.study.file import StudyFile; print(json.dumps(StudyFile.model_json_schema(), indent=1))' > workflow/study.schema.json
+
+calibration: install
+	$(BIN)/python tests/calibration.py
+
+bench: install
+	$(BIN)/python benchmarks/embodied.py
+	$(BIN)/python benchmarks/shapes.py
