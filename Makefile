@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test install lint schema calibration bench
+.PHONY: run test test-slow install lint schema calibration bench
 
 run: $(INSTALLED)
 	$(BIN)/prestudy run config/config.yaml
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-slow: install
+	$(BIN)/pytest -m slow
 
 # Python packages into .venv; CmdStan and the compiled program into the user's cache.
 install: $(INSTALLED)
@@ -36,5 +39,7 @@ calibration: install
 	$(BIN)/python tests/calibration.py
 
 bench: install
+	$(BIN)/python benchmarks/published.py
 	$(BIN)/python benchmarks/embodied.py
 	$(BIN)/python benchmarks/shapes.py
+	$(BIN)/python benchmarks/scale.py

@@ -19,6 +19,7 @@ rule all:
     default_target: True
     input:
         planned("targets"),
+        [report(file, category=category) for file, category in planned("finished")],
     localrule: True
 
 

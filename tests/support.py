@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from textwrap import dedent
 
@@ -55,8 +56,7 @@ def write_study(folder, study, name="study.yaml"):
 
 
 def command(module, *arguments):
-    starts = {"prestudy": ["-c", "from prestudy.cli.main import main; main()"]}
-    return [sys.executable, *starts.get(module, ["-m", module]), *map(str, arguments)]
+    return [sys.executable, "-m", module, *map(str, arguments)]
 
 
 def call(module, *arguments, cwd=None, **variables):
@@ -65,6 +65,19 @@ def call(module, *arguments, cwd=None, **variables):
     return subprocess.run(
         command(module, *arguments), cwd=cwd, env=environment, capture_output=True, text=True
     )
+
+
+def stored_blocks(folder):
+    """With their dates, which show whether one was written again."""
+    return {file: file.stat().st_mtime_ns for file in folder.glob("results/*/blocks/*/*.parquet")}
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return found
 
 
 def moments_with_errors(draws):

@@ -14,13 +14,13 @@ from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.matrices import Coding, is_factor
 from prestudy.model.model import Model
-from prestudy.pipeline.launch import Watcher, find_profile, launch
+from prestudy.pipeline.launch import launch
 from prestudy.pipeline.pilot_fit import PilotFit, pilot_settings, pose_problem, solve_problem
 from prestudy.pipeline.pilot_study import Effects, check_target
 from prestudy.pipeline.pilot_study import write_study as _write_study
-from prestudy.pipeline.plan import Plan, load_study, plan_run
-from prestudy.pipeline.request import Request
+from prestudy.pipeline.plan import load_study, plan_run
 from prestudy.pipeline.results import Results
+from prestudy.pipeline.venue import Venue
 from prestudy.simulation import response
 from prestudy.study.fields import require, require_known, validate
 from prestudy.study.resolve import at_key
@@ -62,36 +62,16 @@ def run(
     cores: int | None = None,
     profile: str | None = None,
     set: Changes = (),
-    block_size: int | None = None,
+    **venue: Any,
 ) -> Results:
-    """Fit what is missing, then make the tables and figures in `directory`/results/<name>."""
-    loaded = load(study, set)
-    cores = usable_cores(cores)
-    plan = plan_run(loaded, Path(directory), cores, block_size)
-    return carry_out(loaded, plan, cores, profile, block_size, lambda *_: None)
+    """Fit what is missing, then make the tables and figures in `directory`/results/<name>.
 
-
-def usable_cores(cores: int | None) -> int:
-    if cores is not None:
-        require(cores >= 1, "must be at least 1", "cores")
-        return cores
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def carry_out(
-    study: Study,
-    plan: Plan,
-    cores: int,
-    profile: str | None,
-    block_size: int | None,
-    watch: Watcher,
-) -> Results:
-    profile_folder = find_profile(profile) if profile else None
+    `venue` is `block_size`, and on a cluster `jobs`, `job_minutes`, `account` or `partition`.
+    """
+    loaded, where = load(study, set), Venue(cores, profile, **venue)
+    plan = plan_run(loaded, Path(directory), where.sizing)
     if plan.make_figures:
-        request = Request(
-            str(study.path), study.changes, block_size, study.digest, is_launched=True
-        )
-        launch(plan, request, cores, profile_folder, watch)
+        launch(loaded, plan, where, lambda *_: None)
     return Results(plan.folder.path.absolute())
 
 

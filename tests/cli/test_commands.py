@@ -9,29 +9,18 @@ import pytest
 from support import ROOT, SMALL_STUDY, call, command, write_study
 
 import prestudy
-from prestudy.cli.main import main
 
 FIT = ("fit", "pilot.csv", "--family", "gaussian", "--formula", "y ~ arm + (1 | id)")
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Calls the command in this process, in a folder that holds a study and a pilot."""
+def run(tmp_path, monkeypatch, main):
+    """The command, in a folder that holds a study and a pilot."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
     study = write_study(tmp_path, SMALL_STUDY)
     pilot = prestudy.simulate(study, {"people": 12})
     pilot.assign(same=1, twin=pilot["arm"], hit=(pilot["arm"] == "treated") * 1).to_csv("pilot.csv")
-
-    def call_main(*arguments):
-        status = 0
-        try:
-            main(arguments)
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return call_main
+    return main
 
 
 def test_run_shows_one_bar_then_the_table_and_a_second_run_does_nothing(tmp_path, program, run):

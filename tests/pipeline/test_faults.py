@@ -2,11 +2,10 @@
 
 import signal
 import subprocess
-import time
 
 import psutil
 import pytest
-from support import SMALL_STUDY, call, command, write_study
+from support import SMALL_STUDY, call, command, stored_blocks, wait_for, write_study
 
 import prestudy
 from prestudy.pipeline.fit_block import fit_block
@@ -16,10 +15,6 @@ from prestudy.store import blocks as block_store
 pytestmark = pytest.mark.usefixtures("program")
 
 
-def stored(folder):
-    return {file: file.stat().st_mtime_ns for file in folder.glob("results/*/blocks/*/*.parquet")}
-
-
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
 def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop):
     study = write_study(tmp_path, SMALL_STUDY)
@@ -27,9 +22,7 @@ def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop):
     with subprocess.Popen(
         command("prestudy", *arguments), stderr=subprocess.PIPE, text=True
     ) as run:
-        while not stored(tmp_path):
-            assert run.poll() is None
-            time.sleep(0.05)
+        wait_for(lambda: stored_blocks(tmp_path))
         family = psutil.Process(run.pid).children(recursive=True)
         run.send_signal(stop)
         assert "Traceback" not in run.stderr.read()
@@ -37,15 +30,15 @@ def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop):
     alive = psutil.wait_procs(family, timeout=10)[1]
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
 
-    kept = stored(tmp_path)
+    kept = stored_blocks(tmp_path)
     assert 1 <= len(kept) < 4
     again = call("prestudy", *arguments)
     assert again.returncode == 0, again.stderr
     assert f"{8 - 2 * len(kept)} fits to run" in again.stdout
-    assert kept.items() < stored(tmp_path).items()
+    assert kept.items() < stored_blocks(tmp_path).items()
 
 
-def test_too_many_failed_fits_fail_the_run_with_their_cause_and_stay_stored(tmp_path):
+def test_too_many_failed_fits_fail_the_run_with_their_cause_and_stay_stored_blocks(tmp_path):
     separated = {"model.family": "bernoulli", "model.priors": None, "truth.sigma": None}
     separated |= {"truth.Intercept": -20, "truth.armtreated": 40, "grid.people": [12]}
     study = prestudy.load(write_study(tmp_path, SMALL_STUDY), separated)
@@ -53,6 +46,14 @@ def test_too_many_failed_fits_fail_the_run_with_their_cause_and_stay_stored(tmp_
         prestudy.run(study, tmp_path)
     assert not (tmp_path / "results" / "small" / "power.csv").exists()
     assert plan_run(study, tmp_path).jobs == []
+
+
+def test_a_second_run_in_the_folder_is_refused_and_touches_nothing(tmp_path):
+    study = prestudy.load(write_study(tmp_path, SMALL_STUDY))
+    folder = plan_run(study, tmp_path).folder
+    with folder.locked(), pytest.raises(prestudy.RunError, match="another run is using"):
+        prestudy.run(study, tmp_path)
+    assert [file.name for file in folder.path.rglob("*") if file.is_file()] in ([], ["lock"])
 
 
 def planned_job(tmp_path):
@@ -75,7 +76,7 @@ def test_a_job_stores_nothing_if_the_code_is_no_longer_the_keys(tmp_path, monkey
     monkeypatch.setattr(block_store, "_software", lambda: edited)
     with pytest.raises(prestudy.RunError, match="the code changed"):
         fit_block(blocks, span, tmp_path / "progress")
-    assert not stored(tmp_path)
+    assert not stored_blocks(tmp_path)
 
 
 def test_a_job_without_the_program_neither_compiles_nor_stores(tmp_path, monkeypatch):
@@ -83,5 +84,5 @@ def test_a_job_without_the_program_neither_compiles_nor_stores(tmp_path, monkeyp
     monkeypatch.setenv("PRESTUDY_CACHE", str(tmp_path / "cache"))
     with pytest.raises(prestudy.RunError, match="is missing"):
         fit_block(blocks, span, tmp_path / "progress")
-    assert not stored(tmp_path)
+    assert not stored_blocks(tmp_path)
     assert not (tmp_path / "cache").exists()

@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+import zipfile
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, SMALL_STUDY, call, write_study
+from support import ROOT, SMALL_STUDY, call, stored_blocks, write_study
 
 
 class Project:
@@ -37,7 +39,7 @@ class Project:
         return self.snakemake("--dry-run")
 
     def blocks(self):
-        return {file: file.stat().st_mtime_ns for file in self.results.glob("blocks/*/*.parquet")}
+        return stored_blocks(self.folder)
 
     def table(self, name):
         read = pd.read_parquet if name.endswith("parquet") else pd.read_csv
@@ -163,8 +165,17 @@ def test_missing_outputs_are_made_again(project):
     assert project.would_run() == {"figures": 1}
     (project.results / "width.csv").unlink()
     assert project.would_run() == SUMMARIES
-    next(iter(project.blocks())).unlink()
+    lost, truncated = project.blocks()
+    lost.unlink()
     assert project.would_run() == {"1-4": 1} | SUMMARIES
+    truncated.write_bytes(truncated.read_bytes()[:-9])
+    assert project.would_run() == {"1-4": 2} | SUMMARIES
+
+
+def test_snakemakes_own_report_holds_the_tables_and_figures(project):
+    project.snakemake("--report", "report.zip")
+    with zipfile.ZipFile(project.folder / "report.zip") as report:
+        assert {"power.csv", "power_curves.png"} <= {Path(name).name for name in report.namelist()}
 
 
 def test_the_numbers_depend_on_neither_cores_nor_block_size(finished, tmp_path):

@@ -74,8 +74,7 @@ def test_goals_join_in_any_order():
 
 def test_flagged_fits_count_by_their_result_and_failed_ones_as_not_met():
     cell = normal_posteriors([3, 3, 0, 3], statuses=["ok", "flagged", "flagged", "failed"])
-    (values,) = power.power_rows(cell, {"power": Goal(parameter="b", above=0)})
-    row = dict(zip(power.COLUMNS, values, strict=True))
+    (row,) = power.power_rows(cell, {"power": Goal(parameter="b", above=0)})
     wilson = stats.binomtest(2, 4).proportion_ci(method="wilson")
     assert (row["probability"], row["mcse"], row["probability_if_failed_met"]) == (0.5, 0.25, 0.75)
     assert (row["reps"], row["flagged"], row["failed"]) == (4, 2, 1)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 # A job that was submitted to a cluster reads this file again. It must not see the study, which
@@ -5,12 +6,18 @@ from pathlib import Path
 controller = None
 if workflow.is_main_process:
     from prestudy.pipeline.controller import Controller
+    from prestudy.pipeline.sizing import Sizing
 
+    limits = workflow.resource_settings
+    job_minutes = (
+        limits.resources["job_minutes"].value if "job_minutes" in limits.resources else None
+    )
+    slots = limits.nodes if job_minutes else limits.cores
     # Not `config`: Snakemake's reader merges files, and turns `no` and `010` into other things.
     controller = Controller(
         workflow.overwrite_configfiles,
         workflow.config_settings.config,
-        workflow.resource_settings.cores or 1,
+        Sizing(slots or 1, job_minutes),
     )
 
 RESULTS = "results/{study}"
@@ -28,6 +35,30 @@ wildcard_constraints:
 def planned(stage):
     """The markers of the stage's jobs that this run needs."""
     return getattr(controller, stage) if controller else []
+
+
+def requests(rule):
+    """What a rule's jobs ask of a cluster. Memory is by CPU, since Euler refuses --mem."""
+
+    def amount(resource):
+        return lambda wildcards, attempt: controller.cost(rule, wildcards).request(
+            resource, attempt
+        )
+
+    if controller is None:
+        return {}
+    # The SLURM plugin would override these variables of sbatch's with its own guesses.
+    chosen = {
+        f"slurm_{name}": os.environ.get(f"SBATCH_{name.upper()}")
+        for name in ("account", "partition")
+    }
+    amounts = {resource: amount(resource) for resource in ("runtime", "mem_mb_per_cpu")}
+    return amounts | {resource: value for resource, value in chosen.items() if value}
+
+
+def longest_first(wildcards):
+    """So that the last jobs to start are short, and all cores finish together."""
+    return controller.cost("fit", wildcards).seconds if controller else 0
 
 
 def script(name):

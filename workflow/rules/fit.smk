@@ -6,8 +6,11 @@ rule fit:
         touch(f"{SCRATCH}/fit-{{key}}-{{first}}-{{last}}"),
     log:
         f"{SCRATCH}/fit-{{key}}-{{first}}-{{last}}.log",
+    priority: longest_first
     conda:
         "../environment.yaml"
+    resources:
+        **requests("fit"),
     params:
         command=script("fit"),
         folder=results_folder,

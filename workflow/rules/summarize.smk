@@ -8,6 +8,8 @@ rule tables:
         f"{SCRATCH}/tables.log",
     conda:
         "../environment.yaml"
+    resources:
+        **requests("tables"),
     params:
         command=script("tables"),
         folder=results_folder,
@@ -25,6 +27,8 @@ rule figures:
         f"{SCRATCH}/figures.log",
     conda:
         "../environment.yaml"
+    resources:
+        **requests("figures"),
     params:
         command=script("figures"),
         folder=results_folder,

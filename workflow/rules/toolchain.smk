@@ -23,6 +23,8 @@ rule compile:
         f"{SCRATCH}/compiled.log",
     conda:
         "../environment.yaml"
+    resources:
+        **requests("compile"),
     params:
         command=script("compile"),
     shell:

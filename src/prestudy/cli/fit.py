@@ -8,6 +8,7 @@ from typing import Any
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import counted, print_table, tell, to_precision
+from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.pilot_fit import PilotFit
 from prestudy.study.fields import read_number
 from prestudy.study.resolve import at_key
@@ -76,7 +77,7 @@ def _print_fit(fitted: PilotFit) -> None:
         for name, row in fitted.parameters.iterrows()
     ]
     print_table(["", "estimate", "se", "2.5%", "97.5%", "rhat", "ess_tail", "prior"], rows, left=1)
-    if any("mean(" in e.text for e in fitted.problem.estimands.values()) and sizes:
+    if any(uses_mean(e.text) for e in fitted.problem.estimands.values()) and sizes:
         print("mean() is for a typical unit, one whose group effects are 0.")
     _print_group_effects(fitted)
     if fitted.status == "flagged":

@@ -6,54 +6,63 @@ from collections.abc import Iterator
 import pandas as pd
 
 from prestudy.cli.printing import print_table, to_precision
+from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.results import Results
 from prestudy.study.study import Study
 
 _MOST_ROWS = 60
+# With a space, so that no axis can have this name.
+_SHOWN = "as shown"
 
 
 def print_headline(study: Study, results: Results) -> None:
     """A row for each cell, and a column for each goal or, without goals, for a few widths."""
-    if results.power.empty:
-        title, source = "Mean width of the 95% interval", "width.csv"
-        table = results.width[results.width["parameter"].isin(results.headline_parameters())]
-        shown = [
-            f"{to_precision(r.mean_width, r.mcse)} ± {to_precision(r.mcse, r.mcse)}"
-            for r in table.itertuples()
-        ]
-        table = table.assign(
-            column=table["parameter"], shown=shown, failed=study.reps - table["reps_used"]
-        )
-    else:
-        title, source, table = "Probability of meeting each goal", "power.csv", results.power
-        digits = 2 if study.reps <= 1000 else 3
-        shown = [f"{r.probability:.{digits}f} ± {r.mcse:.{digits}f}" for r in table.itertuples()]
-        table = table.assign(column=table["goal"], shown=shown)
-    print(f"\n{title}, ± its Monte Carlo standard error")
-    _print_wide(list(study.axes), table)
-    if len(study.cells) > _MOST_ROWS:
-        print(f"... and {len(study.cells) - _MOST_ROWS:,} more cells in {source}")
+    if not results.power.empty:
+        print_power(study, results.power, ["flagged", "failed"], _MOST_ROWS)
+        return
+    table = results.width[results.width["parameter"].isin(results.headline_parameters())]
+    shown = [
+        f"{to_precision(width, mcse)} ± {to_precision(mcse, mcse)}"
+        for width, mcse in zip(table["mean_width"], table["mcse"], strict=True)
+    ]
+    print("\nMean width of the 95% interval, ± its Monte Carlo standard error")
+    table = table.assign(failed=study.reps - table["reps_used"], **{_SHOWN: shown})
+    _print_wide(list(study.axes), table, "parameter", ["failed"], _MOST_ROWS)
+
+
+def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows: int) -> None:
+    digits = 2 if study.reps <= 1000 else 3
+    pairs = table.reindex(columns=["probability", "mcse"]).itertuples(index=False)
+    shown = [f"{probability:.{digits}f} ± {mcse:.{digits}f}" for probability, mcse in pairs]
+    if table["goal"].any():
+        print("\nProbability of meeting each goal, ± its Monte Carlo standard error")
+    _print_wide(list(study.axes), table.assign(**{_SHOWN: shown}), "goal", counts, most_rows)
     _print_goals(study)
-    if "flagged" in table and (table["flagged"].any() or table["failed"].any()):
+    if table["flagged"].any() or table["failed"].any():
         print(
             "\nFlagged fits count by their result, and failed ones as not meeting a goal. "
             "estimates.parquet gives each one's reason."
         )
 
 
-def _print_wide(axes: list[str], table: pd.DataFrame) -> None:
-    counts = [name for name in ("flagged", "failed") if name in table]
+def _print_wide(
+    axes: list[str], table: pd.DataFrame, spread: str, counts: list[str], most_rows: int
+) -> None:
     cells = [rows for _, rows in table.groupby(axes, sort=False)] if axes else [table]
-    for columns in _fitting_the_terminal([*axes, *counts], list(table["column"].unique())):
+    for columns in _fitting_the_terminal(
+        [*axes, *counts], list(filter(None, table[spread].unique()))
+    ):
         lines = []
-        for rows in cells[:_MOST_ROWS]:
-            shown = dict(zip(rows["column"], rows["shown"], strict=True))
+        for rows in cells[:most_rows]:
+            shown = dict(zip(rows[spread], rows[_SHOWN], strict=True))
             place, tally = (
                 [_plain(rows[name].iloc[0]) for name in part] for part in (axes, counts)
             )
             lines.append([*place, *(shown.get(column, "") for column in columns), *tally])
         print()
         print_table([*axes, *columns, *counts], lines)
+    if len(cells) > most_rows:
+        print(f"... and {len(cells) - most_rows:,} more cells")
 
 
 def _plain(value: object) -> str:
@@ -84,7 +93,7 @@ def _print_goals(study: Study) -> None:
         name: None
         for cell in study.cells
         for name, text in cell.spec.estimands.items()
-        if "mean(" in text and cell.spec.fitted.formula.groups
+        if uses_mean(text) and cell.spec.fitted.formula.groups
     }
     if typical:
         print(f"{', '.join(typical)}: for a typical unit, one whose group effects are 0")

@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
@@ -12,7 +13,11 @@ from prestudy.pipeline.exits import reporting_errors
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    options = _parser().parse_args(arguments)
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    # What follows `--` in a run is Snakemake's.
+    end = given.index("--") if "--" in given and given[0] == "run" else len(given)
+    options = _parser().parse_args(given[:end])
+    options.arguments, options.snakemake_options = given, given[end + 1 :]
     # Any way of being told to stop unwinds like Ctrl-C, so that jobs and scratch files go too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
@@ -29,7 +34,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"prestudy {version('prestudy')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_add_run, _add_simulate, _add_fit, _add_effects):
+    for add in (
+        _add_run,
+        _add_status,
+        _add_simulate,
+        _add_fit,
+        _add_effects,
+        _add_clean,
+        _add_archive,
+        _add_verify,
+    ):
         add(commands)
     return parser
 
@@ -56,25 +70,68 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     _add_repeated(parser, "--set", "KEY=VALUE", "change a dotted key to a YAML value; null deletes")
 
 
-def _add_run(commands: Any) -> None:
-    parser = _command(
-        commands,
-        "run",
-        "Simulate and fit a study, then print its power table.",
-        "study.yaml --set reps=1000 --set 'grid.b1=[0.4]'",
-    )
+def _add_results(parser: argparse.ArgumentParser) -> None:
     _add_study(parser)
     parser.add_argument(
         "--directory",
         type=Path,
         default=Path(),
         metavar="DIR",
-        help="results go to DIR/results/<name>",
+        help="results are in DIR/results/<name>",
     )
+
+
+def _add_run(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "run",
+        "Simulate and fit a study, then print its power table.",
+        "study.yaml --set reps=1000 --set 'grid.b1=[0.4]'\n\nOptions after -- go to Snakemake.",
+    )
+    _add_results(parser)
     parser.add_argument("--cores", type=int, metavar="N", help="jobs at once (default: all cores)")
-    parser.add_argument("--profile", metavar="NAME_OR_PATH", help="a Snakemake profile")
     parser.add_argument("--block-size", type=int, metavar="N", help="most replications in one job")
     parser.add_argument("--dry-run", action="store_true", help="say what would run, and stop")
+    cluster = parser.add_argument_group("on a cluster")
+    cluster.add_argument("--profile", metavar="NAME_OR_PATH", help="slurm, euler, or your own")
+    cluster.add_argument("--account", metavar="NAME", help="default: $SBATCH_ACCOUNT, or SLURM's")
+    cluster.add_argument(
+        "--partition", metavar="NAME", help="default: $SBATCH_PARTITION, or SLURM's"
+    )
+    cluster.add_argument("--jobs", type=int, metavar="N", help="most jobs queued or running")
+    cluster.add_argument(
+        "--job-minutes", type=int, metavar="N", help="the length of job to aim for"
+    )
+    cluster.add_argument("--submit", action="store_true", help="run the controller as a job too")
+    cluster.add_argument(
+        "--hours", type=int, default=24, metavar="N", help="that job's time limit (default: 24)"
+    )
+
+
+def _add_status(commands: Any) -> None:
+    summary = "Show what is done, missing, flagged or failed, and the power so far."
+    _add_results(_command(commands, "status", summary, "study.yaml"))
+
+
+def _add_clean(commands: Any) -> None:
+    summary = "Remove the stored blocks that the study no longer uses, after asking."
+    parser = _command(commands, "clean", summary, "study.yaml")
+    _add_results(parser)
+    parser.add_argument("--yes", action="store_true", help="do not ask")
+
+
+def _add_archive(commands: Any) -> None:
+    summary = "Pack a finished run into one zip file, to deposit with a paper."
+    parser = _command(commands, "archive", summary, "study.yaml --out study.zip")
+    _add_results(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.zip", help="a new file")
+
+
+def _add_verify(commands: Any) -> None:
+    summary = "Check an archive's files, and optionally recompute some replications."
+    parser = _command(commands, "verify", summary, "study.zip --rerun 5")
+    parser.add_argument("archive", type=Path, metavar="FILE.zip")
+    parser.add_argument("--rerun", type=int, default=0, metavar="K", help="how many to recompute")
 
 
 def _add_simulate(commands: Any) -> None:

@@ -3,32 +3,47 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 
 from prestudy import api
 from prestudy.cli.headline import print_headline
 from prestudy.cli.printing import counted, tell
-from prestudy.pipeline.launch import Watcher
+from prestudy.pipeline.launch import Watcher, launch
 from prestudy.pipeline.plan import Plan, plan_run
+from prestudy.pipeline.results import Results
+from prestudy.pipeline.submit import submit
+from prestudy.pipeline.venue import Venue
 
 # The time left follows the pace of this many recent seconds.
 _PACE_SECONDS = 300
 
 
 def execute(options: Namespace) -> None:
+    venue = Venue(**{field.name: getattr(options, field.name) for field in fields(Venue)})
     study = api.load(options.study, options.set)
-    cores = api.usable_cores(options.cores)
-    plan = plan_run(study, options.directory, cores, options.block_size)
+    plan = plan_run(study, options.directory, venue.sizing)
     print(_describe(plan), flush=True)
     if options.dry_run:
         return
-    try:
-        with _progress_bar(plan) as watch:
-            results = api.carry_out(study, plan, cores, options.profile, options.block_size, watch)
-    except KeyboardInterrupt:
-        tell("Stopped. Finished blocks are kept; the same command goes on from there.")
-        raise
-    print_headline(study, results)
+    if plan.make_figures and options.submit:
+        _submit(options, plan, venue)
+        return
+    if plan.make_figures:
+        try:
+            with _progress_bar(plan) as watch:
+                launch(study, plan, venue, watch)
+        except KeyboardInterrupt:
+            tell("Stopped. Finished blocks are kept; the same command goes on from there.")
+            raise
+    print_headline(study, Results(plan.folder.path))
     print(f"\nTables and figures are in {plan.folder.path}")
+
+
+def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
+    arguments = [argument for argument in options.arguments if argument != "--submit"]
+    job, log = submit(arguments, plan.folder, venue, options.hours)
+    print(f"Submitted as SLURM job {job}; you can log out. Its output goes to {log}")
+    print(f"Follow it with prestudy status, and stop it with scancel {job}")
 
 
 def _describe(plan: Plan) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
+from arviz_stats.base import array_stats
 
 from prestudy.engines.record import Diagnostics
 from prestudy.model.arithmetic import Floats
@@ -16,8 +17,6 @@ TAILS = (0.025, 0.975)
 
 def diagnose(draws: Mapping[str, Floats]) -> dict[str, Diagnostics]:
     """For (chains, draws) arrays."""
-    from arviz_stats.base import array_stats
-
     stacked = np.stack(list(draws.values()))
     axes = {"chain_axis": 1, "draw_axis": 2}
     chains, length = stacked.shape[1:]

@@ -24,6 +24,11 @@ MAX_COMBINATIONS = 10_000
 Reference = Mapping[str, tuple[str, ...] | tuple[float, ...]]
 
 
+def uses_mean(text: str) -> bool:
+    """Whether the estimand is for a typical unit."""
+    return any(isinstance(node, Call) and node.function == "mean" for node in walk(parse(text)))
+
+
 def free_names(text: str) -> tuple[str, ...]:
     """The names in an estimand that may be constants, those in the settings of `mean()` too."""
     tree = parse(text)

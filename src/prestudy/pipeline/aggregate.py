@@ -34,7 +34,7 @@ def aggregate(folder: ResultsFolder) -> None:
                 manifest.reps, power.needs_quantiles(listed.goals)
             )
             cell = CellEstimates(table, manifest.reps)
-            _check_failures(listed, cell)
+            _check_failures(folder, listed, cell)
             for name, summary in _summaries(listed, cell).items():
                 rows[name] += [listed.coordinates | row for row in summary]
             axes = [pa.repeat(value, len(table)) for value in listed.coordinates.values()]
@@ -53,13 +53,16 @@ def aggregate(folder: ResultsFolder) -> None:
 
 
 def _summaries(listed: ListedCell, cell: CellEstimates) -> dict[str, list[dict[str, Any]]]:
-    goals = [dict(zip(power.COLUMNS, r, strict=True)) for r in power.power_rows(cell, listed.goals)]
+    goals = power.power_rows(cell, listed.goals)
     return {"power": goals, "width": width_rows(cell), "recovery": recovery_rows(cell)}
 
 
-def _check_failures(listed: ListedCell, cell: CellEstimates) -> None:
+def _check_failures(folder: ResultsFolder, listed: ListedCell, cell: CellEstimates) -> None:
     if cell.failed.mean() <= MAX_FAILED_SHARE:
         return
+    # An earlier study's results must not pass for this one's.
+    folder.record("tables", "", [])
+    folder.record("figures", "", [])
     reason, count = Counter(cell.by_replication("reason")[cell.failed]).most_common(1)[0]
     where = f" at {listed.label}" if listed.label else ""
     raise RunError(
@@ -74,6 +77,6 @@ def _provenance(folder: ResultsFolder, manifest: Manifest) -> dict[str, Any]:
     for listed in manifest.cells:
         blocks = folder.blocks(listed.key)
         spec = read_json(blocks.folder / "spec.json")["spec"]
-        used = [blocks.path(span).name for span in blocks.cover(manifest.reps)[0]]
+        used = [file.name for file in blocks.used_files(manifest.reps)[1:]]
         cells.append(listed.described() | {"spec": spec, "blocks": used})
     return provenance({"name": manifest.name, "reps": manifest.reps, "axes": manifest.axes}, cells)

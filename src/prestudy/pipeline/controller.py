@@ -11,39 +11,47 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock, Timeout
+from typing import Any, get_args
 
 from prestudy.errors import RunError
 from prestudy.pipeline.exits import reporting_errors
 from prestudy.pipeline.plan import load_study, plan_run
 from prestudy.pipeline.request import Request
+from prestudy.pipeline.sizing import COMPILING, Cost, Sizing, summary_cost
+from prestudy.store.folder import ResultsFolder, Stage
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import program_path
-
-# Long enough for a run that was just interrupted to wind down.
-_LOCK_WAIT_SECONDS = 15
 
 
 class Controller:
     def __init__(
-        self, config_files: Sequence[Path], overrides: Mapping[str, Any], cores: int
+        self, config_files: Sequence[Path], overrides: Mapping[str, Any], sizing: Sizing
     ) -> None:
         with reporting_errors():
-            self.request = Request.current(config_files, overrides)
-            study = load_study(Path(self.request.study), self.request.changes)
-            if self.request.digest not in (None, study.digest):
+            self.request = request = Request.current(config_files, overrides)
+            study = load_study(Path(request.study), request.changes)
+            if request.digest not in (None, study.digest):
                 raise RunError(f"{study.path} was edited after it was loaded; start again")
-            self.plan = plan_run(study, Path(), cores, self.request.block_size)
+            self.plan = plan = plan_run(
+                study, Path(), Sizing(**request.sizing) if request.sizing else sizing
+            )
             has_program = program_path(choose_cmdstan()).exists()
-        self._lock = FileLock(self.plan.folder.work / "lock")
-        scratch = self.plan.folder.scratch(self.request.run_id)
+        scratch = plan.folder.scratch(request.run_id)
         # The inputs of the rules `fit`, `tables`, `figures` and `all`.
         self.program = [] if has_program else [str(scratch / "compiled")]
-        self.fits = [str(scratch / f"fit-{job.key}-{job.span}") for job in self.plan.jobs]
-        self.tables = [str(scratch / "tables")] if self.plan.make_tables else []
-        self.targets = [str(scratch / "figures")] if self.plan.make_figures else []
+        self.fits = [str(scratch / f"fit-{job.key}-{job.span}") for job in plan.jobs]
+        self.tables = [str(scratch / "tables")] if plan.make_tables else []
+        self.targets = [str(scratch / "figures")] if plan.make_figures else []
+        # For `snakemake --report`.
+        self.finished = [] if plan.make_figures else _shown_in_report(plan.folder)
+        self._costs = {(job.key, *map(str, job.span)): job.cost for job in plan.jobs}
+        rows = max(len(spec.truth) + len(spec.estimands) for spec in plan.specs.values())
+        self._summary_cost = summary_cost(len(study.cells), study.reps, rows)
+
+    def cost(self, rule: str, wildcards: Mapping[str, str]) -> Cost:
+        if rule == "fit":
+            return self._costs[wildcards["key"], wildcards["first"], wildcards["last"]]
+        return COMPILING if rule == "compile" else self._summary_cost
 
     def start(self) -> None:
         """Take the results folder, and write what the jobs will read instead of the study file."""
@@ -51,20 +59,22 @@ class Controller:
         if self.request.is_launched:
             threading.Thread(target=_interrupt_when_input_ends, daemon=True).start()
         with reporting_errors():
-            folder.work.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire(timeout=_LOCK_WAIT_SECONDS)
-            except Timeout:
-                raise RunError(
-                    f"another run is using {folder.path}; wait for it, or stop it"
-                ) from None
-            shutil.rmtree(folder.scratch(self.request.run_id).parent, ignore_errors=True)
+            self._lock = folder.lock()
+            scratch = folder.scratch(self.request.run_id)
+            shutil.rmtree(scratch.parent, ignore_errors=True)
+            scratch.mkdir(parents=True)
             for key, spec in self.plan.specs.items():
                 folder.blocks(key).write_spec(spec)
             self.plan.manifest.write(folder)
 
     def finish(self) -> None:
         shutil.rmtree(self.plan.folder.scratch(self.request.run_id), ignore_errors=True)
+
+
+def _shown_in_report(folder: ResultsFolder) -> list[tuple[str, str]]:
+    """Each file with its category."""
+    files = [(file, stage) for stage in get_args(Stage) for file in folder.outputs(stage)]
+    return [(str(file), stage) for file, stage in files if file.suffix in (".csv", ".json", ".png")]
 
 
 def _interrupt_when_input_ends() -> None:

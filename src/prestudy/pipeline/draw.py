@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from prestudy.model.syntax import Call, parse, walk
+from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.manifest import Manifest
 from prestudy.pipeline.results import Results
 from prestudy.report.grid import Grid
@@ -35,11 +35,6 @@ def size_axis(cells: Sequence[Mapping[str, Any]]) -> str | None:
     sizes += [[design.get(key) for design in designs] for key in ("repeats", "trials")]
     axes = [axis for axis in cells[0]["coordinates"] if axis != "scenario"]
     return next((axis for size in sizes for axis in axes if _changes(axis, size, cells)), None)
-
-
-def uses_mean(estimand: str) -> bool:
-    """Whether it is for a typical unit."""
-    return any(isinstance(node, Call) and node.function == "mean" for node in walk(parse(estimand)))
 
 
 def _changes(axis: str, sizes: Sequence[Any], cells: Sequence[Mapping[str, Any]]) -> bool:

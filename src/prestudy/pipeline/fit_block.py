@@ -1,5 +1,6 @@
 """The job that fits one block of one cell."""
 
+import time
 from pathlib import Path
 
 from prestudy.errors import RunError
@@ -19,9 +20,12 @@ def fit_block(blocks: Blocks, span: Span, progress: Path) -> None:
     if not program.exists():
         raise RunError(f"the compiled Stan program {program} is missing; start the run again")
     rows = []
+    start = time.perf_counter()
     progress.parent.mkdir(parents=True, exist_ok=True)
     with progress.open("ab", buffering=0) as ticks:
         for rep in span.reps:
             rows += replicate(spec, rep, program)
             ticks.write(b".")
-    blocks.write(span, rows)
+    # A job that outlived its controller may have got there first.
+    if not blocks.has(span):
+        blocks.write(span, rows, time.perf_counter() - start)

@@ -7,12 +7,15 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
-from prestudy.errors import InputError, RunError
+from prestudy.errors import RunError
 from prestudy.pipeline.plan import Plan
 from prestudy.pipeline.request import Request
+from prestudy.pipeline.venue import Venue
 from prestudy.resources import ROOT
+from prestudy.study.study import Study
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import program_path
 
@@ -23,27 +26,18 @@ _POLL_SECONDS = 0.2
 _WIND_DOWN_SECONDS = 30
 
 
-def find_profile(profile: str) -> Path:
-    """A folder of the user's, or one of ours by name."""
-    for folder in (Path(profile), ROOT / "profiles" / profile):
-        if folder.is_dir():
-            return folder.absolute()
-    ours = ", ".join(sorted(folder.name for folder in (ROOT / "profiles").iterdir()))
-    raise InputError(f"there is no profile folder '{profile}'. Give a path, or one of: {ours}")
-
-
-def launch(plan: Plan, request: Request, cores: int, profile: Path | None, watch: Watcher) -> None:
+def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
+    request = Request(str(study.path), study.changes, asdict(venue.sizing), study.digest, True)
     directory = plan.folder.path.parents[1]
     directory.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
-    command += ["--workflow-profile", str(ROOT / "profiles" / "default"), "--cores", str(cores)]
-    command += ["--profile", str(profile)] if profile else []
+    command += ["--workflow-profile", str(ROOT / "profiles" / "default"), *venue.arguments]
     with (
         tempfile.TemporaryFile("w+") as output,
         subprocess.Popen(
             command,
             cwd=directory,
-            env=os.environ | request.as_environment(),
+            env=venue.environment | request.as_environment(),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -94,6 +88,5 @@ def _cause(scratch: Path, output: str) -> str:
         if found:
             return message.strip()
     last_lines = "\n".join((max(logs, key=len, default="") or output).splitlines()[-25:])
-    return (
-        f"a job failed or was killed. Finished blocks are kept; run again to go on.\n{last_lines}"
-    )
+    advice = "Finished blocks are kept; run again to go on."
+    return f"a job was killed, or the disk is full. {advice}\n{last_lines}"

@@ -11,7 +11,7 @@ from prestudy.model.model import lay_out, read_response
 from prestudy.model.priors import resolve_priors
 from prestudy.simulation.response import simulate
 from prestudy.simulation.streams import Streams
-from prestudy.store.estimates import summarize_fit
+from prestudy.store.estimates import data_digest, summarize_fit
 from prestudy.study.spec import Spec
 
 
@@ -19,9 +19,11 @@ def replicate(spec: Spec, rep: int, program: Path) -> list[dict[str, Any]]:
     """A row for each parameter and estimand. Data that cannot be fitted give failed rows."""
     names = [*lay_out(spec.fitted, spec.design.example_row()).parameters, *spec.estimands]
     truth = dict.fromkeys(names, float("nan"))
+    digest = ""
     try:
         replication = simulate(spec, rep)
         layout, truth = replication.layout, replication.truth
+        digest = data_digest(replication.data)
         response = read_response(layout, replication.data)
         priors = resolve_priors(layout, response)
         # Lost rows can confound a sound design. Proper priors still give a posterior then.
@@ -32,4 +34,4 @@ def replicate(spec: Spec, rep: int, program: Path) -> list[dict[str, Any]]:
     else:
         problem = Problem(layout, response, priors, spec.fitted_estimands)
         fit = fit_problem(problem, spec.fit, Streams(spec.seed, rep).seed_for("fit"), program)
-    return [{"rep": rep, **row} for row in summarize_fit(fit, truth)]
+    return [{"rep": rep, "data_digest": digest, **row} for row in summarize_fit(fit, truth)]

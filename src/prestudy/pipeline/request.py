@@ -20,7 +20,8 @@ _DEFAULT_STUDY = Path("config/config.yaml")
 class Request:
     study: str
     changes: Sequence[str] = ()
-    block_size: int | None = None
+    # The fields of a `Sizing`, unless Snakemake's settings are to decide them.
+    sizing: Mapping[str, Any] | None = None
     # Of the study as the launcher read it.
     digest: str | None = None
     # Whether the run ends when its standard input does: a launcher holds the other end.

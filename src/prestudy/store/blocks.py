@@ -54,7 +54,7 @@ def block_schema() -> "pa.Schema":
         ("parameter", pa.string()),
         *((name, pa.float64()) for name in numbers),
         ("divergences", pa.int32()),
-        *((name, pa.string()) for name in ("engine", "status", "reason")),
+        *((name, pa.string()) for name in ("engine", "status", "reason", "data_digest")),
         ("quantiles", pa.list_(pa.float64())),
     ]
     return pa.schema(fields, metadata={"prestudy_format": str(FORMAT_VERSION)})
@@ -117,31 +117,40 @@ class Blocks:
                 following = span.last + 1
         return used, gaps + [Span(following, reps)] * (following <= reps)
 
-    def write(self, span: Span, rows: list[dict[str, Any]]) -> None:
+    def write(self, span: Span, rows: list[dict[str, Any]], seconds: float = 0) -> None:
+        """`seconds` is how long the fits took."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        table = pa.Table.from_pylist(rows, block_schema())
+        metadata = block_schema().metadata | {b"fit_seconds": f"{seconds:.3f}"}
+        table = pa.Table.from_pylist(rows, block_schema().with_metadata(metadata))
         with atomically(self.path(span)) as unfinished:
             pq.write_table(table, unfinished, compression="zstd", write_page_checksum=True)
 
+    def used_files(self, reps: int) -> list[Path]:
+        """The spec, then the blocks."""
+        return [self.folder / "spec.json", *map(self.path, self.cover(reps)[0])]
+
     def read(self, reps: int, with_quantiles: bool) -> "pa.Table":
         """Replications 1 to `reps`, each once, in order."""
+        table, stored = self.read_stored(reps, with_quantiles)
+        if stored < reps:
+            raise RunError(f"{reps - stored} fits are missing from {self.folder}; run again")
+        return table
+
+    def read_stored(self, reps: int, with_quantiles: bool) -> tuple["pa.Table", int]:
+        """Those of them that are there, and their number."""
         import pyarrow as pa
 
-        used, gaps = self.cover(reps)
-        if gaps:
-            raise RunError(f"replications {gaps[0]} are missing from {self.folder}; run again")
-        tables, following = [], 1
-        for span in used:
+        tables, stored, following = [], 0, 1
+        for span in self.cover(reps)[0]:
             table = self._read_block(span, with_quantiles)
             rows_per_rep = len(table) // len(span.reps)
-            wanted = min(span.last, reps) - following + 1
-            tables.append(
-                table.slice((following - span.first) * rows_per_rep, wanted * rows_per_rep)
-            )
-            following = span.last + 1
-        return pa.concat_tables(tables)
+            wanted = Span(max(following, span.first), min(span.last, reps)).reps
+            start = (wanted.start - span.first) * rows_per_rep
+            tables.append(table.slice(start, len(wanted) * rows_per_rep))
+            stored, following = stored + len(wanted), span.last + 1
+        return pa.concat_tables(tables or [block_schema().empty_table()]), stored
 
     def _read_block(self, span: Span, with_quantiles: bool) -> "pa.Table":
         import pyarrow as pa

@@ -1,13 +1,16 @@
 """What is kept of each posterior: enough to decide any goal later, without the draws."""
 
+import hashlib
 from collections.abc import Mapping
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from prestudy.engines.record import Fit
 from prestudy.model.arithmetic import Floats
+from prestudy.model.matrices import is_factor
 
 _LOWER_HALF = (
     *(0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05),
@@ -32,6 +35,18 @@ def summarize_fit(fit: Fit, truth: Mapping[str, float]) -> list[dict[str, Any]]:
         row |= describe_draws(draws) | vars(fit.diagnostics[name])
         row["quantiles"] = np.quantile(draws, PROBABILITIES)
     return rows
+
+
+def data_digest(data: pd.DataFrame) -> str:
+    """Of a data set, to 24 bits of each number: CPUs round the last of its 53 differently."""
+    digest = hashlib.blake2b(digest_size=8)
+    for _, column in data.items():
+        values = column.cat.codes if is_factor(column) else column
+        fraction, exponent = np.frexp(values.to_numpy(float))
+        digest.update(
+            (np.ldexp(np.round(fraction * 2**24), exponent) + 0.0).astype("<f8").tobytes()
+        )
+    return digest.hexdigest()
 
 
 def describe_draws(draws: Floats) -> dict[str, float]:

@@ -39,7 +39,9 @@ def table_code() -> str:
 
 
 def figure_code() -> str:
-    return _code_digest(_files("report/**/*.py", "study/goals.py", "pipeline/draw.py"))
+    return _code_digest(
+        _files("report/**/*.py", "study/goals.py", "pipeline/draw.py", "pipeline/results.py")
+    )
 
 
 @cache

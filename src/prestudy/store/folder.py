@@ -1,14 +1,21 @@
 """One study's results folder, and what in it is up to date."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock, Timeout
+
+from prestudy.errors import RunError
 from prestudy.store.blocks import Blocks
 from prestudy.store.files import file_digest, read_json, write_json
 
 Stage = Literal["tables", "figures"]
+
+# Long enough for a run that was just interrupted to wind down.
+_LOCK_WAIT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,36 @@ class ResultsFolder:
     def blocks(self, key: str) -> Blocks:
         return Blocks(self.path / "blocks" / key)
 
+    def lock(self) -> FileLock:
+        """Taken. It ends with its process, however that ends."""
+        self.work.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.work / "lock")
+        try:
+            lock.acquire(timeout=_LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise RunError(f"another run is using {self.path}; wait for it, or stop it") from None
+        return lock
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = self.lock()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_in_use(self) -> bool:
+        if not (self.work / "runs").exists():
+            return False
+        try:
+            with FileLock(self.work / "lock", timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def outputs(self, stage: Stage) -> list[Path]:
+        return [self.path / name for name in self._record(stage)[1]]
+
     def is_current(self, stage: Stage, fingerprint: str) -> bool:
         """Whether the stage last ran for this fingerprint, and its files are as it left them."""
         recorded, files = self._record(stage)
@@ -43,9 +80,7 @@ class ResultsFolder:
         """Note what the stage made, and remove what it made last time but not now."""
         made = {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
         for name in self._record(stage)[1].keys() - made.keys():
-            # The record may have come with a copied folder, so it is not trusted with other files.
-            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
-                (self.path / name).unlink(missing_ok=True)
+            (self.path / name).unlink(missing_ok=True)
         write_json(self.work / f"{stage}.json", {"fingerprint": fingerprint, "files": made})
 
     def _record(self, stage: Stage) -> tuple[str, dict[str, str]]:
@@ -53,4 +88,8 @@ class ResultsFolder:
             record = read_json(self.work / f"{stage}.json")
         except (FileNotFoundError, ValueError):
             return "", {}
-        return record["fingerprint"], record["files"]
+        # The record may have come with a copied folder, so it is not trusted with other files.
+        inside = self.path.resolve()
+        files = record["files"].items()
+        own = {name: d for name, d in files if (inside / name).resolve().is_relative_to(inside)}
+        return record["fingerprint"], own

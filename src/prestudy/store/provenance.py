@@ -10,6 +10,7 @@ from prestudy.resources import ROOT
 from prestudy.store.blocks import FORMAT_VERSION
 from prestudy.store.fingerprints import fitting_code, fitting_libraries
 from prestudy.toolchain.cmdstan import choose_cmdstan
+from prestudy.toolchain.program import compiler_version
 
 
 def provenance(study: dict[str, Any], cells: list[dict[str, Any]]) -> dict[str, Any]:
@@ -19,6 +20,7 @@ def provenance(study: dict[str, Any], cells: list[dict[str, Any]]) -> dict[str, 
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "prestudy": {"version": version("prestudy"), "fitting_code": fitting_code(), **_commit()},
         "cmdstan": choose_cmdstan().version,
+        "compiler": compiler_version(choose_cmdstan()),
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "packages": fitting_libraries() | others,

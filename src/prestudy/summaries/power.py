@@ -42,13 +42,14 @@ def goals_met(cell: CellEstimates, goals: Mapping[str, Goal]) -> dict[str, np.nd
     return {name: met[name] for name in goals}
 
 
-def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[tuple[Any, ...]]:
+def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[dict[str, Any]]:
     counts = (cell.reps, int((cell.status == "flagged").sum()), int(cell.failed.sum()))
     rows = []
     for name, met in goals_met(cell, goals).items():
         probability, mcse = monte_carlo.share(met)
         interval = monte_carlo.share_interval(probability, cell.reps)
-        rows.append((name, probability, mcse, *interval, *counts, (met | cell.failed).mean()))
+        values = (name, probability, mcse, *interval, *counts, (met | cell.failed).mean())
+        rows.append(dict(zip(COLUMNS, values, strict=True)))
     return rows
 
 

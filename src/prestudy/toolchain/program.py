@@ -53,6 +53,17 @@ def build_environment(cmdstan: CmdStan) -> dict[str, str]:
     return dict(os.environ, PATH=path, CXX="c++")
 
 
+def compiler_version(cmdstan: CmdStan) -> str | None:
+    """None on a machine that has the results but no compiler."""
+    environment = build_environment(cmdstan)
+    command = [environment.get("CXX", "c++"), "--version"]
+    try:
+        said = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+    except OSError:
+        return None
+    return said.partition("\n")[0].rpartition("/")[2] or None
+
+
 def _compile(cmdstan: CmdStan, source: Path, program: Path) -> None:
     # A scratch folder, since make cannot take a path with spaces and the source may be read-only.
     with tempfile.TemporaryDirectory(prefix="prestudy-") as scratch:

@@ -1,0 +1,3 @@
+from prestudy.cli.main import main
+
+main()

@@ -1,0 +1,35 @@
+"""`prestudy clean`."""
+
+import sys
+from argparse import Namespace
+
+from prestudy import api
+from prestudy.cli.printing import counted
+from prestudy.pipeline.plan import plan_run
+from prestudy.store.cleaning import remove, unused_files
+
+
+def execute(options: Namespace) -> None:
+    study = api.load(options.study, options.set)
+    plan = plan_run(study, options.directory)
+    files = unused_files(plan.folder, plan.specs, study.reps)
+    if not files:
+        print(f"{plan.folder.path} holds no block that the study does not use.")
+        return
+    blocks = counted(sum(file.suffix == ".parquet" for file in files), "block")
+    megabytes = sum(file.stat().st_size for file in files) / 1e6
+    kept = counted(len(plan.specs) * study.reps - plan.fits, "stored fit")
+    print(f"The study no longer uses {blocks} ({megabytes:,.2f} MB). It keeps {kept}.")
+    if not (options.yes or _confirmed()):
+        print("Nothing was removed. Add --yes to remove them.")
+        return
+    with plan.folder.locked():
+        remove(files)
+    print(f"Removed {blocks}.")
+
+
+def _confirmed() -> bool:
+    if not sys.stdin.isatty():
+        return False
+    print("Remove them? [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,69 @@
+"""Simulate and fit some of an archive's replications again, and compare."""
+
+import math
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from prestudy.pipeline.replicate import replicate
+from prestudy.store.archive import Archive
+from prestudy.store.estimates import PROBABILITIES
+from prestudy.study.spec import Spec
+from prestudy.study.study import cell_label
+from prestudy.toolchain.cmdstan import choose_cmdstan
+from prestudy.toolchain.program import ensure_program
+
+# Of Monte Carlo error, which a sound comparison passes all but once in a million times.
+_LIMIT = 5
+
+
+def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
+    """Each chosen replication's label, and how it differs from the archive's."""
+    results = archive.index()["results"]
+    provenance = archive.json(f"{results}/provenance.json")
+    cells, reps = provenance["cells"], provenance["study"]["reps"]
+    program = ensure_program(choose_cmdstan())
+    total = len(cells) * reps
+    for position in sorted(random.Random(0).sample(range(total), min(count, total))):
+        cell, rep = cells[position // reps], position % reps + 1
+        place = cell["coordinates"] | {"rep": rep}
+        filters = [(column, "==", value) for column, value in place.items()]
+        with archive.file(f"{results}/estimates.parquet") as file:
+            stored = pq.read_table(file, filters=filters, use_threads=False).to_pylist()
+        yield (
+            cell_label(place),
+            differences(stored, replicate(Spec.model_validate(cell["spec"]), rep, program)),
+        )
+
+
+def differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> list[str]:
+    if [row["parameter"] for row in stored] != [row["parameter"] for row in again]:
+        return ["the parameters differ"]
+    if stored[0]["data_digest"] != again[0]["data_digest"]:
+        return ["the data set differs"]
+    failed = [rows[0]["status"] == "failed" for rows in (stored, again)]
+    if any(failed):
+        return [] if all(failed) else ["only one of the two fits failed"]
+    return [
+        f"{old['parameter']}: {column} was {old[column]:.4g}, and is now {new[column]:.4g}"
+        for old, new in zip(stored, again, strict=True)
+        for column in _beyond_error(old, new)
+    ]
+
+
+def _beyond_error(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Quantiles are compared by their rank in the new posterior, whose error needs no shape."""
+    sizes = (min(row["ess_bulk"], row["ess_tail"]) for row in (old, new))
+    error = _LIMIT * math.sqrt(sum(1 / size for size in sizes))
+    beyond = ["estimate"] * (
+        abs(old["estimate"] - new["estimate"]) > error * max(old["se"], new["se"])
+    )
+    for column, probability in (("lower", 0.025), ("median", 0.5), ("upper", 0.975)):
+        rank = np.interp(old[column], new["quantiles"], PROBABILITIES)
+        # On this scale a share's error is the same in the tails as in the middle.
+        if 2 * abs(math.asin(math.sqrt(rank)) - math.asin(math.sqrt(probability))) > error:
+            beyond.append(column)
+    return beyond

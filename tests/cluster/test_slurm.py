@@ -1,0 +1,238 @@
+"""Runs on a real one-node SLURM cluster, which refuses --mem and has no network, with faults."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import ROOT, SMALL_STUDY, call, command, stored_blocks, wait_for, write_study
+
+import prestudy
+
+SCRIPT = Path(__file__).with_name("slurm.sh")
+IMPATIENT = ("--slurm-init-seconds-before-status-checks", 1, "--latency-wait", 5)
+TABLES = ("power.csv", "width.csv", "recovery.csv")
+
+
+class Cluster:
+    def __init__(self, state):
+        self.environment = os.environ | {"SLURM_TEST_STATE": str(state)}
+        self.state = state
+        self.started = []
+
+    def script(self, *arguments, **options):
+        words = [SCRIPT, *map(str, arguments)]
+        return subprocess.run(
+            words, env=self.environment, capture_output=True, text=True, **options
+        )
+
+    def ask(self, *arguments):
+        return self.script("run", *arguments, check=True).stdout
+
+    def start(self, folder, module, *arguments):
+        with (folder / "output.txt").open("a") as output:
+            words = [SCRIPT, "run", *command(module, *arguments)]
+            streams = {"stdout": output, "stderr": output}
+            self.started.append(
+                subprocess.Popen(words, cwd=folder, env=self.environment, **streams)
+            )
+        return self.started[-1]
+
+    def run(self, folder, *options, snakemake=()):
+        arguments = ("run", "study.yaml", "--profile", "euler", *options)
+        return self.start(folder, "prestudy", *arguments, "--", *IMPATIENT, *snakemake)
+
+    def snakemake(self, folder):
+        where = ("-s", ROOT / "Snakefile", "--profile", ROOT / "profiles" / "slurm")
+        return self.start(folder, "snakemake", *where, "--configfile", "study.yaml", *IMPATIENT)
+
+    def jobs(self, states, count=1):
+        """Wait until that many jobs are in these states, and give their ids."""
+
+        def listed():
+            found = self.ask("squeue", "--noheader", "--states", states, "--format", "%i").split()
+            return sorted(found, key=int) if len(found) >= count else None
+
+        return wait_for(listed)
+
+    def job(self, number):
+        return dict(re.findall(r"(\w+)=(\S*)", self.ask("scontrol", "show", "job", number)))
+
+    def hold(self, is_held=True):
+        """Jobs then queue, and do not start."""
+        self.ask("scontrol", "update", "partition=normal", f"state={'down' if is_held else 'up'}")
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory, program):
+    def unavailable(reason):
+        (pytest.fail if os.environ.get("PRESTUDY_TESTS_NEED_SLURM") else pytest.skip)(reason)
+
+    if os.geteuid() or not shutil.which("slurmctld"):
+        unavailable("a test cluster needs root and Debian's slurm-wlm, munge and iproute2")
+    # Directly under /tmp: munge refuses a private parent folder, and a socket's path must be short.
+    state = Path("/tmp") / f"prestudy-slurm-{os.getpid()}"
+    cluster = Cluster(state)
+    try:
+        if (started := cluster.script("up")).returncode:
+            unavailable(f"the test cluster did not start: {started.stderr}")
+        yield cluster
+    finally:
+        cluster.script("down")
+        shutil.rmtree(state, ignore_errors=True)
+
+
+@pytest.fixture
+def cluster(slurm):
+    yield slurm
+    for process in slurm.started:
+        process.kill()
+        process.wait()
+    slurm.ask("scancel", "--user=root")
+    slurm.hold(False)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory, slurm):
+    folder = tmp_path_factory.mktemp("local")
+    return prestudy.run(write_study(folder, SMALL_STUDY), folder, cores=1)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "my study").mkdir()
+    return write_study(tmp_path / "my study", SMALL_STUDY).parent
+
+
+def assert_as_undisturbed(run, folder, undisturbed):
+    assert run.wait(300) == 0, (folder / "output.txt").read_text()
+    results = folder / "results" / "small"
+    ours = pd.read_parquet(results / "estimates.parquet")
+    pd.testing.assert_frame_equal(ours, undisturbed.estimates, check_exact=True)
+    for name in TABLES:
+        assert (results / name).read_text() == (undisturbed.folder / name).read_text()
+
+
+def with_one_cell_from_the_laptop(folder, undisturbed):
+    block = min(undisturbed.folder.glob("blocks/*"))
+    shutil.copytree(block, folder / "results" / "small" / "blocks" / block.name)
+    return stored_blocks(folder)
+
+
+def test_a_cancelled_job_is_retried_with_more_and_the_laptops_blocks_serve(
+    cluster, folder, undisturbed
+):
+    kept = with_one_cell_from_the_laptop(folder, undisturbed)
+    run = cluster.run(folder, "--partition", "other")
+    (first,) = cluster.jobs("running")
+    cluster.ask("scancel", first)
+    status = call("prestudy", "status", "study.yaml", cwd=folder).stdout
+    assert "4 of 8 fits are done. A run is going" in status
+    assert_as_undisturbed(run, folder, undisturbed)
+    assert kept.items() < stored_blocks(folder).items()
+
+    cancelled, retried, tables, figures = (cluster.job(int(first) + step) for step in range(4))
+    assert (cancelled["JobState"], retried["JobState"]) == ("CANCELLED", "COMPLETED")
+    assert (cancelled["Partition"], cancelled["NumCPUs"]) == ("other", "1")
+    assert (cancelled["TimeLimit"], retried["TimeLimit"]) == ("00:06:00", "00:12:00")
+    assert int(retried["MinMemoryCPU"][:-1]) == 2 * int(cancelled["MinMemoryCPU"][:-1])
+    assert (tables["Comment"][:11], figures["Comment"][:12]) == ("rule_tables", "rule_figures")
+
+
+def test_jobs_outlive_a_killed_controller_and_ignore_an_edit(cluster, folder, undisturbed):
+    cluster.hold()
+    killed = cluster.snakemake(folder)
+    cluster.jobs("pending", 2)
+    killed.kill()
+    write_study(folder, SMALL_STUDY.replace("armtreated: 2", "armtreated: 50"))
+    cluster.hold(False)
+    wait_for(lambda: len(stored_blocks(folder)) == 2)
+    kept = stored_blocks(folder)
+    assert "0 of 8 fits are done" in call("prestudy", "status", "study.yaml", cwd=folder).stdout
+
+    write_study(folder, SMALL_STUDY)
+    wait_for(lambda: not cluster.ask("squeue", "--noheader"))
+    shutil.rmtree(folder / ".snakemake")
+    assert_as_undisturbed(cluster.snakemake(folder), folder, undisturbed)
+    assert stored_blocks(folder) == kept
+
+
+@pytest.mark.slow
+def test_a_restart_beside_a_killed_controllers_queued_jobs(cluster, folder, undisturbed):
+    cluster.hold()
+    killed = cluster.snakemake(folder)
+    cluster.jobs("pending", 2)
+    killed.kill()
+    again = cluster.snakemake(folder)
+    cluster.jobs("pending", 4)
+    cluster.hold(False)
+    assert_as_undisturbed(again, folder, undisturbed)
+
+
+@pytest.mark.slow
+def test_a_time_limit_kill(cluster, folder, undisturbed):
+    kept = with_one_cell_from_the_laptop(folder, undisturbed)
+    run = cluster.run(folder)
+    (first,) = cluster.jobs("running")
+    cluster.ask("scancel", "--full", "--signal=STOP", first)
+    cluster.ask("scontrol", "update", f"job={first}", "timelimit=1")
+    assert_as_undisturbed(run, folder, undisturbed)
+    assert cluster.job(first)["JobState"] == "TIMEOUT"
+    assert kept.items() < stored_blocks(folder).items()
+
+
+@pytest.mark.slow
+def test_an_out_of_memory_kill(cluster, folder, undisturbed):
+    kept = with_one_cell_from_the_laptop(folder, undisturbed)
+    cluster.hold()
+    run = cluster.run(folder)
+    (first,) = cluster.jobs("pending")
+    cluster.ask("scontrol", "update", f"job={first}", "minmemorycpu=30")
+    cluster.hold(False)
+    assert_as_undisturbed(run, folder, undisturbed)
+    assert (
+        f"Job {first} exceeded memory limit" in (cluster.state / "log" / "slurmd.out").read_text()
+    )
+    assert kept.items() < stored_blocks(folder).items()
+
+
+@pytest.mark.slow
+def test_a_full_disk(cluster, folder, undisturbed):
+    (folder / "results").mkdir()
+    cluster.ask("mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", folder / "results")
+    # The mount exists only for the cluster's processes; this is the folder as they see it.
+    seen = Path(
+        "/proc", (cluster.state / "pid" / "ns").read_text().strip(), "root", *folder.parts[1:]
+    )
+    kept = with_one_cell_from_the_laptop(seen, undisturbed)
+    cluster.hold()
+    run = cluster.run(folder, snakemake=("--retries", 0))
+    cluster.jobs("pending")
+    with pytest.raises(OSError, match="No space"):
+        (seen / "results" / "ballast").write_bytes(bytes(21 * 2**20))
+    cluster.hold(False)
+    assert run.wait(300) == 1
+    assert stored_blocks(seen) == kept
+    assert "disk" in (folder / "output.txt").read_text()
+
+    (seen / "results" / "ballast").unlink()
+    assert_as_undisturbed(cluster.run(folder, snakemake=("--retries", 0)), seen, undisturbed)
+    assert kept.items() < stored_blocks(seen).items()
+
+
+@pytest.mark.slow
+def test_the_controller_as_a_job_keeps_a_second_run_out(cluster, folder, undisturbed):
+    assert cluster.run(folder, "--submit", "--account", "lab").wait(60) == 0
+    controller = re.search(r"SLURM job (\d+)", (folder / "output.txt").read_text())[1]
+    wait_for(lambda: (folder / "results" / "small" / ".work" / "manifest.json").exists())
+    second = call("prestudy", "run", "study.yaml", "--set", "seed=8", cwd=folder)
+    assert (second.returncode, "another run is using" in second.stderr) == (1, True)
+
+    wait_for(lambda: cluster.job(controller)["JobState"] != "RUNNING", seconds=300)
+    assert cluster.job(controller)["JobState"] == "COMPLETED"
+    assert cluster.job(int(controller) + 1)["Account"] == "lab"
+    assert "Probability of meeting" in (folder / "results" / "small" / "controller.log").read_text()
+    assert_as_undisturbed(cluster.started[-1], folder, undisturbed)
