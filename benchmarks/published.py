@@ -2,7 +2,7 @@
 
     python benchmarks/published.py [DIRECTORY]
 
-Runs the study in a new folder, unless DIRECTORY holds a finished run. Exits with 1 if a number is
+Runs and times the study, unless DIRECTORY holds its results. Exits with 1 if a number is
 further from the published one than their joint Monte Carlo error allows.
 """
 
@@ -77,22 +77,20 @@ def report(directory):
                 p_values.append(p)
             print(f"| {b1} | {n} | {' | '.join(shown)} |")
     effect = results.estimates.query("parameter == 'groupembodied'")
-    print(
-        f"\n{effect['status'].value_counts().to_dict()}, median tail ESS {effect['ess_tail'].median():.0f}"
-    )
-    print(
-        f"Of {len(p_values)} p-values, {sum(p < 0.05 for p in p_values)} are below 0.05; the smallest is {min(p_values):.2g}"
-    )
+    statuses, ess = effect["status"].value_counts().to_dict(), effect["ess_tail"].median()
+    print(f"\n{statuses}, median tail ESS {ess:.0f}")
+    low = sum(p < 0.05 for p in p_values)
+    print(f"Of {len(p_values)} p-values, {low} are below 0.05; the smallest is {min(p_values):.2g}")
     return (
         min(p_values) > FALSE_ALARMS / len(p_values) and (effect["status"] != "ok").mean() <= 0.02
     )
 
 
 def main():
-    if sys.argv[1:]:
-        sys.exit(not report(sys.argv[1]))
-    with tempfile.TemporaryDirectory() as directory:
-        timed_run(directory)
+    with tempfile.TemporaryDirectory() as scratch:
+        directory = Path(sys.argv[1] if sys.argv[1:] else scratch)
+        if not (directory / "results" / "embodied").exists():
+            timed_run(directory)
         sys.exit(not report(directory))
 
 

@@ -2,8 +2,15 @@
 // `auxiliary`, `cuts`, `moments`, and `log_weight`: the Jacobian, plus the log densities of the
 // correlations, the group effects and the spare heads.
 vector[size(theta_center)] theta = fma(theta_scale, z_theta, theta_center);
+real log_weight = 0;
+if (shape_stretch > 0) {
+  // Counts that look Poisson leave log(shape) a long tail above, and a wall below.
+  int last = size(theta);
+  theta[last] += theta_scale[last] * shape_stretch * (log1p_exp(z_theta[last]) - log2());
+  log_weight += log1p(shape_stretch * inv_logit(z_theta[last]));
+}
 vector[n_auxiliary] auxiliary = exp(tail(theta, n_auxiliary));
-real log_weight = sum(tail(theta, n_auxiliary));
+log_weight += sum(tail(theta, n_auxiliary));
 
 vector[n_cuts] cuts;
 if (likelihood == CUMULATIVE) {

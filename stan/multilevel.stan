@@ -53,6 +53,7 @@ data {
   int<lower=0> n_auxiliary;
   vector[sum(n_columns) + sum(n_correlations) + n_auxiliary] theta_center;
   vector[size(theta_center)] theta_scale;
+  real<lower=0> shape_stretch;
 
   // One row for each intercept or threshold, slope, SD, and sigma or shape, in this order.
   int<lower=0> n_priors;

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -90,6 +91,7 @@ def fit(
     figures: str | os.PathLike[str] | None = None,
     write_study: str | os.PathLike[str] | None = None,
     effect: Effects | None = None,
+    vary: str | None = None,
     **reading: Any,
 ) -> PilotFit:
     """Fit one data set.
@@ -118,15 +120,16 @@ def fit(
         FitSettings, {**pilot_settings(problem), "engine": engine, **(settings or {})}, {}
     )
     if write_study:
-        check_target(Path(write_study), effect or {}, problem.layout)
-    elif effect:
-        raise InputError("--effect is for the study that --write-study writes")
+        check_target(Path(write_study), effect or {}, vary, problem.layout)
+    elif effect or vary:
+        raise InputError("--effect and --vary are for the study that --write-study writes")
 
     fitted = PilotFit(
         formula, pilot.data, problem, solve_problem(problem, chosen_settings, seed), pilot.notes
     )
     if write_study:
-        _write_study(fitted, Path(write_study), effect or {})
+        said = _write_study(fitted, Path(write_study), effect or {}, vary)
+        fitted = replace(fitted, notes=(*fitted.notes, *said))
     if figures:
         from prestudy.pipeline.pilot_figures import draw_pilot
 

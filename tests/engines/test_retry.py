@@ -31,6 +31,14 @@ def test_a_sound_fit_is_tried_once_and_repeats_exactly(tmp_path, program):
     np.testing.assert_array_equal(first.draws["sigma"], second.draws["sigma"])
 
 
+@pytest.mark.parametrize("family", ["poisson", "negbinomial"])
+def test_counts_that_differ_widely_between_groups_fit(tmp_path, program, family):
+    changes = {"model.family": family, "model.priors": None, "grid.people": [60]}
+    changes |= {"truth": {"Intercept": 1, "armtreated": 0.3, "sd_id__Intercept": 1.5}}
+    spec = spec_of(tmp_path, changes | ({"truth.shape": 3} if family == "negbinomial" else {}))
+    assert {replicate(spec, rep, program)[0]["status"] for rep in range(1, 7)} == {"ok"}
+
+
 def test_a_doubtful_fit_is_retried_with_safer_settings(tmp_path, program):
     fit = fit_of(spec_of(tmp_path, {"fit.adapt_delta": 0.1}), program)
     assert (fit.status, fit.attempts, fit.draws["sigma"].shape) == ("ok", 2, (2, 2000))

@@ -86,3 +86,44 @@ def test_the_written_study_runs_as_it_is_whatever_the_names(tmp_path, program):
     assert spec.truth[effect] == -4
     assert spec.truth["sigma"] == pytest.approx(fitted.parameters["estimate"]["sigma"], abs=0.01)
     assert study.cells[0].goals["power"].below == 0
+
+
+def with_outcome(rows, generator):
+    noise = generator.normal(size=100)[rows["id"]] + generator.normal(size=len(rows))
+    return rows.assign(y=noise)
+
+
+def least_squares_error(data, terms, truth):
+    """Of the first term, by generalised least squares."""
+    columns = pd.get_dummies(data[terms], drop_first=True).assign(one=1).to_numpy(float)
+    same = np.equal.outer(*[data["id"].to_numpy()] * 2)
+    covariance = truth["sd_id__Intercept"] ** 2 * same + truth["sigma"] ** 2 * np.eye(len(data))
+    return np.linalg.inv(columns.T @ np.linalg.solve(covariance, columns))[0, 0] ** 0.5
+
+
+@pytest.mark.parametrize("kind", ["stepped wedge", "diary", "rare condition"])
+def test_the_written_design_is_no_more_precise_than_the_pilot(tmp_path, program, kind):
+    generator = np.random.default_rng(2)
+    person, t = np.repeat(np.arange(30), 10), np.tile(np.arange(10), 30)
+    x = {
+        "stepped wedge": 1.0 * (t > person % 9),
+        "diary": generator.normal(size=30)[person] + 0.3 * generator.normal(size=300),
+        "rare condition": 1.0 * ((t + person) % 10 == 0),
+    }
+    pilot = with_outcome(pd.DataFrame({"id": person, "t": t, "x": x[kind]}), generator)
+    path = tmp_path / "next.yaml"
+    prestudy.fit(pilot, "y ~ x + t + (1 | id)", "gaussian", write_study=path, effect={"x": [0.3]})
+    study = prestudy.load(path)
+    truth = study.cells[0].spec.truth
+    simulated = (prestudy.simulate(study, {"n_id": 30}, rep) for rep in range(1, 41))
+    typical = np.median([least_squares_error(data, ["x", "t"], truth) for data in simulated])
+    assert typical == pytest.approx(least_squares_error(pilot, ["x", "t"], truth), rel=0.15)
+
+
+def test_the_study_varies_participants_and_not_items_unless_told(tmp_path, program):
+    rows = pd.DataFrame({"id": np.repeat(np.arange(6), 10), "item": np.tile(np.arange(10), 6)})
+    pilot = with_outcome(rows, np.random.default_rng(3))
+    for vary, axis in [(None, "n_id"), ("item", "n_item")]:
+        written = {"write_study": tmp_path / f"{axis}.yaml", "effect": {"Intercept": [1]}}
+        prestudy.fit(pilot, "y ~ (1 | id) + (1 | item)", "gaussian", vary=vary, **written)
+        assert axis in prestudy.load(written["write_study"]).axes

@@ -149,3 +149,46 @@ def test_another_formula_can_generate_the_data(tmp_path):
         "sd_id__Intercept": 0,
         "sigma": 1e-9,
     }
+
+
+CELLS = {"Intercept": 10, "armtreated": 0.5, "tpost": 2, "tpost:armtreated": 1}
+
+
+@pytest.mark.parametrize(
+    ("generating", "given", "fitted", "expected"),
+    [
+        ("t * arm", CELLS, "arm * t", {"armtreated:tpost": 1, "armtreated": 0.5}),
+        ("t * arm", CELLS, "arm + t", {"armtreated": 1, "tpost": 2.5}),
+        (
+            "0 + arm",
+            {"armcontrol": 10, "armtreated": 10.5},
+            "arm",
+            {"Intercept": 10, "armtreated": 0.5},
+        ),
+        (
+            "(1 | site) + (1 | id)",
+            {"Intercept": 0, "sd_site__Intercept": 2, "sd_id__Intercept": 3},
+            "(1 | site/id)",
+            {"sd_site__Intercept": 2, "sd_site:id__Intercept": 3},
+        ),
+        (
+            "(0 + t || id)",
+            {"Intercept": 0, "sd_id__tpre": 3, "sd_id__tpost": 4},
+            "(1 + t | id)",
+            {"sd_id__Intercept": 3, "sd_id__tpost": 5, "cor_id__Intercept__tpost": -0.6},
+        ),
+    ],
+)
+def test_true_values_are_translated_to_the_fitted_model(
+    tmp_path, generating, given, fitted, expected
+):
+    changes = {
+        "design.units": {"site": {"n": 2}, "id": {"n": "people", "in": "site"}},
+        "design.factors.t": {"levels": ["pre", "post"]},
+        "model": {"formula": f"y ~ {fitted}", "family": "gaussian"},
+        "truth": {"formula": f"y ~ {generating}", "sigma": 1, **given},
+        "estimands.twice": f"2 * `{next(iter(expected))}`",
+    }
+    truth = simulate(spec_of(tmp_path, changes), 1).truth
+    assert {name: truth[name] for name in expected} == expected
+    assert truth["twice"] == 2 * next(iter(expected.values()))

@@ -66,6 +66,32 @@ def test_nested_units_have_unique_ids_and_take_turns_within_their_parent():
     assert frame.groupby("school")["arm"].nunique().eq(1).all()
 
 
+@pytest.mark.parametrize("size", [1, 3, 6])
+def test_odd_cluster_sizes_favour_no_level(size):
+    frame = rows(
+        units={"c": {"n": 16}, "p": {"n": size, "in": "c"}},
+        factors={
+            "arm": TWO | {"between": "c"},
+            "f": TWO | {"between": "p"},
+            "g": TWO | {"between": "p"},
+        },
+    )
+    assert counts(frame, "arm", "f", "g") == [2 * size] * 8
+
+
+def test_counterbalanced_levels_can_be_unequal():
+    rare = TWO | {"counterbalance": ["p", "i"], "allocation": [4, 1]}
+    frame = rows(units={"p": {"n": 5}, "i": {"n": 10}}, factors={"f": rare})
+    assert (counts(frame, "p", "f"), counts(frame, "i", "f")) == ([8, 2] * 5, [4, 1] * 10)
+
+
+def test_a_covariate_can_be_alike_within_a_unit():
+    covariate = {"draw": "normal(3, 2)", "per": "row", "icc": {"p": 0.7}}
+    x = rows(units={"p": {"n": 4000}}, covariates={"x": covariate}, repeats=2)["x"].to_numpy()
+    assert stats.kstest(x[::2], stats.norm(3, 2).cdf).pvalue > 1e-5
+    assert_near(np.corrcoef(x[::2], x[1::2])[0, 1], 0.7, (1 - 0.7**2) / np.sqrt(4000))
+
+
 def test_drawn_cluster_sizes_follow_their_distribution_and_are_at_least_one():
     def sizes(distribution, rep=1):
         units = {"c": {"n": 3000}, "p": {"n": distribution, "in": "c"}}

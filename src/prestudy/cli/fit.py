@@ -38,6 +38,7 @@ def execute(options: Namespace) -> None:
         figures=options.figures,
         write_study=options.write_study,
         effect=effects,
+        vary=options.vary,
         **_given(options, "decimal", "sheet", "encoding"),
     )
     if options.json:

@@ -190,6 +190,7 @@ def _add_fit(commands: Any) -> None:
         "--write-study", type=Path, metavar="FILE", help="write a study like this pilot"
     )
     _add_repeated(parser, "--effect", "NAME=V1,V2", "the effect sizes that the study should detect")
+    parser.add_argument("--vary", metavar="UNIT", help="the unit whose number the study varies")
 
 
 def _add_effects(commands: Any) -> None:

@@ -12,11 +12,11 @@ import numpy as np
 
 from prestudy.engines.coordinates import AuxiliaryCoordinates, CovarianceCoordinates
 from prestudy.engines.locate import Location, locate
-from prestudy.engines.newton import Bordered, Quadratic, newton_step
+from prestudy.engines.newton import Bordered, Quadratic, is_too_long, newton_step
 from prestudy.engines.system import System
 from prestudy.model.arithmetic import Floats
 
-_MOST_ROUNDS = 20
+_MOST_ROUNDS = 30
 # Three-point Gauss-Hermite quadrature, to average over the uncertainty in a linear predictor.
 _NODES = np.array([[-np.sqrt(3)], [0], [np.sqrt(3)]])
 _WEIGHTS = np.array([1, 4, 1]) / 6
@@ -36,7 +36,8 @@ class Approximation:
     spread: float
 
 
-def approximate(system: System) -> Approximation:
+def approximate(system: System, scan: bool = True) -> Approximation:
+    """Without `scan`, all but the effects stay at their first guess: crude, but hard to break."""
     layout, response = system.problem.layout, system.problem.response
     family, offset = layout.model.family, layout.matrices.offset
     auxiliary = AuxiliaryCoordinates(system.problem)
@@ -69,6 +70,11 @@ def approximate(system: System) -> Approximation:
         variances = _predictor_variances(quadratic, precisions)
         spread = np.sqrt(sum(variances, np.full(len(linear), system.n_fixed / curvatures.sum())))
 
+        # Far from the mode, the quadratic says little about the other parameters.
+        if is_too_long(system, distance):
+            continue
+        if not scan:
+            break
         before = [*covariance_at, auxiliary_at]
         covariance_at = [
             _scan(partial(_marginal, c, part, quadratic), at, c.mirrored)

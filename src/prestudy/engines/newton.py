@@ -46,20 +46,22 @@ class Quadratic:
     # The likelihood's slope at the mode.
     slope: Floats
     penalty: sparse.csr_array
+    # The slope of the fixed effects' priors at the mode.
+    prior_pull: Floats
 
     @cached_property
     def fixed_precision(self) -> Floats:
         """Of the fixed effects' priors."""
         return self.penalty.diagonal()[: self.system.n_fixed]
 
-    @property
-    def prior_pull(self) -> Floats:
-        """The slope of the fixed effects' priors at the mode, where it meets the likelihood's."""
-        return -self.slope[: self.system.n_fixed]
-
     def effects(self, position: int) -> Floats:
         levels = len(self.system.groupings[position].levels)
         return self.mode[self.system.spans[position]].reshape(levels, -1)
+
+    def fixed_errors(self) -> Floats:
+        """The fixed effects' standard errors, with all group effects integrated out."""
+        columns = np.eye(len(self.mode), self.system.n_fixed)
+        return np.sqrt(_solve(self.information + self.penalty, columns).diagonal())
 
     def precision(self, position: int) -> Floats:
         """Of one level's prior."""
@@ -135,11 +137,17 @@ def newton_step(
     slope = slopes @ design
     step = _solve(information + penalty, slope - penalty @ (start - prior_mean))
     distance = float(np.abs(design @ step).max())
-    if not system.is_normal and distance > _LONGEST_STEP:
+    if is_too_long(system, distance):
         step *= _LONGEST_STEP / distance
+    mode = start + step
+    prior_pull = fixed_precision * (prior_mean - mode)[: system.n_fixed]
     return Quadratic(
-        system, start + step, information, slope - information @ step, penalty
+        system, mode, information, slope - information @ step, penalty, prior_pull
     ), distance
+
+
+def is_too_long(system: System, distance: float) -> bool:
+    return not system.is_normal and distance > _LONGEST_STEP
 
 
 def _gaussian_priors(system: System, at: Floats) -> tuple[Floats, Floats]:

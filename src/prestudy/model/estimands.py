@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -13,7 +13,8 @@ import pandas as pd
 
 from prestudy.errors import InputError, unknown_name
 from prestudy.model.arithmetic import Floats, evaluate, evaluate_number
-from prestudy.model.matrices import build_columns, build_offset
+from prestudy.model.formula import Formula
+from prestudy.model.matrices import Coding, Columns, build_columns, build_offset
 from prestudy.model.model import Model
 from prestudy.model.syntax import Call, names_in, parse, walk
 
@@ -22,6 +23,8 @@ MAX_COMBINATIONS = 10_000
 # The values that `mean()` averages each variable over: a factor's levels (text), a numeric
 # factor's values, or a covariate's one mean.
 Reference = Mapping[str, tuple[str, ...] | tuple[float, ...]]
+# A variable, the values of it that one `mean()` averages over, and all its values.
+_Choice = tuple[str, tuple[Any, ...], tuple[Any, ...]]
 
 
 def uses_mean(text: str) -> bool:
@@ -48,10 +51,15 @@ class Estimand:
     # Named numbers, such as a cell's axes.
     constants: Mapping[str, float] = field(default_factory=dict)
 
-    def __call__(self, values: Mapping[str, Any]) -> Any:
-        """From one number for each parameter, or from arrays of draws that have one shape."""
+    def __call__(self, values: Mapping[str, Any], named: Mapping[str, Any] | None = None) -> Any:
+        """From one number for each parameter, or from arrays of draws that have one shape.
+
+        `named` is what the text's own names stand for, if they are another model's parameters.
+        """
         special = {"mean": lambda call: self._mean(call, values)}
-        return evaluate(parse(self.text), {**self.constants, **values}, "parameter", special)
+        return evaluate(
+            parse(self.text), {**self.constants, **(named or values)}, "parameter", special
+        )
 
     def check(self, name: str, parameters: Collection[str]) -> None:
         """Refuse a name that is taken, and an expression that is unreadable or constant."""
@@ -60,20 +68,11 @@ class Estimand:
         if np.ndim(self(dict.fromkeys(parameters, np.ones(2)))) == 0:
             raise InputError(f"'{self.text}' does not depend on any parameter")
 
-    @cached_property
-    def _rows(self) -> dict[Call, tuple[tuple[str, ...], Floats, Floats]]:
-        """For each `mean()`: the coefficients' names, their columns, and the offset."""
-        rows = {}
-        for call in walk(parse(self.text)):
-            if isinstance(call, Call) and call.function == "mean":
-                grid = self._grid(call)
-                fixed = build_columns(self.model.formula.fixed, grid, self.model.codings)
-                slopes = self.model.slopes(fixed)
-                rows[call] = (slopes.names, slopes.values, build_offset(self.model.formula, grid))
-        return rows
-
     def _mean(self, call: Call, values: Mapping[str, Any]) -> Any:
-        names, columns, offsets = self._rows[call]
+        codings = tuple(self.model.codings.items())
+        fixed, offsets = _rows(self.model.formula, codings, self._choices(call))
+        slopes = self.model.slopes(fixed)
+        names, columns = slopes.names, slopes.values
         auxiliary = self.model.auxiliary_values(values)
         total: Any = 0.0
         for row, offset in zip(columns, offsets, strict=True):
@@ -81,7 +80,7 @@ class Estimand:
             total = total + self.model.family.mean(np.asarray(sum(terms, offset)), auxiliary)
         return total / len(offsets)
 
-    def _grid(self, call: Call) -> pd.DataFrame:
+    def _choices(self, call: Call) -> tuple[_Choice, ...]:
         if call.arguments:
             raise InputError("mean() takes settings of predictors, as in mean(group=treated)")
         settings = {name: self._setting(name, text) for name, text in call.settings}
@@ -89,14 +88,12 @@ class Estimand:
             raise InputError("mean() sets the same predictor twice")
         formula = self.model.formula
         names = dict.fromkeys((*formula.fixed.predictors, *formula.offset_variables))
-        choices = [[settings[name]] if name in settings else self.reference[name] for name in names]
+        choices = [
+            (settings[name],) if name in settings else self.reference[name] for name in names
+        ]
         if math.prod(map(len, choices)) > MAX_COMBINATIONS:
             raise InputError(f"mean() would average over more than {MAX_COMBINATIONS:,} conditions")
-        grid = pd.DataFrame(list(product(*choices)), columns=list(names))
-        for name in names:
-            if isinstance(self.reference[name][0], str):
-                grid[name] = pd.Categorical(grid[name], categories=self.reference[name])
-        return grid
+        return tuple(zip(names, choices, (self.reference[name] for name in names), strict=True))
 
     def _setting(self, name: str, text: str) -> str | float:
         if name not in self.reference:
@@ -107,3 +104,16 @@ class Estimand:
         if text not in levels:
             raise InputError(unknown_name(f"level of {name}", text, map(str, levels)))
         return text
+
+
+@lru_cache(maxsize=256)
+def _rows(
+    formula: Formula, codings: tuple[tuple[str, Coding], ...], choices: tuple[_Choice, ...]
+) -> tuple[Columns, Floats]:
+    """The columns and offset of every combination. Most cells of a study have the same."""
+    combinations = list(product(*(chosen for _, chosen, _ in choices)))
+    grid = pd.DataFrame(combinations, columns=[name for name, _, _ in choices])
+    for name, _, levels in choices:
+        if isinstance(levels[0], str):
+            grid[name] = pd.Categorical(grid[name], categories=levels)
+    return build_columns(formula.fixed, grid, dict(codings)), build_offset(formula, grid)

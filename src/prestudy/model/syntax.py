@@ -7,6 +7,7 @@ a sign, `^`.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from prestudy.errors import InputError
 
@@ -56,6 +57,7 @@ _OPERATOR = r"\|\||[~|+\-*/:^]"
 _SETTING_VALUE = r"""`[^`]*`|"[^"]*"|'[^']*'|[^,()]*[^,()\s]"""
 
 
+@lru_cache(maxsize=4096)
 def parse(text: str) -> Node:
     if len(text) > MAX_LENGTH:
         raise InputError(f"is {len(text):,} characters long; the limit is {MAX_LENGTH:,}")

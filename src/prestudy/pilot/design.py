@@ -64,7 +64,9 @@ def infer_design(
     ):
         values, unit = data[name], units.holding(data[name])
         counts = values.value_counts(sort=False).to_numpy()
-        is_even = counts.max() <= _MOST_UNEVEN * counts.min()
+        # Uneven counts are lost rows only where no combination of units has a level twice.
+        is_once = not pd.DataFrame({"units": combination, "level": values}).duplicated().any()
+        is_even = counts.max() <= (_MOST_UNEVEN if is_once else 1.25) * counts.min()
         if unit is None and is_even and len(counts) <= room:
             factors[name] = _options(values)
             room /= len(counts)
@@ -125,15 +127,17 @@ def _options(values: pd.Series) -> dict[str, Any]:
 
 
 def _between(values: pd.Series, unit: str, members: Integers) -> dict[str, Any]:
-    """With the smallest whole shares that are near the pilot's."""
-    counts = values.groupby(members).first().value_counts(sort=False).sort_index().to_numpy()
+    return {"between": unit, **_allocation(values.groupby(members).first())}
+
+
+def _allocation(values: pd.Series) -> dict[str, Any]:
+    """The smallest whole shares that are near the pilot's, unless they are equal."""
+    counts = values.value_counts(sort=False).sort_index().to_numpy()
     for smallest in range(1, 11):
         shares = np.clip(np.round(counts * smallest / counts.min()), 1, 1000)
         if np.allclose(shares / shares.sum(), counts / counts.sum(), rtol=0.12):
             break
-    return {"between": unit} | (
-        {"allocation": shares.astype(int).tolist()} if shares.max() > 1 else {}
-    )
+    return {"allocation": shares.astype(int).tolist()} if shares.max() > 1 else {}
 
 
 def _covariate(
@@ -146,7 +150,25 @@ def _covariate(
         draw = _normal("lognormal", np.log(own))
     else:
         draw = _normal("normal", own)
-    return {"draw": draw, "per": unit or "row"}
+    coarser = (
+        units.leaves if unit is None else [units.parents[unit]] if unit in units.parents else []
+    )
+    rows = np.unique(units.members[unit], return_index=True)[1] if unit else slice(None)
+    iccs = {other: _icc(own, units.members[other][rows]) for other in coarser}
+    strongest = max(iccs, key=iccs.__getitem__, default=None)
+    clustered = (
+        {"icc": {strongest: iccs[strongest]}} if strongest and iccs[strongest] >= 0.1 else {}
+    )
+    return {"draw": draw, "per": unit or "row", **clustered}
+
+
+def _icc(values: np.ndarray, members: Integers) -> float:
+    """One less the share of the variance that lies within members."""
+    spare = len(values) - len(np.unique(members))
+    if not spare or not values.var():
+        return 0.0
+    within = np.square(values - pd.Series(values).groupby(members).transform("mean")).sum() / spare
+    return round(float(1 - within / values.var(ddof=1)), 3)
 
 
 def _normal(name: str, values: np.ndarray) -> str:
@@ -170,7 +192,7 @@ def _spread(
     if len(leaves) == 1 and room >= 2:
         return _between(values, _free_name(data), np.arange(len(values)))
     over = [*leaves, *within][:2]
-    return {"counterbalance": over} if len(over) == 2 else {}
+    return {"counterbalance": over, **_allocation(values)} if len(over) == 2 else {}
 
 
 def _sized(units: _Units) -> dict[str, dict[str, Any]]:

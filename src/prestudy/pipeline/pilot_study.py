@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,15 @@ from prestudy.errors import InputError, unknown_name
 from prestudy.model.model import Layout
 from prestudy.pilot.design import infer_design, rounded
 from prestudy.pipeline.pilot_fit import PilotFit
+from prestudy.pipeline.pilot_information import TOLERANCE, Information
 from prestudy.pipeline.plan import load_study
 from prestudy.store.files import atomically
+from prestudy.study.design import Design
+from prestudy.study.fields import require_known, validate
 
 Effects = Mapping[str, Sequence[float]]
+
+_ITEMS = re.compile("item|stim|word|sentence|question|trial|face|picture|image", re.IGNORECASE)
 
 _TEMPLATE = """\
 # A study like the pilot, at several sample sizes. Run it with: prestudy run {file}
@@ -27,7 +33,7 @@ grid:
 {grid}
 
 # Read from the pilot's {rows:,} rows. Predictors are simulated as independent of one another.
-design:
+{notes}design:
 {design}
 
 # The analysis that will be run. A prior that is left out takes brms's default.
@@ -45,10 +51,12 @@ goals:
 """
 
 
-def check_target(path: Path, effects: Effects, layout: Layout) -> None:
+def check_target(path: Path, effects: Effects, vary: str | None, layout: Layout) -> None:
     """All that can be refused before the fit."""
     if path.exists():
         raise InputError(f"{path} exists; choose another name, or remove it first")
+    if vary:
+        require_known("unit", vary, layout.model.formula.grouping_variables, "vary")
     slopes = [name for name, kind in layout.parameters.items() if kind in ("b", "Intercept")]
     if not effects:
         raise InputError(
@@ -62,10 +70,25 @@ def check_target(path: Path, effects: Effects, layout: Layout) -> None:
             raise InputError("needs one or more different numbers", ("effect", name))
 
 
-def write_study(pilot: PilotFit, path: Path, effects: Effects) -> None:
-    check_target(path, effects, pilot.problem.layout)
+def write_study(pilot: PilotFit, path: Path, effects: Effects, vary: str | None) -> list[str]:
+    """`vary` is the unit whose number becomes an axis. Returns what the user should know."""
+    check_target(path, effects, vary, pilot.problem.layout)
+    design = _read_design(pilot)
+    notes = _match_information(pilot, design, effects)
+    roots = [name for name, unit in design["units"].items() if "in" not in unit]
+    # Participants are whichever outermost unit has the most members and is not named like an item.
+    unit = vary or max(
+        roots, key=lambda name: (not _ITEMS.search(name), design["units"][name]["n"])
+    )
+    require_known(
+        "unit with one size",
+        unit,
+        [n for n, u in design["units"].items() if isinstance(u["n"], int)],
+        "vary",
+    )
+    text = _study_text(pilot, path, effects, design, unit, notes)
     with atomically(path) as unfinished:
-        unfinished.write_text(_study_text(pilot, path, effects), "utf-8")
+        unfinished.write_text(text, "utf-8")
         try:
             load_study(unfinished)
         except InputError as error:
@@ -73,22 +96,63 @@ def write_study(pilot: PilotFit, path: Path, effects: Effects) -> None:
             raise InputError(
                 f"cannot make a study of this pilot: {where}: {error.problem}"
             ) from None
+    others = "; --vary names another unit" if len(design["units"]) > 1 else ""
+    return [f"The study varies the number of {unit}{others}.", *notes]
 
 
-def _study_text(pilot: PilotFit, path: Path, effects: Effects) -> str:
+def _read_design(pilot: PilotFit) -> dict[str, Any]:
     model = pilot.problem.layout.model
     interacting = {name for term in model.formula.fixed.terms if len(term) > 1 for name in term}
     factors = [name for name in interacting if pilot.data[name].dtype == "category"]
     codings = {name: model.codings.get(name, "treatment") for name in (*factors, *model.codings)}
-    design = infer_design(pilot.data, model.formula, codings)
-    unit = _sampled_unit(design)
+    return infer_design(pilot.data, model.formula, codings)
+
+
+def _match_information(pilot: PilotFit, design: dict[str, Any], effects: Effects) -> list[str]:
+    """Raises the design's `missing` where that is needed, and says so."""
+    formula = pilot.problem.layout.model.formula
+    # Under the pilot's own name for the trials, whose number the comparison does not use.
+    trials = (
+        {formula.trials: {"draw": "poisson(1)", "per": "row"}}
+        if isinstance(formula.trials, str)
+        else {}
+    )
+    checked = validate(
+        Design, design | {"trials": None, "covariates": trials | design["covariates"]}, {}
+    )
+    information = Information(pilot, effects)
+    ratio = information.error_ratio(checked)
+    if ratio < 1 / TOLERANCE:
+        design["missing"] = information.matching_loss(checked)
+        return [
+            f"With independent predictors, the standard error would be {1 - ratio:.0%} below the "
+            f"pilot's. `missing` is raised to {design['missing']} to take that gain away: it "
+            "stands for information, not for people. Remove it only if the new design is better."
+        ]
+    if TOLERANCE < ratio < math.inf:
+        return [
+            f"This design's standard error is {ratio - 1:.0%} larger than the pilot's, so it "
+            "understates the power. Check that it is the design that you will run."
+        ]
+    return []
+
+
+def _study_text(
+    pilot: PilotFit,
+    path: Path,
+    effects: Effects,
+    design: dict[str, Any],
+    unit: str,
+    notes: list[str],
+) -> str:
+    model = pilot.problem.layout.model
     size_axis, pilot_size = "n_" + re.sub(r"\W", "_", unit), design["units"][unit]["n"]
     design["units"][unit]["n"] = size_axis
     sizes = [_whole_cycles(design, unit, factor * pilot_size) for factor in (1, 2, 4)]
     axes = {
         name: f"effect_{at}" if len(effects) > 1 else "effect" for at, name in enumerate(effects, 1)
     }
-    grid = [f"  {size_axis}: {_flow(sorted(set(sizes)))} # in all; the pilot had {pilot_size}"]
+    grid = [f"  {size_axis}: {_flow(sorted(set(sizes)))} # the pilot had {pilot_size}"]
     grid += [f"  {axes[name]}: {_flow(list(values))} # {name}" for name, values in effects.items()]
 
     formula = pilot.formula
@@ -100,6 +164,7 @@ def _study_text(pilot: PilotFit, path: Path, effects: Effects) -> str:
     return _TEMPLATE.format(
         file=_text(path.name),
         grid="\n".join(grid),
+        notes="".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 98)),
         rows=len(pilot.data),
         design=_block(design),
         model=_block(analysis),
@@ -108,12 +173,6 @@ def _study_text(pilot: PilotFit, path: Path, effects: Effects) -> str:
         estimands=f"\nestimands:\n{_block(estimands)}\n" if estimands else "",
         goals="\n".join(_goal_line(name, axis, effects[name]) for name, axis in axes.items()),
     )
-
-
-def _sampled_unit(design: dict[str, Any]) -> str:
-    """The outermost unit that has the most members: usually the participants."""
-    roots = {name: unit["n"] for name, unit in design["units"].items() if "in" not in unit}
-    return max(roots, key=roots.__getitem__)
 
 
 def _whole_cycles(design: dict[str, Any], unit: str, size: int) -> int:

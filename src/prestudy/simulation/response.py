@@ -12,6 +12,7 @@ from prestudy.model.matrices import Grouping
 from prestudy.model.model import Layout, correlation_matrix, lay_out, sd_names
 from prestudy.simulation.rows import Rows, build_rows
 from prestudy.simulation.streams import Streams, combine
+from prestudy.simulation.translation import translate_truth
 from prestudy.study.spec import Spec
 from prestudy.study.truth import contradiction, parameter_range
 
@@ -38,7 +39,9 @@ def simulate(spec: Spec, rep: int) -> Replication:
     response = draw_response(generating, values, rows, streams)
     layout = lay_out(spec.fitted, rows.frame) if spec.truth_formula else generating
     data = rows.frame.assign(**{spec.fitted.formula.response: response})
-    return Replication(data, layout, _fitted_truth(spec, layout, values))
+    truth = translate_truth(spec, values, streams) if spec.truth_formula else values
+    estimands = {name: float(true(values, truth)) for name, true in spec.true_estimands.items()}
+    return Replication(data, layout, truth | estimands)
 
 
 def draw_truth(spec: Spec, layout: Layout, streams: Streams) -> dict[str, float]:
@@ -81,12 +84,3 @@ def _draw_effects(
     correlations = correlation_matrix(grouping, values) + 1e-11 * np.eye(len(names))
     root = np.linalg.cholesky(correlations)
     return (root @ np.array(normals)).T * [values[name] for name in names]
-
-
-def _fitted_truth(spec: Spec, layout: Layout, values: dict[str, float]) -> dict[str, float]:
-    """What the generating model lacks is 0, or for a correlation undefined."""
-    truth = {
-        name: values.get(name, np.nan if kind == "cor" else 0.0)
-        for name, kind in layout.parameters.items()
-    }
-    return truth | {name: float(true(truth | values)) for name, true in spec.true_estimands.items()}

@@ -26,8 +26,6 @@ class _Members:
     """The members of one unit, in the order of their ids."""
 
     keys: Keys
-    # Each member's place among those of its parent.
-    turn: Integers
     # Each parent's number of members.
     counts: Integers
     # Each member's level of the factors between this unit or its ancestors.
@@ -71,13 +69,15 @@ def _members(design: Design, name: str, known: dict[str, _Members], streams: Str
         )
     else:
         sizes = np.full(len(parent_keys), float(unit.n))
-    parent, turn = _expand(sizes)
-    own = _Members(combine(parent_keys[parent], turn), turn, sizes.astype(np.int64))
+    parent, place = _expand(sizes)
+    own = _Members(combine(parent_keys[parent], place), sizes.astype(np.int64))
     if unit.parent:
         own.levels = {
             factor: levels[parent] for factor, levels in known[unit.parent].levels.items()
         }
-    # The first factor changes fastest, so that several are crossed.
+    # Turns go on from one parent to the next of its kind, so that odd sizes favour no level. The
+    # first factor changes fastest, so that several are crossed.
+    turn = _rank_in_cell(own)
     for factor_name, factor in design.factors.items():
         if factor.between == name:
             cycle = _cycle(factor)
@@ -138,7 +138,9 @@ def _counterbalance(
                 _rank_in_cell(members[other])[index[other]] if other in members else index[other]
                 for other in over
             )
-        rotations[over], levels[name] = np.divmod(rotations[over], len(factor.options))
+        cycle = _cycle(factor)
+        rotations[over], position = np.divmod(rotations[over], len(cycle))
+        levels[name] = cycle[position]
     return levels
 
 
@@ -178,6 +180,13 @@ def _frame(
             columns[name] = np.array(factor.values)[index[name]]
     for name, covariate in design.covariates.items():
         uniforms = streams.uniforms(f"covariate {name}", keys[covariate.per])
+        if covariate.icc:
+            # A Gaussian copula, which keeps the covariate's own distribution.
+            from scipy.special import ndtr, ndtri
+
+            ((unit, icc),) = covariate.icc.items()
+            shared = ndtri(streams.uniforms(f"covariate {name} shared", keys[unit]))
+            uniforms = ndtr(np.sqrt(icc) * shared + np.sqrt(1 - icc) * ndtri(uniforms))
         columns[name] = covariate.draw.quantile(uniforms)
     if design.trials:
         columns["trials"] = np.full(len(index["row"]), design.trials)

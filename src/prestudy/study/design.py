@@ -100,7 +100,7 @@ class Factor(Section):
         require(not (self.coding and self.values), "is for levels, not for values", "coding")
         require(not (self.between and self.counterbalance), "is either between or counterbalanced")
         if self.allocation is not None:
-            require(self.between is not None, "needs `between`", "allocation")
+            require(not self.is_within, "needs `between` or `counterbalance`", "allocation")
             matches = len(self.allocation) == len(self.options)
             require(
                 matches, f"needs one share for each of the {len(self.options)} {key}", "allocation"
@@ -117,6 +117,10 @@ class Covariate(Section):
     draw: Drawn
     per: str
     """A unit, or `row`."""
+    icc: Annotated[dict[str, Annotated[Number, Field(ge=0, le=1)]], Field(max_length=1)] | None = (
+        None
+    )
+    """The correlation between its values in one member of a coarser unit, as in {pid: 0.6}."""
 
 
 def _cumulative(
@@ -205,6 +209,9 @@ class Design(Section):
                 )
         for name, covariate in self.covariates.items():
             require_known("unit", covariate.per, [*self.units, "row"], "covariates", name, "per")
+            coarser = self.units if covariate.per == "row" else self.lineage(covariate.per)[1:]
+            for unit in covariate.icc or ():
+                require_known("coarser unit", unit, coarser, "covariates", name, "icc")
         if self.dropout:
             try:
                 self._check_dropout(self.dropout, within)

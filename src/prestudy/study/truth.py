@@ -61,6 +61,9 @@ def complete_truth(given: Truth, layout: Layout) -> Truth:
 
 def contradiction(values: Mapping[str, float], layout: Layout) -> InputError | None:
     """Why these values, which need not be all, cannot hold together."""
+    for name in ("sigma", "shape"):
+        if layout.parameters.get(name) == name and values.get(name) == 0:
+            return InputError(_RULES[name], (name,))
     if layout.model.is_ordinal:
         thresholds = [name for name in layout.model.auxiliary_names if name in values]
         for lower, upper in pairwise(thresholds):

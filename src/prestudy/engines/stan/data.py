@@ -88,6 +88,10 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
         *(location for c, at in located for location in at[len(c.units) :]),
         *approximation.auxiliary_locations,
     ]
+    scales, stretch = [location.width for location in locations], 0.0
+    if approximation.auxiliary.kind == "shape":
+        stretch = float(np.clip(3 * scales[-1] - 0.75, 0, 4))
+        scales[-1] /= 1 + stretch / 2
     return {
         "n_columns": [len(c.units) for c in covariances],
         "n_correlations": [len(c.pairs) for c in covariances],
@@ -97,7 +101,8 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
         "sd_mirrored": [int(mirrored) for c in covariances for mirrored in c.mirrored],
         "n_auxiliary": len(approximation.auxiliary_locations),
         "theta_center": [location.center for location in locations],
-        "theta_scale": [location.width for location in locations],
+        "theta_scale": scales,
+        "shape_stretch": stretch,
     }
 
 

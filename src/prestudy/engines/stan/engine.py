@@ -23,18 +23,28 @@ _NEARLY_GAUSSIAN_SPREAD = 0.75
 
 def fit_with_stan(problem: Problem, settings: FitSettings, seed: int, program: Path) -> Fit:
     """A fault of the data gives a failed fit; a fault of the machine raises."""
-    try:
-        with np.errstate(all="ignore"):
-            approximation = approximate(System(problem))
-            data = stan_data(approximation)
-    except np.linalg.LinAlgError:
-        return Fit(_ENGINE, "failed", "the data and priors do not determine the fixed effects")
+    system = System(problem)
+    prepared = _prepare(system, scan=True) or _prepare(system, scan=False)
+    if prepared is None:
+        return Fit(_ENGINE, "failed", "the data and priors leave the fixed effects undetermined")
+    approximation, data = prepared
     run = _usual_run(settings, approximation)
     first = _attempt(approximation, program, data, run, seed)
     if first.status == "ok":
         return first
     second = _attempt(approximation, program, data, _safer(run, first), seed + 1)
     return replace(second if second.draws or not first.draws else first, attempts=2)
+
+
+def _prepare(system: System, scan: bool) -> tuple[Approximation, dict[str, Any]] | None:
+    try:
+        with np.errstate(all="ignore"):
+            approximation = approximate(system, scan)
+            data = stan_data(approximation)
+    except np.linalg.LinAlgError:
+        return None
+    is_finite = all(np.isfinite(value).all() for value in data.values())
+    return (approximation, data) if is_finite and all(data["theta_scale"]) else None
 
 
 def _attempt(
@@ -68,12 +78,13 @@ def _sufficient_depth(approximation: Approximation) -> int:
 
 def _safer(run: Run, doubtful: Fit) -> Run:
     """Twice the draws and longer paths; and unless the fit was merely slow, a full warm-up."""
-    longer = replace(run, draws=2 * run.draws, max_depth=_FULL_DEPTH)
+    longer = replace(run, draws=2 * run.draws, max_depth=min(run.max_depth + 1, _FULL_DEPTH))
     has_mixed = all(found.rhat < _ROUGHLY_MIXED for found in doubtful.diagnostics.values())
     if doubtful.draws and has_mixed and not doubtful.divergences:
         return replace(longer, warmup=max(150, run.warmup), adapt_delta=max(0.85, run.adapt_delta))
-    adapt_delta = max(0.95, (1 + run.adapt_delta) / 2)
-    return replace(longer, warmup=max(500, run.warmup), adapt_delta=adapt_delta, adapt_scales=True)
+    is_rough = doubtful.divergences > 0.005 * run.chains * run.draws
+    adapt_delta = max(0.99 if is_rough else 0.95, (1 + run.adapt_delta) / 2)
+    return Run(run.chains, max(500, run.warmup), longer.draws, adapt_delta, _FULL_DEPTH, True)
 
 
 def _judge(approximation: Approximation, output: Output) -> Fit:

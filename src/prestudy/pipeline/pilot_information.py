@@ -1,0 +1,96 @@
+"""Hold a design that was read from a pilot to the information that the pilot has.
+
+A study file cannot say how predictors go together, as treatment and period do in a stepped wedge.
+Independent ones tell more, which would overstate the power.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from prestudy.engines.newton import newton_step
+from prestudy.engines.record import Problem
+from prestudy.engines.system import System
+from prestudy.errors import InputError
+from prestudy.model.distributions import Distribution
+from prestudy.model.model import Layout, correlation_matrix, lay_out, sd_names
+from prestudy.pipeline.pilot_fit import PilotFit
+from prestudy.simulation.rows import build_rows
+from prestudy.simulation.streams import Streams
+from prestudy.study.design import Design
+
+# Standard errors within this factor of the pilot's count as equal.
+TOLERANCE = 1.12
+_TRIED_ROWS = 60_000
+_MOST_MISSING = 0.98
+
+
+@dataclass(frozen=True)
+class Information:
+    pilot: PilotFit
+    effects: Collection[str]
+
+    def error_ratio(self, design: Design) -> float:
+        """The design's typical standard error over the pilot's, for the effect it flatters most."""
+        model = self.pilot.problem.layout.model
+        errors = []
+        for rep in range(1, 1 + int(np.clip(_TRIED_ROWS // len(self.pilot.data), 1, 15))):
+            try:
+                errors.append(
+                    self._errors(lay_out(model, build_rows(design, Streams(1, rep)).frame))
+                )
+            except (InputError, ValueError):
+                errors.append(np.full(len(self.effects), np.inf))
+        return float((np.median(errors, axis=0) / self._pilot_errors).min())
+
+    def matching_loss(self, design: Design) -> float:
+        """The share of missing rows at which the design is as precise as the pilot."""
+        lower, upper = design.missing, _MOST_MISSING
+        for _ in range(7):
+            middle = (lower + upper) / 2
+            is_too_precise = self.error_ratio(design.model_copy(update={"missing": middle})) < 1
+            lower, upper = (middle, upper) if is_too_precise else (lower, middle)
+        return round(upper, 2)
+
+    @cached_property
+    def _values(self) -> dict[str, Any]:
+        return self.pilot.parameters["median"].to_dict()
+
+    @cached_property
+    def _pilot_errors(self) -> np.ndarray:
+        return self._errors(self.pilot.problem.layout)
+
+    @cached_property
+    def _row_information(self) -> float:
+        problem, layout = self.pilot.problem, self.pilot.problem.layout
+        effects = {name: draws.mean(axis=0) for name, draws in self.pilot.fit.effects.items()}
+        linear = layout.linear_predictor(self._values, effects)
+        auxiliary = layout.model.auxiliary_values(self._values)
+        curvatures = layout.model.family.derivatives(
+            problem.response, linear, auxiliary, layout.trials
+        )[2]
+        return float(curvatures.mean())
+
+    def _errors(self, layout: Layout) -> np.ndarray:
+        """By generalised least squares, with the pilot's SDs and without priors."""
+        zeros = np.zeros(len(layout.trials))
+        system = System(
+            Problem(layout, zeros, dict.fromkeys(layout.parameters, Distribution("flat")))
+        )
+        precisions = []
+        for grouping in system.groupings:
+            sds = np.array([self._values[name] for name in sd_names(grouping)])
+            means = self.pilot.parameters["estimate"].to_dict()
+            precisions.append(
+                np.linalg.inv(correlation_matrix(grouping, means) * np.outer(sds, sds))
+            )
+        start = np.zeros(system.design.shape[1])
+        quadratic, _ = newton_step(system, start, zeros, zeros + self._row_information, precisions)
+        # An ordinal model's thresholds all move with its first column.
+        names = layout.matrices.fixed.names
+        positions = [names.index(name) if name in names else 0 for name in self.effects]
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(quadratic.fixed_errors()[positions], nan=np.inf)
