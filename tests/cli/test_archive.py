@@ -173,3 +173,26 @@ def test_clean_says_how_much_and_removes_only_unused_blocks_when_told(main):
     assert len(stored_blocks(Path())) == 1
     assert all(note.exists() for note in notes)
     assert "2 of 2 fits are done" in main("status", *one_cell[1:])[1]
+
+
+def test_a_damaged_block_counts_as_missing_and_is_never_archived(main):
+    block = min(stored_blocks(Path()))
+    block.write_bytes(block.read_bytes()[:100] + bytes(300) + block.read_bytes()[400:])
+    counts = [line.split()[-4:] for line in main("status", "study.yaml", *SMALLER)[1].splitlines()]
+    assert ["0", "2", "0", "0"] in counts
+    assert block.exists()
+    status, _, error = main("archive", "study.yaml", *SMALLER, "--out", "new.zip")
+    assert (status, "damaged" in error, Path("new.zip").exists()) == (1, True, False)
+    assert "2 fits to run" in main("run", "study.yaml", *SMALLER, "--dry-run")[1]
+
+
+def test_an_earlier_studys_table_is_never_printed_as_this_ones(main):
+    status, out, error = main("run", "study.yaml", "--set", "truth.armtreated=0", "--", "--dry-run")
+    assert (status, "Probability" in out, "without making" in error) == (1, False, True)
+
+
+def test_figures_that_the_study_no_longer_names_go_also_without_the_work_folder(main):
+    shutil.rmtree("results/small/.work")
+    assert main("run", "study.yaml", *SMALLER, "--set", "goals.power.parameter=sigma")[0] == 0
+    stems = {file.stem for file in Path("results/small/figures").iterdir()}
+    assert ("widths_sigma" in stems, "widths_armtreated" in stems) == (True, False)

@@ -160,6 +160,21 @@ def test_jobs_outlive_a_killed_controller_and_ignore_an_edit(cluster, folder, un
     assert stored_blocks(folder) == kept
 
 
+def test_slurms_refusal_is_the_message(cluster, folder):
+    assert cluster.run(folder, "--partition", "nowhere", snakemake=("--retries", 0)).wait(60) == 1
+    assert "SLURM did not take the job: sbatch: error" in (folder / "output.txt").read_text()
+
+
+def test_a_queued_controller_shows_in_the_status_and_is_not_submitted_twice(cluster, folder):
+    cluster.hold()
+    assert [cluster.run(folder, "--submit").wait(60) for _ in range(2)] == [0, 1]
+    (job,) = cluster.jobs("pending")
+    cluster.start(folder, "prestudy", "status", "study.yaml").wait(60)
+    output = (folder / "output.txt").read_text()
+    assert f"stop it with scancel {job}" in output.partition("error:")[2]
+    assert f"waits to start, as SLURM job {job}" in output
+
+
 @pytest.mark.slow
 def test_a_restart_beside_a_killed_controllers_queued_jobs(cluster, folder, undisturbed):
     cluster.hold()

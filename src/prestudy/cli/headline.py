@@ -37,6 +37,9 @@ def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows:
     if table["goal"].any():
         print("\nProbability of meeting each goal, ± its Monte Carlo standard error")
     _print_wide(list(study.axes), table.assign(**{_SHOWN: shown}), "goal", counts, most_rows)
+    if "mcse" in table and (table["mcse"] == 0).any():
+        reach = (table["upper"] - table["lower"])[table["mcse"] == 0].max()
+        print(f"A probability of 0 or 1 has no standard error, but may be off by {reach:.2g}.")
     _print_goals(study)
     if table["flagged"].any() or table["failed"].any():
         print(

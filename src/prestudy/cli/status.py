@@ -4,17 +4,27 @@ from argparse import Namespace
 
 from prestudy import api
 from prestudy.cli.headline import print_power
-from prestudy.pipeline.plan import plan_run
+from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.pipeline.status import DONE, MISSING, power_so_far
+from prestudy.pipeline.submit import LOG, submitted_controller
 
 
 def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
     plan = plan_run(study, options.directory)
+    table = power_so_far(plan)
     total = len(plan.specs) * study.reps
-    if plan.folder.is_in_use():
-        state = "A run is going; fits appear here as their blocks finish"
-    else:
-        state = "No run is going" if plan.make_figures else "The tables and figures are up to date"
-    print(f"{study.name}: {total - plan.fits:,} of {total:,} fits are done. {state}.")
-    print_power(study, power_so_far(plan), [DONE, MISSING, "flagged", "failed"], len(study.cells))
+    print(f"{study.name}: {total - plan.fits:,} of {total:,} fits are done. {_state(plan)}.")
+    print_power(study, table, [DONE, MISSING, "flagged", "failed"], len(study.cells))
+
+
+def _state(plan: Plan) -> str:
+    folder = plan.folder
+    if folder.is_in_use():
+        return "A run is going; fits appear here as their blocks finish"
+    if job := submitted_controller(folder):
+        return f"The run waits to start, as SLURM job {job}"
+    if not plan.make_figures:
+        return "The tables and figures are up to date"
+    log = folder.path / LOG
+    return "No run is going" + (f"; the last submitted one's output is in {log}" * log.exists())

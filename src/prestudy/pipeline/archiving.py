@@ -3,13 +3,14 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from prestudy.errors import InputError, RunError
 from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.store.archive import INDEX, Contents, write_archive
 from prestudy.store.blocks import FORMAT_VERSION
 from prestudy.store.files import read_json
+from prestudy.store.folder import Stage
 from prestudy.study.study import Study
 from prestudy.toolchain.program import SOURCE
 
@@ -35,13 +36,15 @@ Check the files, then simulate and fit five replications again:
 
     prestudy verify ARCHIVE.zip --rerun 5
 
-To remake the tables, install this version of prestudy with `pip install -c constraints.txt`, unpack
-the archive, and in its folder run:
+To remake the tables, unpack the archive and get the source of this version of prestudy. Then:
 
+    pip install -c constraints.txt PATH_TO_PRESTUDY
+    rm {folder}/*.csv
     {command}
 
-With the same code and versions, that uses the stored blocks and gives the same tables. With others,
-or without `blocks/`, it fits everything again, and the tables agree within Monte Carlo error.
+With the same code and versions, that uses the stored blocks and gives the same tables; only
+`provenance.json` and `.tables.json` change. With others, or without `blocks/`, it fits everything
+again, and the tables agree within Monte Carlo error.
 """
 
 
@@ -76,11 +79,17 @@ def archive_run(study: Study, directory: Path, path: Path) -> None:
     with plan.folder.locked():
         if not plan.folder.is_current("tables", plan.manifest.tables_fingerprint()):
             raise RunError("another run changed the results meanwhile")
+        for key, spec in plan.specs.items():
+            plan.folder.blocks(key).write_spec(spec)
+            # Reading checks every page's checksum, so that no damage is sealed in.
+            plan.folder.blocks(key).read(study.reps, with_quantiles=True)
         write_archive(path, contents, study.name, description)
 
 
 def _result_files(plan: Plan) -> list[Path]:
-    files = [*plan.folder.outputs("tables"), *plan.folder.outputs("figures")]
+    files = []
+    for stage in get_args(Stage):
+        files += [plan.folder.record_path(stage), *plan.folder.outputs(stage)]
     for key in plan.specs:
         files += plan.folder.blocks(key).used_files(plan.manifest.reps)
     return files
@@ -104,5 +113,6 @@ def _readme(index: dict[str, Any], provenance: dict[str, Any]) -> str:
         cells=len(provenance["cells"]),
         reps=provenance["study"]["reps"],
         changed="; it was run with the `--set` options below" if changes else "",
+        folder=shlex.quote(index["results"]),
         command=shlex.join(["prestudy", "run", index["study"], *changes]),
     )

@@ -1,6 +1,7 @@
 """Run the workflow as a child process, and follow its progress."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -51,6 +52,9 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
         if workflow.returncode:
             output.seek(0)
             raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
+    # Options such as --dry-run end Snakemake well and leave an earlier study's tables.
+    if not plan.folder.is_current("figures", plan.manifest.figures_fingerprint()):
+        raise RunError("Snakemake ended without making this study's tables and figures")
 
 
 def _follow(
@@ -87,6 +91,10 @@ def _cause(scratch: Path, output: str) -> str:
         _, found, message = f"\n{text}".rpartition("\nerror: ")
         if found:
             return message.strip()
+    if refusal := re.search(r"(sbatch: error|sinfo|slurm_load_partitions):.*", output):
+        return f"SLURM did not take the job: {refusal[0]}"
     last_lines = "\n".join((max(logs, key=len, default="") or output).splitlines()[-25:])
-    advice = "Finished blocks are kept; run again to go on."
-    return f"a job was killed, or the disk is full. {advice}\n{last_lines}"
+    return (
+        "the workflow stopped, as when a job is killed or the disk is full. "
+        f"Finished blocks are kept; run again to go on.\n{last_lines}"
+    )

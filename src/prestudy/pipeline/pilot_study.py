@@ -75,17 +75,7 @@ def write_study(pilot: PilotFit, path: Path, effects: Effects, vary: str | None)
     check_target(path, effects, vary, pilot.problem.layout)
     design = _read_design(pilot)
     notes = _match_information(pilot, design, effects)
-    roots = [name for name, unit in design["units"].items() if "in" not in unit]
-    # Participants are whichever outermost unit has the most members and is not named like an item.
-    unit = vary or max(
-        roots, key=lambda name: (not _ITEMS.search(name), design["units"][name]["n"])
-    )
-    require_known(
-        "unit with one size",
-        unit,
-        [n for n, u in design["units"].items() if isinstance(u["n"], int)],
-        "vary",
-    )
+    unit = _varied_unit(design["units"], vary)
     text = _study_text(pilot, path, effects, design, unit, notes)
     with atomically(path) as unfinished:
         unfinished.write_text(text, "utf-8")
@@ -98,6 +88,16 @@ def write_study(pilot: PilotFit, path: Path, effects: Effects, vary: str | None)
             ) from None
     others = "; --vary names another unit" if len(design["units"]) > 1 else ""
     return [f"The study varies the number of {unit}{others}.", *notes]
+
+
+def _varied_unit(units: dict[str, Any], vary: str | None) -> str:
+    """Unless stated, the participants: the largest outermost unit not named like an item."""
+    if vary:
+        sized = [name for name, unit in units.items() if isinstance(unit["n"], int)]
+        require_known("unit of one size", vary, sized, "vary")
+        return vary
+    roots = [name for name, unit in units.items() if "in" not in unit]
+    return max(roots, key=lambda name: (not _ITEMS.search(name), units[name]["n"]))
 
 
 def _read_design(pilot: PilotFit) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class Venue:
         if self.profile is None:
             return None
         for folder in (Path(self.profile), ROOT / "profiles" / self.profile):
-            if (folder / "config.yaml").is_file():
+            if _settings_files(folder):
                 return folder.absolute()
         ours = ", ".join(sorted(folder.name for folder in (ROOT / "profiles").iterdir()))
         raise InputError(
@@ -52,7 +52,7 @@ class Venue:
     def _settings(self) -> dict[str, Any]:
         if self.profile_folder is None:
             return {}
-        file = self.profile_folder / "config.yaml"
+        file = _settings_files(self.profile_folder)[0]
         try:
             return dict(yaml.safe_load(file.read_bytes()) or {})
         except (yaml.YAMLError, TypeError, ValueError) as error:
@@ -65,8 +65,13 @@ class Venue:
     @property
     def sizing(self) -> Sizing:
         if not self.is_cluster:
-            return Sizing(self.cores or _available_cores(), None, self.block_size)
-        resources, jobs = self._settings.get("resources"), self.jobs or self._settings.get("jobs")
+            cores = self.cores or self._settings.get("cores")
+            return Sizing(
+                cores if isinstance(cores, int) else _available_cores(), None, self.block_size
+            )
+        resources = self._settings.get("resources")
+        # Each job has one core.
+        jobs = self.jobs or self.cores or self._settings.get("jobs")
         stated = resources.get("job_minutes") if isinstance(resources, dict) else None
         minutes = self.job_minutes or stated or 10
         return Sizing(jobs if isinstance(jobs, int) else 100, minutes, self.block_size)
@@ -83,6 +88,11 @@ class Venue:
         """SLURM's own variables, which the rules read too."""
         stated = {"SBATCH_ACCOUNT": self.account, "SBATCH_PARTITION": self.partition}
         return os.environ | {name: value for name, value in stated.items() if value}
+
+
+def _settings_files(folder: Path) -> list[Path]:
+    """Under any of the names that Snakemake reads, such as config.v8+.yaml."""
+    return [*sorted(folder.glob("profile*.yaml")), *sorted(folder.glob("config*.yaml"))]
 
 
 def _available_cores() -> int:

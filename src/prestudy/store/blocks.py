@@ -132,19 +132,26 @@ class Blocks:
         return [self.folder / "spec.json", *map(self.path, self.cover(reps)[0])]
 
     def read(self, reps: int, with_quantiles: bool) -> "pa.Table":
-        """Replications 1 to `reps`, each once, in order."""
+        """Replications 1 to `reps`, each once, in order. A damaged block is set aside."""
         table, stored = self.read_stored(reps, with_quantiles)
-        if stored < reps:
-            raise RunError(f"{reps - stored} fits are missing from {self.folder}; run again")
-        return table
+        if stored == reps:
+            return table
+        for span in self.cover(reps)[0]:
+            if self._read_block(span, with_quantiles) is None:
+                self.path(span).rename(self.path(span).with_suffix(".damaged"))
+        raise RunError(
+            f"{reps - stored} fits in {self.folder} are missing or damaged; run again to make them"
+        )
 
     def read_stored(self, reps: int, with_quantiles: bool) -> tuple["pa.Table", int]:
-        """Those of them that are there, and their number."""
+        """Those of them that are there and whole, and their number."""
         import pyarrow as pa
 
         tables, stored, following = [], 0, 1
         for span in self.cover(reps)[0]:
             table = self._read_block(span, with_quantiles)
+            if table is None:
+                continue
             rows_per_rep = len(table) // len(span.reps)
             wanted = Span(max(following, span.first), min(span.last, reps)).reps
             start = (wanted.start - span.first) * rows_per_rep
@@ -152,18 +159,14 @@ class Blocks:
             stored, following = stored + len(wanted), span.last + 1
         return pa.concat_tables(tables or [block_schema().empty_table()]), stored
 
-    def _read_block(self, span: Span, with_quantiles: bool) -> "pa.Table":
+    def _read_block(self, span: Span, with_quantiles: bool) -> "pa.Table | None":
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        path = self.path(span)
-        content = pa.BufferReader(path.read_bytes())
+        content = pa.BufferReader(self.path(span).read_bytes())
         columns = [name for name in block_schema().names if with_quantiles or name != "quantiles"]
         try:
             file = pq.ParquetFile(content, page_checksum_verification=True)
             return file.read(columns, use_threads=False)
-        except (pa.ArrowInvalid, OSError) as error:
-            path.rename(path.with_suffix(".damaged"))
-            raise RunError(
-                f"{path} is damaged and was set aside; run again to remake it"
-            ) from error
+        except (pa.ArrowInvalid, OSError):
+            return None

@@ -65,6 +65,10 @@ class ResultsFolder:
         except Timeout:
             return True
 
+    def record_path(self, stage: Stage) -> Path:
+        """Beside the results and not in `work`, so that it goes wherever they are copied."""
+        return self.path / f".{stage}.json"
+
     def outputs(self, stage: Stage) -> list[Path]:
         return [self.path / name for name in self._record(stage)[1]]
 
@@ -81,11 +85,11 @@ class ResultsFolder:
         made = {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
         for name in self._record(stage)[1].keys() - made.keys():
             (self.path / name).unlink(missing_ok=True)
-        write_json(self.work / f"{stage}.json", {"fingerprint": fingerprint, "files": made})
+        write_json(self.record_path(stage), {"fingerprint": fingerprint, "files": made})
 
     def _record(self, stage: Stage) -> tuple[str, dict[str, str]]:
         try:
-            record = read_json(self.work / f"{stage}.json")
+            record = read_json(self.record_path(stage))
         except (FileNotFoundError, ValueError):
             return "", {}
         # The record may have come with a copied folder, so it is not trusted with other files.

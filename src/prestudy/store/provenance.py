@@ -14,7 +14,7 @@ from prestudy.toolchain.program import compiler_version
 
 
 def provenance(study: dict[str, Any], cells: list[dict[str, Any]]) -> dict[str, Any]:
-    others = {name: version(name) for name in ("pyarrow", "snakemake")}
+    others = {name: version(name) for name in ("pyarrow", "pydantic", "matplotlib", "snakemake")}
     return {
         "format": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
