@@ -208,9 +208,8 @@ def test_an_out_of_memory_kill(cluster, folder, undisturbed):
     cluster.ask("scontrol", "update", f"job={first}", "minmemorycpu=30")
     cluster.hold(False)
     assert_as_undisturbed(run, folder, undisturbed)
-    assert (
-        f"Job {first} exceeded memory limit" in (cluster.state / "log" / "slurmd.out").read_text()
-    )
+    (log,) = folder.glob(f".snakemake/slurm_logs/**/{first}.log")
+    assert "exceeded memory limit" in log.read_text()
     assert kept.items() < stored_blocks(folder).items()
 
 
