@@ -1,7 +1,7 @@
 # Is a test taken on a phone as easy as on paper, to within 5 percentage points?
 #
 # Everyone answers 30 questions on each. The study succeeds if the 90% interval of the difference
-# lies inside the margin. Read the column for a shift of 0 for the best case, and plan for a small
+# lies inside the margin. Read the rows for a shift of 0 for the best case, and plan for a small
 # shift, which needs many more people.
 seed: 1
 reps: 200

@@ -1,7 +1,7 @@
 # Do symptoms fall faster under therapy, when a third of the patients leave before the end?
 #
 # The effect is the difference between the arms' monthly slopes. The gap between the two scenarios
-# is what dropout costs; recruit for the `dropout` row. People leave here whatever their symptoms,
+# is what dropout costs; recruit for the `dropout` rows. People leave here whatever their symptoms,
 # so this does not show the bias that selective dropout would cause.
 seed: 1
 reps: 200

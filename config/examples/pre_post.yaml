@@ -2,8 +2,8 @@
 #
 # Two groups are each measured before and after. The programme's effect is the interaction: how
 # much more the trained group gains. In the power table, find the gain that you would not want to
-# miss, and read off the smallest sample with a probability of 0.8 or more. The column for a gain
-# of 0 is the false-positive rate, which should be near 0.025.
+# miss, and read off the smallest sample with a probability of 0.8 or more. The rows for a gain
+# of 0 give the false-positive rate, which should be near 0.025.
 seed: 1
 reps: 200
 

@@ -32,7 +32,7 @@ def make_run(axes, goals=POWER, reps=30, parameters=("slope",), drawn=False, dou
     for number, (cell, own) in enumerate(zip(cells, own_goals, strict=True)):
         frame = _estimates(np.random.default_rng(number), cell, reps, parameters, drawn, doubt)
         estimates = CellEstimates(pa.Table.from_pandas(frame), reps)
-        met = [dict(zip(power.COLUMNS, r, strict=True)) for r in power.power_rows(estimates, own)]
+        met = power.power_rows(estimates, own)
         summaries = (met, width_rows(estimates), recovery_rows(estimates))
         for table, rows in zip(tables.values(), summaries, strict=True):
             table += [cell | row for row in rows]
