@@ -53,7 +53,7 @@ def simulate(
     require(rep >= 1, "replications count from 1", "rep")
     spec = load(study).cell(cell or {}).spec
     data = response.simulate(spec, rep).data
-    is_count = spec.fitted.family.auxiliary != "sigma"
+    is_count = not spec.fitted.family.is_normal
     return data.astype({spec.fitted.formula.response: "int64"}) if is_count else data
 
 

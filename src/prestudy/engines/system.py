@@ -47,7 +47,7 @@ class System:
     @property
     def is_normal(self) -> bool:
         """Whether the likelihood is exactly Gaussian in the effects."""
-        return self.problem.layout.model.family.auxiliary == "sigma"
+        return self.problem.layout.model.family.is_normal
 
     @property
     def integrates_last(self) -> bool:

@@ -30,6 +30,11 @@ class Family:
     auxiliary: Auxiliary | None = None
     needs_trials: bool = False
 
+    @property
+    def is_normal(self) -> bool:
+        """Whether the response is normal on the link scale; all other families' are whole."""
+        return self.auxiliary == "sigma"
+
     def on_link_scale(self, response: Floats) -> Floats:
         """The response as brms transforms it for default priors; not for the logit link."""
         return np.log(np.where(response == 0, 0.1, response)) if self.link == "log" else response

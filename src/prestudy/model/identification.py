@@ -18,15 +18,15 @@ def check_identified(layout: Layout) -> None:
         if len(grouping.levels) < 2:
             raise InputError(f"'{grouping.name}' has a single level, so nothing can vary by it")
         _check_slopes_vary(grouping)
-        if layout.model.family.auxiliary == "sigma" and len(grouping.levels) == len(grouping.index):
+        if layout.model.family.is_normal and len(grouping.levels) == len(grouping.index):
             raise InputError(
                 f"each '{grouping.name}' has one row, so its effects are confounded with sigma. "
                 "Drop the group term, or measure each more than once"
             )
         for other in groupings[:position]:
-            pairs = np.unique(grouping.index * len(other.levels) + other.index)
-            same_levels = len(pairs) == len(grouping.levels) == len(other.levels)
-            if same_levels and set(grouping.columns.names) & set(other.columns.names):
+            if grouping.groups_like(other) and set(grouping.columns.names) & set(
+                other.columns.names
+            ):
                 raise InputError(
                     f"'{grouping.name}' and '{other.name}' group the rows in the same way, so "
                     "their effects are confounded. Drop one of the two group terms"

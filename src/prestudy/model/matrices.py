@@ -49,6 +49,11 @@ class Grouping:
     # Runs of columns whose effects are correlated with one another.
     blocks: tuple[range, ...]
 
+    def groups_like(self, other: "Grouping") -> bool:
+        """Whether the two divide the rows in the same way, whatever their names."""
+        pairs = np.unique(self.index * len(other.levels) + other.index)
+        return len(pairs) == len(self.levels) == len(other.levels)
+
 
 @dataclass(frozen=True)
 class Matrices:

@@ -37,7 +37,7 @@ def unbounded_effect(
     flat = [name for name in fixed if priors[name].name == "flat"]
     if not flat:
         return None
-    if layout.model.family.auxiliary == "sigma":
+    if layout.model.family.is_normal:
         return _exact_fit(layout, response)
     slopes = [name for name in flat if layout.parameters[name] == "b"]
     is_anchored = improper and slopes == flat
@@ -64,7 +64,7 @@ def _constant(layout: Layout, response: Floats) -> str | None:
 
 def _exact_fit(layout: Layout, response: Floats) -> str | None:
     family, columns = layout.model.family, layout.matrices.fixed.values
-    if family.auxiliary != "sigma":
+    if not family.is_normal:
         return None
     target = family.on_link_scale(response) - layout.matrices.offset
     scaled = _scaled(columns)

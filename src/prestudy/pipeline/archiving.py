@@ -9,7 +9,7 @@ from prestudy.errors import InputError, RunError
 from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.store.archive import INDEX, Contents, write_archive
 from prestudy.store.blocks import FORMAT_VERSION
-from prestudy.store.files import read_json
+from prestudy.store.files import read_json, refuse_to_overwrite
 from prestudy.store.folder import Stage
 from prestudy.study.study import Study
 from prestudy.toolchain.program import SOURCE
@@ -49,8 +49,7 @@ again, and the tables agree within Monte Carlo error.
 
 
 def archive_run(study: Study, directory: Path, path: Path) -> None:
-    if path.exists():
-        raise InputError(f"{path} exists; choose another name, or remove it first")
+    refuse_to_overwrite(path)
     plan = plan_run(study, directory)
     if plan.make_figures:
         what = f"{plan.fits:,} fits are missing" if plan.jobs else "its tables or figures are not"

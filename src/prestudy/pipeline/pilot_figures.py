@@ -97,7 +97,7 @@ def _replicate(fitted: PilotFit) -> Floats:
 def _predictive_check(fitted: PilotFit) -> PredictiveCheck:
     model, observed = fitted.problem.layout.model, fitted.problem.response
     replicated = _replicate(fitted)
-    is_whole = model.family.auxiliary != "sigma"
+    is_whole = not model.family.is_normal
     edges = _bin_edges(observed, replicated, is_whole)
     sets = np.vstack([observed, replicated])
     inside = sets.clip(edges[0], edges[-1])
@@ -152,7 +152,7 @@ def _unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
     linear = start = layout.linear_predictor(values, effects)
     scales = np.sqrt((grouping.columns.values**2).mean(axis=0))
     columns, own = grouping.columns.values / scales, effects[grouping.name] * scales
-    is_normal = family.auxiliary == "sigma"
+    is_normal = family.is_normal
     for _ in range(1 if is_normal else _NEWTON_STEPS):
         response = fitted.problem.response
         _, slope, curvature = family.derivatives(response, linear, auxiliary, layout.trials)

@@ -14,7 +14,7 @@ from prestudy.pilot.design import infer_design, rounded
 from prestudy.pipeline.pilot_fit import PilotFit
 from prestudy.pipeline.pilot_information import TOLERANCE, Information
 from prestudy.pipeline.plan import load_study
-from prestudy.store.files import atomically
+from prestudy.store.files import atomically, refuse_to_overwrite
 from prestudy.study.design import Design
 from prestudy.study.fields import require_known, validate
 
@@ -53,8 +53,7 @@ goals:
 
 def check_target(path: Path, effects: Effects, vary: str | None, layout: Layout) -> None:
     """All that can be refused before the fit."""
-    if path.exists():
-        raise InputError(f"{path} exists; choose another name, or remove it first")
+    refuse_to_overwrite(path)
     if vary:
         require_known("unit", vary, layout.model.formula.grouping_variables, "vary")
     slopes = [name for name, kind in layout.parameters.items() if kind in ("b", "Intercept")]

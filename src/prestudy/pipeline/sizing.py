@@ -65,7 +65,7 @@ def fit_cost(spec: Spec) -> Cost:
     n_fixed = len(matrices.fixed.names)
     megabytes = 400 + 1e-4 * len(rows) * (8 + n_fixed + sum(widths))
     # A normal response has its largest grouping integrated out.
-    is_normal = spec.fitted.family.auxiliary == "sigma"
+    is_normal = spec.fitted.family.is_normal
     sampled = sum(sizes) - (max(sizes, default=0) if is_normal else 0)
     visited = 0 if is_normal and len(sizes) < 2 else len(rows)
     gradient = 1e-5 + 2.5e-8 * visited + 3e-7 * sampled + 4e-7 * len(sizes) * n_fixed**2

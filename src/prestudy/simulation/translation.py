@@ -46,8 +46,7 @@ def _group_truth(
     columns = grouping.columns.values
     covariance = np.zeros((columns.shape[1],) * 2)
     for true in generating.matrices.groupings:
-        pairs = np.unique(grouping.index * len(true.levels) + true.index)
-        if len(pairs) == len(true.levels) == len(grouping.levels):
+        if grouping.groups_like(true):
             weights = _project(columns, true.columns.values)
             is_spanned = np.isclose(columns @ weights, true.columns.values).all(axis=0)
             scaled = weights * is_spanned * [values[name] for name in sd_names(true)]

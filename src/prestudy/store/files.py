@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from prestudy.errors import InputError
+
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
@@ -22,6 +24,11 @@ def atomically(path: Path) -> Iterator[Path]:
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists; choose another name, or remove it first")
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -49,7 +49,7 @@ def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Flo
     fixed = reported[:n_fixed] + approximation.quadratic.mode[:n_fixed, None, None]
     fixed[0] -= np.tensordot(system.column_means, fixed, 1)
     draws = dict(zip(layout.matrices.fixed.names, fixed, strict=True))
-    n_cuts = len(model.auxiliary_names) if model.family.auxiliary != "sigma" else 0
+    n_cuts = len(model.auxiliary_names) if not model.family.is_normal else 0
     rest = [name for grouping in system.groupings for name in sd_names(grouping)]
     rest += [name for grouping in system.groupings for name in cor_names(grouping).values()]
     if model.is_ordinal:
