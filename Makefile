@@ -13,9 +13,9 @@ test: install
 test-slow: install
 	$(BIN)/pytest -m slow
 
-# Python packages into .venv; CmdStan and the compiled program into the user's cache.
+# Python packages into .venv; CmdStan and the compiled programs into the user's cache.
 install: $(INSTALLED)
-	$(BIN)/python scripts/compile.py
+	$(BIN)/python scripts/kernels.py & $(BIN)/python scripts/compile.py && wait $$!
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "prestudy needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -37,6 +37,7 @@ schema: $(INSTALLED)
 
 calibration: install
 	$(BIN)/python tests/calibration.py
+	$(BIN)/python tests/calibration.py --engine laplace --reps 500
 
 bench: install
 	$(BIN)/python benchmarks/published.py

@@ -1,4 +1,7 @@
-"""brms's own Stan program, generated when a benchmark runs and sampled by the same CmdStan."""
+"""The peers, and what the benchmarks share.
+
+brms is its own Stan program, generated when a benchmark runs and sampled by the same CmdStan.
+"""
 
 import hashlib
 import json
@@ -6,6 +9,7 @@ import os
 import resource
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +18,10 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 
-from prestudy.engines.diagnostics import diagnose
+from prestudy.engines.stan.diagnostics import diagnose
 from prestudy.model.matrices import is_factor
+from prestudy.pipeline.replicate import replicate
+from prestudy.study.study import read_study
 from prestudy.toolchain.cmdstan import cache_folder, choose_cmdstan, create_environment
 from prestudy.toolchain.program import build_environment
 
@@ -31,9 +37,56 @@ def cpu_seconds():
 def rscript():
     if named := os.environ.get("RSCRIPT"):
         return named
-    prefix = cache_folder() / "peers"
-    create_environment(prefix, ["r-base", "r-brms=2.23", "r-jsonlite"])
+    prefix = cache_folder() / "peers-r"
+    create_environment(prefix, ["r-base", "r-brms=2.23", "r-jsonlite", "r-lmertest", "r-ordinal"])
     return prefix / "bin" / "Rscript"
+
+
+def _hand_over(model_file, data_file, formula, model, data):
+    factors = {
+        name: {"levels": list(data[name].cat.categories), "coding": model.codings.get(name, "")}
+        for name in model.formula.predictors
+        if is_factor(data[name])
+    }
+    priors = {key: str(prior) for key, prior in model.priors.items()}
+    described = {"formula": formula, "family": model.family.name, "factors": factors}
+    groups = list(model.formula.grouping_variables)
+    model_file.write_text(json.dumps(described | {"priors": priors, "groups": groups}))
+    data.to_csv(data_file, index=False)
+
+
+def lme4_fits(cases, tight):
+    """For each (spec, data): what R's function for that model gives, or its `error`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, f"{at:05}.json") for at in range(len(cases))]
+        for file, (spec, data) in zip(files, cases, strict=True):
+            _hand_over(file, file.with_suffix(".csv"), spec.model.formula, spec.fitted, data)
+        command = [rscript(), HERE / "lme4_fits.R", scratch, *["tight"] * tight]
+        subprocess.run(command, check=True)
+        return [json.loads(file.with_suffix(".out").read_text()) for file in files]
+
+
+def peer_python():
+    """An environment with the Python peers."""
+    folder = cache_folder() / "peers-python"
+    if not (folder / "complete").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", "mcpower==1.4.*"], check=True)
+        (folder / "complete").touch()
+    return folder / "bin" / "python"
+
+
+def cell_spec(path, *changes, **coordinates):
+    """Of a study file in the repository; without coordinates, its middle cell."""
+    study = read_study(HERE.parent / path, changes)
+    return (study.cell(coordinates) if coordinates else study.cells[len(study.cells) // 2]).spec
+
+
+def seconds_a_fit(spec, reps):
+    """The CPU time of whole replications: simulating, fitting and summarising. And their rows."""
+    start = cpu_seconds()
+    table = replicate(spec, reps)
+    return (cpu_seconds() - start) / len(reps), table
 
 
 class Timing(NamedTuple):
@@ -47,17 +100,7 @@ class Brms:
 
     def __init__(self, formula, model, data):
         self.folder = Path(tempfile.mkdtemp(prefix="brms-"))
-        factors = {
-            name: {"levels": list(data[name].cat.categories), "coding": model.codings.get(name, "")}
-            for name in model.formula.predictors
-            if is_factor(data[name])
-        }
-        priors = {key: str(prior) for key, prior in model.priors.items()}
-        described = {"formula": formula, "family": model.family.name}
-        (self.folder / "model.json").write_text(
-            json.dumps(described | {"factors": factors, "priors": priors})
-        )
-        data.to_csv(self.folder / "data.csv", index=False)
+        _hand_over(self.folder / "model.json", self.folder / "data.csv", formula, model, data)
         subprocess.run([rscript(), HERE / "brms_program.R", self.folder], check=True)
         self.model = cmdstanpy.CmdStanModel(exe_file=self._compile())
 
@@ -92,7 +135,7 @@ class Brms:
             )
         wanted = {"comment": "#", "usecols": lambda name: name.startswith("b.")}
         slopes = np.stack([pd.read_csv(file, **wanted).to_numpy().T for file in fit.csv_files], 1)
-        tail_ess = [found.ess_tail for found in diagnose(dict(enumerate(slopes))).values()]
+        tail_ess = diagnose(slopes)["ess_tail"].tolist()
         seconds = cpu_seconds() - start
         shutil.rmtree(self.folder)
         return Timing(seconds, tail_ess, int(np.sum(fit.divergences)))

@@ -18,10 +18,10 @@ import pyarrow.parquet as pq
 import yaml
 
 import prestudy
+from prestudy.engines.record import PROBABILITIES
 from prestudy.pipeline.plan import plan_run
 from prestudy.pipeline.venue import Venue
-from prestudy.store.blocks import block_schema
-from prestudy.store.estimates import PROBABILITIES
+from prestudy.store.estimates import SCHEMA
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -57,13 +57,14 @@ def store_blocks(plan):
         size = len(job.span.reps) * len(names)
         columns = {
             field.name: generator.normal(size=size) if field.type == pa.float64() else [""] * size
-            for field in block_schema()
+            for field in SCHEMA
         }
         quantiles = generator.normal(size=size * len(PROBABILITIES))
         columns |= {
             "rep": np.repeat(job.span.reps, len(names)),
             "parameter": names * len(job.span.reps),
             "status": ["ok"] * size,
+            "singular": np.zeros(size, dtype=bool),
             "divergences": np.zeros(size, dtype=int),
             "upper": columns["lower"] + generator.uniform(size=size),
             "quantiles": pa.ListArray.from_arrays(
@@ -72,7 +73,7 @@ def store_blocks(plan):
         }
         path = plan.folder.blocks(job.key).path(job.span)
         pq.write_table(
-            pa.table(columns, block_schema()), path, use_dictionary=False, write_page_checksum=True
+            pa.table(columns, SCHEMA), path, use_dictionary=False, write_page_checksum=True
         )
 
 

@@ -17,7 +17,6 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 from peers import Brms, cpu_seconds
 
-from prestudy.engines.diagnostics import diagnose
 from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Problem
 from prestudy.model.distributions import parse_distribution
@@ -26,11 +25,10 @@ from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out, read_response
 from prestudy.model.priors import resolve_priors
 from prestudy.pilot import read_pilot
+from prestudy.pipeline.setup import set_up
 from prestudy.simulation.response import simulate
 from prestudy.study.spec import FitSettings
 from prestudy.study.study import read_study
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import ensure_program
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT.parent / "shared" / "reference"
@@ -62,20 +60,21 @@ def is_wanted(name):
     return name in sys.argv[1:] or not sys.argv[1:]
 
 
-def ours(model, data, seed, program):
+def ours(model, data, seed):
     start = cpu_seconds()
     layout = lay_out(model, data)
     response = read_response(layout, data)
     problem = Problem(layout, response, resolve_priors(layout, response))
-    fit = fit_problem(problem, FitSettings(), seed, program)
+    fit = fit_problem(problem, FitSettings(), seed)
     seconds = cpu_seconds() - start
-    slopes = [name for name, kind in layout.parameters.items() if kind == "b"]
-    return seconds, min(fit.diagnostics[name].ess_tail for name in slopes), fit.attempts - 1
+    slopes = [kind == "b" for kind in layout.parameters.values()]
+    return seconds, fit.estimates.numbers["ess_tail"][slopes].min(), fit.attempts - 1
 
 
 def main():
-    program = ensure_program(choose_cmdstan())
-    diagnose({"imports": np.arange(200.0).reshape(2, -1)})
+    set_up(FitSettings())
+    # Pays for the imports.
+    ours(*study_case(ROOT / "benchmarks/studies/no_groups.yaml")[1:], seed=1)
     print(
         "| Case | Rows | CPU s | Tail ESS | Retries | brms: CPU s | Tail ESS | Divergent | Ratio |"
     )
@@ -87,7 +86,7 @@ def main():
             chains, 1000, seed=1
         )
         peer_ess = min(peer_ess)
-        seconds, ess, retries = np.mean([ours(model, data, 10 * s, program) for s in SEEDS], axis=0)
+        seconds, ess, retries = np.mean([ours(model, data, 10 * s) for s in SEEDS], axis=0)
         ratios.append(ess / seconds / (peer_ess / peer_seconds))
         print(
             f"| {name} | {len(data):,} | {seconds:.2f} | {ess:,.0f} | {retries:.0%} "

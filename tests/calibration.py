@@ -1,6 +1,6 @@
-"""Simulation-based calibration (Talts et al. 2018) of the stan engine, for every family.
+"""Simulation-based calibration (Talts et al. 2018) of the Bayesian engines, for every family.
 
-    python tests/calibration.py [--reps 200] [--fault prior|jacobian] [FAMILY-DESIGN]...
+    python tests/calibration.py [--engine laplace] [--reps 200] [--fault prior|jacobian] [CASE]...
 
 Parameters are drawn from the priors, data from the parameters, and the posterior from the data. If
 all is right, the share of draws below each true value is uniform. Exits with 1 if it is not.
@@ -14,6 +14,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -23,12 +24,14 @@ import pandas as pd
 from scipy import stats
 
 from prestudy.engines.fitting import fit_problem
-from prestudy.engines.record import Problem
+from prestudy.engines.record import PROBABILITIES, Problem
+from prestudy.engines.stan import sampler
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, cor_names, lay_out
 from prestudy.model.priors import resolve_priors
+from prestudy.pipeline.setup import set_up
 from prestudy.simulation.response import draw_response
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
@@ -96,7 +99,7 @@ def draw_parameters(layout, generator):
     return values | dict(zip(names, np.sort([values[name] for name in names]) + shift, strict=True))
 
 
-def shares_below(case, program, wrong_prior, rep):
+def shares_below(case, engine, wrong_prior, rep):
     family_name, design_name = case.split("-")
     family, (terms, design) = FAMILIES[family_name], DESIGNS[design_name]
     formula = parse_formula(f"y{' | trials(6)' * family.needs_trials} ~ {terms}")
@@ -112,10 +115,16 @@ def shares_below(case, program, wrong_prior, rep):
     model = replace(model, priors={kind: parse_distribution(text) for kind, text in told.items()})
     layout = lay_out(model, rows.frame)
     problem = Problem(layout, response, resolve_priors(layout, response))
-    fit = fit_problem(problem, FitSettings(), 2 * rep, program)
+    fit = fit_problem(problem, FitSettings(engine=engine), rep)
     assert fit.status != "failed", fit.reason
-    below = {name: ((d < truth[name]).sum() + 0.5) / (d.size + 1) for name, d in fit.draws.items()}
-    return below | {"flagged": fit.status == "flagged", "retried": fit.attempts > 1}
+    # Between the stored quantiles, and beyond them halfway to the end.
+    scores = stats.norm.ppf(PROBABILITIES)
+    below = {
+        name: stats.norm.cdf(np.interp(truth[name], quantiles, scores, -3.5, 3.5))
+        for name, quantiles in zip(problem.names, fit.estimates.quantiles, strict=True)
+    }
+    retried = fit.attempts > 1 or fit.engine != engine
+    return below | {"flagged": fit.status == "flagged", "retried": retried}
 
 
 def p_values(shares):
@@ -134,10 +143,10 @@ def p_values(shares):
     )
 
 
-def calibrate(case, reps, program, wrong_prior=False, mapper=map):
-    """The smallest p-value, times their number; and the shares of fits retried and flagged."""
+def calibrate(case, reps, engine, wrong_prior=False, mapper=map):
+    """The smallest p-value times their number; the shares retried (or handed over) and flagged."""
     results = pd.DataFrame(
-        mapper(partial(shares_below, case, program, wrong_prior), range(1, reps + 1))
+        mapper(partial(shares_below, case, engine, wrong_prior), range(1, reps + 1))
     )
     retried, flagged = results.pop("retried").mean(), results.pop("flagged").mean()
     found = p_values(results)
@@ -157,19 +166,22 @@ def program_without_a_jacobian():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, metavar="FAMILY-DESIGN")
+    parser.add_argument("--engine", choices=["stan", "laplace"], default="stan")
     parser.add_argument("--reps", type=int, default=200)
     parser.add_argument(
         "--fault", choices=["prior", "jacobian"], help="show that the test can fail"
     )
     options = parser.parse_args()
-    is_broken = options.fault == "jacobian"
-    program = program_without_a_jacobian() if is_broken else ensure_program(choose_cmdstan())
+    set_up(FitSettings())
+    if options.fault == "jacobian":
+        broken = program_without_a_jacobian()
+        sampler.program_path = lambda _: broken
     all_pass = True
     print("| Case | Adjusted p | Retried | Flagged | |\n|---|--:|--:|--:|---|")
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(mp_context=get_context("fork")) as pool:
         for case in options.cases:
             p, retried, flagged = calibrate(
-                case, options.reps, program, options.fault == "prior", pool.map
+                case, options.reps, options.engine, options.fault == "prior", pool.map
             )
             passes = p > FALSE_ALARMS / len(options.cases)
             all_pass &= passes

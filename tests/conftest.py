@@ -6,6 +6,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
+from prestudy.pipeline.setup import ensure_kernels
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import ensure_program
 
@@ -15,5 +16,6 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def program():
-    """The real Stan program, installed and compiled on first use."""
+    """The real Stan program, installed and compiled on first use, as is the numba core."""
+    ensure_kernels()
     return ensure_program(choose_cmdstan())

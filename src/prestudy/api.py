@@ -115,7 +115,7 @@ def fit(
         )
         require_known("coding", chosen, get_args(Coding), "coding", name)
     model = Model(parsed, found_family, parsed_priors, coding or {}, pilot.categories)
-    problem = pose_problem(model, pilot.data, estimands or {})
+    problem = pose_problem(model, pilot.data, estimands or {}, engine != "ml")
     chosen_settings = validate(
         FitSettings, {**pilot_settings(problem), "engine": engine, **(settings or {})}, {}
     )
@@ -125,7 +125,12 @@ def fit(
         raise InputError("--effect and --vary are for the study that --write-study writes")
 
     fitted = PilotFit(
-        formula, pilot.data, problem, solve_problem(problem, chosen_settings, seed), pilot.notes
+        formula,
+        pilot.data,
+        problem,
+        solve_problem(problem, chosen_settings, seed),
+        pilot.notes,
+        engine,
     )
     if write_study:
         said = _write_study(fitted, Path(write_study), effect or {}, vary)

@@ -120,10 +120,10 @@ def test_fits_with_another_seed_agree_within_monte_carlo_error(program, monkeypa
     from prestudy.pipeline.verifying import differences
 
     spec = prestudy.load("study.yaml").cells[0].spec
-    first = replicate(spec, 1, program)
+    first = replicate(spec, [1]).to_pylist()
     for seed in range(0, 10, 2):
         monkeypatch.setattr("prestudy.simulation.streams.Streams.seed_for", lambda *_, s=seed: s)
-        other = replicate(spec, 1, program)
+        other = replicate(spec, [1]).to_pylist()
         assert other[0]["estimate"] != first[0]["estimate"]
         assert differences(first, other) == []
 

@@ -5,6 +5,7 @@ sampling from a wide proposal gives its moments with a known, small error.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,14 +22,30 @@ from prestudy.model.model import Model
 from prestudy.pipeline.pilot_fit import pose_problem
 from prestudy.study.spec import FitSettings
 
+pytestmark = pytest.mark.usefixtures("program")
 
-def fit(program, data, formula, family, priors, keep_effects=False, categories=0):
+
+@pytest.fixture(params=["stan", "laplace"])
+def engine(request):
+    return request.param
+
+
+def moments(problem, result, name):
+    """With their errors. For `laplace` they are those of as many random draws as it made."""
+    if result.engine == "stan":
+        return moments_with_errors(result.draws[name])
+    own = {k: values[problem.names.index(name)] for k, values in result.estimates.numbers.items()}
+    error = own["se"] / np.sqrt(own["ess_bulk"])
+    return (own["estimate"], error), (own["se"], error)
+
+
+def fit(engine, data, formula, family, priors, keep_effects=False, categories=0):
     parsed = {key: parse_distribution(text) for key, text in priors.items()}
     model = Model(parse_formula(formula), FAMILIES[family], parsed, categories=categories)
-    problem = replace(pose_problem(model, data, {}), keep_effects=keep_effects)
-    result = fit_problem(problem, FitSettings(draws=5000), 1, program)
-    assert result.status == "ok", result.reason
-    return result
+    problem = replace(pose_problem(model, data, {}, True), keep_effects=keep_effects)
+    result = fit_problem(problem, FitSettings(engine=engine, draws=5000), 1)
+    assert (result.status, result.engine) == ("ok", engine), result.reason
+    return partial(moments, problem, result)
 
 
 def assert_posterior(result, log_density, start, report, size=40_000):
@@ -50,7 +67,7 @@ def assert_posterior(result, log_density, start, report, size=40_000):
             (mean, np.sqrt(weights**2 @ squares)),
             (sd, np.sqrt(weights**2 @ (squares - sd**2) ** 2) / (2 * sd)),
         ]
-        for ours, theirs in zip(moments_with_errors(result.draws[name]), exact, strict=True):
+        for ours, theirs in zip(result(name), exact, strict=True):
             assert_near(ours[0], theirs[0], np.hypot(ours[1], theirs[1]), name)
 
 
@@ -72,7 +89,7 @@ LIKELIHOODS = {
 
 
 @pytest.mark.parametrize("family", [*LIKELIHOODS, "cumulative"])
-def test_a_random_intercept_in_each_family_equals_quadrature(program, family):
+def test_a_random_intercept_in_each_family_equals_quadrature(engine, family):
     generator = np.random.default_rng(3)
     data, linear = clustered(generator)
     offset = np.log(data["exposure"].to_numpy())
@@ -85,7 +102,7 @@ def test_a_random_intercept_in_each_family_equals_quadrature(program, family):
     formula = f"y{' | trials(4)' * (family == 'binomial')} ~ x + offset(log(exposure)) + (1 | g)"
     priors |= {extra: "inv_gamma(6, 8)"} if extra else {}
     result = fit(
-        program, data.assign(y=y), formula, family, priors, categories=3 * (family == "cumulative")
+        engine, data.assign(y=y), formula, family, priors, categories=3 * (family == "cumulative")
     )
 
     nodes, node_weights = np.polynomial.hermite_e.hermegauss(31)
@@ -123,7 +140,7 @@ def test_a_random_intercept_in_each_family_equals_quadrature(program, family):
 
 @pytest.mark.parametrize("keep_effects", [False, True])
 @pytest.mark.parametrize("layout", ["crossed", "crossed with gaps", "nested"])
-def test_two_gaussian_groupings_equal_the_marginal_likelihood(program, layout, keep_effects):
+def test_two_gaussian_groupings_equal_the_marginal_likelihood(engine, layout, keep_effects):
     generator = np.random.default_rng(4)
     a, b = np.repeat(np.arange(4), 6), np.tile(np.arange(6), 4)
     b = np.arange(24) // 2 if layout == "nested" else b
@@ -138,7 +155,7 @@ def test_two_gaussian_groupings_equal_the_marginal_likelihood(program, layout, k
     data = data if layout == "crossed" else data.drop([1, 8, 9, 20])
     priors = {"b": "normal(0, 4)", "sd": "exponential(1)", "sigma": "exponential(0.5)"}
     formula = "y ~ 0 + Intercept + x + (1 | a) + (1 | b)"
-    result = fit(program, data, formula, "gaussian", priors, keep_effects)
+    result = fit(engine, data, formula, "gaussian", priors, keep_effects)
 
     a, b, x, y = data.to_numpy().T
     shared = np.array([np.equal.outer(a, a), np.equal.outer(b, b), np.eye(len(y))])
@@ -159,16 +176,14 @@ def test_two_gaussian_groupings_equal_the_marginal_likelihood(program, layout, k
 
 
 @pytest.mark.parametrize(("level", "scale"), [(0, 1), (1e9, 1), (0, 1e-6), (0, 1e7)])
-def test_a_regression_with_flat_priors_is_students_t_on_any_scale(program, level, scale):
+def test_a_regression_with_flat_priors_is_students_t_on_any_scale(engine, level, scale):
     generator = np.random.default_rng(5)
     x = 2000 + generator.normal(size=20)
     y = level + scale * (x - 2000 + generator.normal(size=20))
     flat = dict.fromkeys(("Intercept", "b", "sigma"), "flat")
-    result = fit(program, pd.DataFrame({"x": x, "y": y}), "y ~ x", "gaussian", flat)
+    result = fit(engine, pd.DataFrame({"x": x, "y": y}), "y ~ x", "gaussian", flat)
     line = stats.linregress(x, y - level)
     # A flat prior on sigma leaves n - 3 degrees of freedom.
     exact = stats.t(17, line.slope, line.stderr * np.sqrt(18 / 17))
-    for ours, truth in zip(
-        moments_with_errors(result.draws["x"]), (exact.mean(), exact.std()), strict=True
-    ):
+    for ours, truth in zip(result("x"), (exact.mean(), exact.std()), strict=True):
         assert_near(ours[0], truth, ours[1])

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from prestudy.engines.terms import make_terms
 from prestudy.model.families import FAMILIES
+from prestudy.model.formula import parse_formula
+from prestudy.model.model import Model, lay_out
 
 LINEAR = np.linspace(-2, 2.5, 12)
 UNIFORMS = np.random.default_rng(1).uniform(size=12)
@@ -37,16 +40,12 @@ def setting(request):
     )
 
 
-def test_log_density_is_scipys_up_to_a_term_in_the_data(setting):
-    family, auxiliary, trials = setting
-    response = family.quantile(UNIFORMS, LINEAR, auxiliary, trials)
-    assert family.accepts(response, trials).all()
-    first, second = (
-        family.derivatives(response, linear, own, trials)[0]
-        - LOG_DENSITIES[family.name](response, linear, own)
-        for linear, own in [(LINEAR, auxiliary), (0.3 - LINEAR, 1.7 * auxiliary)]
-    )
-    np.testing.assert_allclose(first, second, atol=1e-10)
+def derivatives(family, response, linear, auxiliary, trials):
+    """Each row's slope and curvature, as the engines' core has them."""
+    formula = parse_formula(f"y{f' | trials({trials:.0f})' * family.needs_trials} ~ row")
+    model = Model(formula, family, categories=4 * (family.name == "cumulative"))
+    layout = lay_out(model, {"row": np.arange(len(linear))})
+    return make_terms(layout, response, model.categories).row_derivatives(linear, auxiliary)
 
 
 def test_derivatives_equal_finite_differences(setting):
@@ -56,7 +55,7 @@ def test_derivatives_equal_finite_differences(setting):
         LOG_DENSITIES[family.name](response, LINEAR + shift, auxiliary)
         for shift in (-step, 0, step)
     )
-    _, slope, curvature = family.derivatives(response, LINEAR, auxiliary, trials)
+    slope, curvature = derivatives(family, response, LINEAR, auxiliary, trials)
     np.testing.assert_allclose(slope, (right - left) / (2 * step), atol=1e-5)
     np.testing.assert_allclose(curvature, (2 * middle - left - right) / step**2, atol=1e-5)
 
@@ -67,10 +66,10 @@ def test_draws_have_the_stated_mean_and_no_expected_slope(setting):
     response = family.quantile(uniforms, linear, auxiliary, trials)
     assert (np.diff(response) >= 0).all()
     assert response.mean() / trials == pytest.approx(family.mean(linear, auxiliary)[0], rel=2e-3)
-    assert abs(family.derivatives(response, linear, auxiliary, trials)[1].mean()) < 2e-3
+    assert abs(derivatives(family, response, linear, auxiliary, trials)[0].mean()) < 2e-3
 
 
 def test_derivatives_stay_finite_far_out(setting):
     family, auxiliary, trials = setting
-    results = family.derivatives(np.ones(2), np.array([-300.0, 300.0]), auxiliary, trials)
+    results = derivatives(family, np.ones(2), np.array([-300.0, 300.0]), auxiliary, trials)
     assert np.isfinite(results).all()

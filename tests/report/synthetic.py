@@ -8,7 +8,7 @@ import pyarrow as pa
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from prestudy.engines.record import Diagnostics, Fit
+from prestudy.engines.record import Estimates, Fit
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
@@ -78,7 +78,7 @@ def _estimates(random, cell, reps, parameters, drawn, doubt):
 def make_fit(data, formula, family, centers=(), estimands=(), categories=0):
     """Draws scatter closely around `centers`; other SDs are 1, and all else is 0."""
     model = Model(parse_formula(formula), find_family(family), categories=categories)
-    problem = pose_problem(model, data, dict(estimands))
+    problem = pose_problem(model, data, dict(estimands), True)
     random, draws = np.random.default_rng(0), {}
     for name, kind in problem.layout.parameters.items():
         center = dict(centers).get(name, float(kind in ("sd", "sigma", "shape")))
@@ -88,8 +88,8 @@ def make_fit(data, formula, family, centers=(), estimands=(), categories=0):
         g.name: random.normal(0, 0.3, (60, len(g.levels), len(g.columns.names)))
         for g in problem.layout.matrices.groupings
     }
-    diagnostics = dict.fromkeys(draws, Diagnostics(1.0, 60.0, 60.0))
-    fit = Fit("stan", "ok", draws=draws, diagnostics=diagnostics, effects=effects)
+    estimates = Estimates.of_draws(np.reshape(list(draws.values()), (len(draws), -1)))
+    fit = Fit("stan", "ok", draws=draws, estimates=estimates, effects=effects)
     return PilotFit(formula, data, problem, fit, ())
 
 

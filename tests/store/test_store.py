@@ -4,14 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prestudy import RunError
+from prestudy.engines.record import Fit
 from prestudy.store.blocks import Blocks, Span
+from prestudy.store.estimates import Outcome, tabulate
 from prestudy.store.files import atomically
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.tables import read_table, write_table
 
 
 def store(blocks, span):
-    blocks.write(span, [{"rep": rep, "parameter": name} for rep in span.reps for name in "ab"])
+    outcomes = [Outcome(rep, "", [0, 0], Fit("stan", "failed")) for rep in span.reps]
+    blocks.write(span, tabulate(["a", "b"], outcomes))
 
 
 spans = st.tuples(st.integers(1, 30), st.integers(0, 12)).map(lambda s: Span(s[0], sum(s)))

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 from support import assert_near
 
-from prestudy.store.blocks import block_schema
-from prestudy.store.estimates import PROBABILITIES
+from prestudy.engines.record import PROBABILITIES
+from prestudy.store.estimates import SCHEMA
 from prestudy.study.goals import Goal
 from prestudy.study.study import RESULT_COLUMNS
 from prestudy.summaries import monte_carlo, power
@@ -21,10 +21,11 @@ def normal_posteriors(means, sd=1.0, truth=1.0, statuses=None):
         for name, center in (("a", -99.0), ("b", np.nan if status == "failed" else mean)):
             rows.append(
                 {"rep": at + 1, "parameter": name, "truth": true, "status": status, "se": sd}
+                | {"singular": False, "engine": "stan"}
                 | {"estimate": center, "median": center, "quantiles": center + sd * STANDARD}
                 | {"lower": center - 1.96 * sd, "upper": center + 1.96 * sd}
             )
-    return CellEstimates(pa.Table.from_pylist(rows, block_schema()), len(rows) // 2)
+    return CellEstimates(pa.Table.from_pylist(rows, SCHEMA), len(rows) // 2)
 
 
 STANDARD = stats.norm.ppf(PROBABILITIES)
@@ -119,5 +120,5 @@ def test_one_replication_has_values_but_no_errors():
 
 def test_no_axis_can_take_the_name_of_a_column():
     cell = normal_posteriors([1.0, 2.0])
-    columns = {*power.COLUMNS, *width_rows(cell)[0], *recovery_rows(cell)[0], *block_schema().names}
+    columns = {*power.COLUMNS, *width_rows(cell)[0], *recovery_rows(cell)[0], *SCHEMA.names}
     assert {name.removesuffix("_mcse") for name in columns} - RESULT_COLUMNS == {"quantiles"}

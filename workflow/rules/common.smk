@@ -37,6 +37,10 @@ def planned(stage):
     return getattr(controller, stage) if controller else []
 
 
+def fits_of_cell(wildcards):
+    return controller.fits_by_key[wildcards.key] if controller else []
+
+
 def requests(rule):
     """What a rule's jobs ask of a cluster. Memory is by CPU, since Euler refuses --mem."""
 

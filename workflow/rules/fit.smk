@@ -1,7 +1,7 @@
 rule fit:
     """Simulate and fit one block of replications of one cell."""
     input:
-        planned("program"),
+        planned("programs"),
     output:
         touch(f"{SCRATCH}/fit-{{key}}-{{first}}-{{last}}"),
     log:
@@ -17,3 +17,23 @@ rule fit:
     shell:
         "{params.command:q} {params.folder:q} {wildcards.run} {wildcards.key}"
         " {wildcards.first} {wildcards.last} 2> {log:q}"
+
+
+rule audit:
+    """Refit some of one cell's approximated replications with stan."""
+    input:
+        planned("programs"),
+        fits_of_cell,
+    output:
+        touch(f"{SCRATCH}/audit-{{key}}"),
+    log:
+        f"{SCRATCH}/audit-{{key}}.log",
+    conda:
+        "../environment.yaml"
+    resources:
+        **requests("audit"),
+    params:
+        command=script("audit"),
+        folder=results_folder,
+    shell:
+        "{params.command:q} {params.folder:q} {wildcards.key} 2> {log:q}"

@@ -1,7 +1,8 @@
 rule tables:
-    """estimates.parquet, power.csv, width.csv, recovery.csv and provenance.json."""
+    """estimates.parquet, power.csv, width.csv, recovery.csv, audit.csv and provenance.json."""
     input:
         planned("fits"),
+        planned("audits"),
     output:
         touch(f"{SCRATCH}/tables"),
     log:

@@ -29,3 +29,19 @@ rule compile:
         command=script("compile"),
     shell:
         "{params.command:q} 2> {log:q}"
+
+
+rule kernels:
+    """Compile the numba core that all engines share."""
+    output:
+        touch(f"{SCRATCH}/kernels"),
+    log:
+        f"{SCRATCH}/kernels.log",
+    conda:
+        "../environment.yaml"
+    resources:
+        **requests("kernels"),
+    params:
+        command=script("kernels"),
+    shell:
+        "{params.command:q} 2> {log:q}"

@@ -12,7 +12,7 @@ from prestudy.store.cleaning import remove, unused_files
 def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
     plan = plan_run(study, options.directory)
-    files = unused_files(plan.folder, plan.specs, study.reps)
+    files = unused_files(plan.folder, plan.all_specs, study.reps)
     if not files:
         print(f"{plan.folder.path} holds no block that the study does not use.")
         return

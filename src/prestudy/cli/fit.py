@@ -1,6 +1,7 @@
 """`prestudy fit`."""
 
 import json
+import math
 import shlex
 from argparse import Namespace
 from typing import Any
@@ -14,6 +15,7 @@ from prestudy.study.fields import read_number
 from prestudy.study.resolve import at_key
 
 _SUMMARY = ("estimate", "se", "lower", "upper")
+_MORE = {"df": ".1f", "p": ".2g", "rhat": ".2f", "ess_tail": ".0f"}
 _MOST_LEVELS = 20
 
 
@@ -67,22 +69,37 @@ def _print_fit(fitted: PilotFit) -> None:
     for note in fitted.notes:
         print(note)
     print()
+    table = fitted.parameters
+    more = {
+        name: form for name, form in _MORE.items() if name in table and table[name].notna().any()
+    }
     rows = [
         [
             name,
             *_summary(row),
-            f"{row['rhat']:.2f}",
-            f"{row['ess_tail']:.0f}",
+            *(
+                "" if math.isnan(row[column]) else f"{row[column]:{form}}"
+                for column, form in more.items()
+            ),
             fitted.priors.get(name, ""),
         ]
-        for name, row in fitted.parameters.iterrows()
+        for name, row in table.iterrows()
     ]
-    print_table(["", "estimate", "se", "2.5%", "97.5%", "rhat", "ess_tail", "prior"], rows, left=1)
+    print_table(
+        ["", "estimate", "se", "2.5%", "97.5%", *more, "prior" * fitted.is_bayesian], rows, left=1
+    )
+    if fitted.fit.log_likelihood is not None:
+        print(f"Log-likelihood {fitted.fit.log_likelihood:.2f}")
+    if fitted.fit.singular:
+        print("The fit is singular: an SD is 0, or the effects are perfectly correlated.")
+    if fitted.fit.engine != fitted.engine:
+        print("The approximation could not vouch for this fit, so stan made it.")
     if any(uses_mean(e.text) for e in fitted.problem.estimands.values()) and sizes:
         print("mean() is for a typical unit, one whose group effects are 0.")
     _print_group_effects(fitted)
     if fitted.status == "flagged":
-        print(f"\nDo not rely on this fit: {fitted.fit.reason}. Try more --draws or firmer priors.")
+        advice = " Try more --draws or firmer priors." * fitted.is_bayesian
+        print(f"\nDo not rely on this fit: {fitted.fit.reason}.{advice}")
 
 
 def _print_group_effects(fitted: PilotFit) -> None:
@@ -106,6 +123,8 @@ def _print_group_effects(fitted: PilotFit) -> None:
 
 
 def _summary(row: Any) -> list[str]:
+    if math.isnan(row["se"]):
+        return ["" if math.isnan(row["estimate"]) else f"{row['estimate']:.4g}", "", "", ""]
     return [
         to_precision(row[column], min(row["se"], row["upper"] - row["lower"]))
         for column in _SUMMARY

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from prestudy.cli.printing import print_table, to_precision
+from prestudy.cli.printing import counted, print_table, to_precision
 from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.results import Results
 from prestudy.study.study import Study
@@ -17,9 +17,32 @@ _SHOWN = "as shown"
 
 def print_headline(study: Study, results: Results) -> None:
     """A row for each cell, and a column for each goal or, without goals, for a few widths."""
-    if not results.power.empty:
-        print_power(study, results.power, ["flagged", "failed"], _MOST_ROWS)
+    if results.power.empty:
+        _print_widths(study, results)
+    else:
+        has_ml = any(not cell.spec.fit.is_bayesian for cell in study.cells)
+        print_power(study, results.power, ["flagged", "failed", *["singular"] * has_ml], _MOST_ROWS)
+    if results.audit is not None:
+        _print_audit(study, results.audit)
+
+
+def _print_audit(study: Study, audit: pd.DataFrame) -> None:
+    approximated = {
+        cell.spec.model_dump_json() for cell in study.cells if cell.spec.fit.engine == "laplace"
+    }
+    fits = len(approximated) * study.reps
+    handed = round(audit["handed_to_stan"].iloc[0] * fits)
+    print(f"\nlaplace handed {handed:,} of {counted(fits, 'fit')} to stan.", end=" ")
+    if audit["fits"].max() < 2:
+        print(
+            "Too few were audited to tell anything." if audit["fits"].max() else "None was audited."
+        )
         return
+    audited = counted(audit["fits"].max(), "other")
+    print(f"An audit of {audited} found no clear difference from stan; see audit.csv.")
+
+
+def _print_widths(study: Study, results: Results) -> None:
     table = results.width[results.width["parameter"].isin(results.headline_parameters())]
     shown = [
         f"{to_precision(width, mcse)} ± {to_precision(mcse, mcse)}"
@@ -41,6 +64,8 @@ def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows:
         reach = (table["upper"] - table["lower"])[table["mcse"] == 0].max()
         print(f"A probability of 0 or 1 has no standard error, but may be off by {reach:.2g}.")
     _print_goals(study)
+    if "singular" in counts and table["singular"].any():
+        print("\nA singular fit has an SD of 0 or a perfect correlation. It is valid, and counts.")
     if table["flagged"].any() or table["failed"].any():
         print(
             "\nFlagged fits count by their result, and failed ones as not meeting a goal. "

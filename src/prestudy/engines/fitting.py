@@ -1,20 +1,41 @@
-"""The one way into the engines."""
+"""The one way into the engines. Each is imported when first used, since that takes a second."""
 
+import zlib
 from dataclasses import replace
-from pathlib import Path
+
+import numpy as np
 
 from prestudy.engines.record import Fit, Problem
-from prestudy.engines.stan.engine import fit_with_stan
 from prestudy.model.outcome import unbounded_effect
 from prestudy.study.spec import FitSettings
 
 
-def fit_problem(problem: Problem, settings: FitSettings, seed: int, program: Path) -> Fit:
-    """`program` is the compiled Stan program."""
+def fit_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
+    """`stan` and `laplace` need the compiled Stan program to be there."""
+    if settings.engine == "ml":
+        from prestudy.engines.ml.engine import fit_with_ml
+
+        return fit_with_ml(problem, seed)
+    # Cells share a replication's seed, but their fits' Monte Carlo errors should not add up.
+    seed = zlib.crc32(problem.response.astype(np.float32).data, seed) % 2**31
+    if settings.engine == "stan":
+        return _sample(problem, settings, seed)
+    from prestudy.engines.laplace.engine import ApproximationError, fit_with_laplace
+
+    try:
+        return fit_with_laplace(problem, seed)
+    except ApproximationError as error:
+        fit = _sample(problem, settings, seed)
+        return replace(fit, reason=fit.reason or f"handed to stan: {error}")
+
+
+def _sample(problem: Problem, settings: FitSettings, seed: int) -> Fit:
+    from prestudy.engines.stan.engine import fit_with_stan
+
     posed = (problem.layout, problem.response, problem.priors)
     separation = unbounded_effect(*posed)
     if separation and (cause := unbounded_effect(*posed, improper=True)):
-        return Fit(settings.engine, "failed", cause)
-    fit = fit_with_stan(problem, settings, seed, program)
+        return Fit("stan", "failed", cause)
+    fit = fit_with_stan(problem, settings, seed)
     # brms would report such a fit too, so it counts by its result.
     return replace(fit, status="flagged", reason=separation) if separation and fit.draws else fit

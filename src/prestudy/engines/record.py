@@ -1,8 +1,10 @@
 """What every engine is given, and what it returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+import numpy as np
 
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
@@ -10,6 +12,14 @@ from prestudy.model.estimands import Estimand
 from prestudy.model.model import Layout
 
 Status = Literal["ok", "flagged", "failed"]
+
+_LOWER_HALF = (
+    *(0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05),
+    *(0.055, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45),
+)
+PROBABILITIES = np.array([*_LOWER_HALF, 0.5, *(1 - p for p in reversed(_LOWER_HALF))])
+# Where the median and the 95% interval are among them.
+NAMED_QUANTILES = {"median": len(_LOWER_HALF), "lower": 9, "upper": len(PROBABILITIES) - 10}
 
 
 @dataclass(frozen=True)
@@ -22,24 +32,55 @@ class Problem:
     # Whether to return draws of the group effects, which a study does not need.
     keep_effects: bool = False
 
+    @property
+    def names(self) -> list[str]:
+        """What a fit reports, in order."""
+        return [*self.layout.parameters, *self.estimands]
+
+    def with_estimands(self, values: Mapping[str, Floats]) -> dict[str, Floats]:
+        """From draws of the parameters, those of all `names`."""
+        ordered = {name: values[name] for name in self.layout.parameters}
+        return ordered | {name: estimand(ordered) for name, estimand in self.estimands.items()}
+
 
 @dataclass(frozen=True)
-class Diagnostics:
-    rhat: float
-    ess_bulk: float
-    ess_tail: float
+class Estimates:
+    """Of each parameter and estimand."""
+
+    # `estimate` and `se`, then what the engine has of rhat, ess_bulk, ess_tail, df and p.
+    numbers: Mapping[str, Floats]
+    # At `PROBABILITIES`: of the posterior, or the ends of one-sided confidence intervals.
+    quantiles: Floats
+
+    @classmethod
+    def of_draws(cls, draws: Floats, **more: Floats) -> "Estimates":
+        """As brms's `fixef()` does, from (names, draws)."""
+        moments = {"estimate": draws.mean(axis=1), "se": draws.std(axis=1, ddof=1)}
+        return cls(moments | more, np.quantile(draws, PROBABILITIES, axis=1).T)
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        named = {name: self.quantiles[:, at] for name, at in NAMED_QUANTILES.items()}
+        return {name: self.numbers[name] for name in ("estimate", "se")} | named | {**self.numbers}
 
 
 @dataclass(frozen=True)
 class Fit:
     engine: str
     status: Status
-    # Why the fit is flagged or failed.
+    # Why the fit is flagged or failed, or was handed to another engine.
     reason: str = ""
-    # Parameters, then estimands, each as (chains, draws). Empty if the fit failed.
+    # None if the fit failed.
+    estimates: Estimates | None = None
+    # Of all names, each as (chains, draws). `laplace` and `ml` make them only with `keep_effects`.
     draws: Mapping[str, Floats] = field(default_factory=dict)
-    diagnostics: Mapping[str, Diagnostics] = field(default_factory=dict)
-    divergences: int = 0
-    attempts: int = 1
     # For each grouping, (all draws, levels, columns).
     effects: Mapping[str, Floats] = field(default_factory=dict)
+    divergences: int = 0
+    attempts: int = 1
+    # Of `ml`: whether a covariance is on the edge of what is possible, and lme4's logLik().
+    singular: bool = False
+    log_likelihood: float | None = None
+
+    def without_draws(self) -> "Fit":
+        return replace(self, draws={}) if self.draws else self

@@ -73,10 +73,6 @@ class Distribution:
         start = self._scipy("cdf", np.nextafter(lower, -math.inf))
         return self._scipy("ppf", start + uniforms * self.mass(lower, upper))
 
-    def log_kernel(self, values: Floats) -> Floats:
-        """The log density, up to a constant."""
-        return np.zeros_like(values) if self.name == "flat" else self._scipy("logpdf", values)
-
     def mass(self, lower: float, upper: float) -> float:
         """The probability of [lower, upper]."""
         return float(self._scipy("cdf", upper) - self._scipy("cdf", np.nextafter(lower, -math.inf)))

@@ -112,8 +112,8 @@ def _rows(
 ) -> tuple[Columns, Floats]:
     """The columns and offset of every combination. Most cells of a study have the same."""
     combinations = list(product(*(chosen for _, chosen, _ in choices)))
-    grid = pd.DataFrame(combinations, columns=[name for name, _, _ in choices])
-    for name, _, levels in choices:
-        if isinstance(levels[0], str):
-            grid[name] = pd.Categorical(grid[name], categories=levels)
+    grid: dict[str, Any] = {}
+    for (name, _, levels), values in zip(choices, zip(*combinations, strict=True), strict=True):
+        is_text = isinstance(levels[0], str)
+        grid[name] = pd.Categorical(values, categories=levels) if is_text else np.array(values)
     return build_columns(formula.fixed, grid, dict(codings)), build_offset(formula, grid)

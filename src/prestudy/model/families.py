@@ -1,4 +1,4 @@
-"""The response families, with brms's default links. Each also has a likelihood in `stan/`."""
+"""The response families, with brms's default links."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,9 +24,8 @@ class Family:
     mean: Callable[[Floats, Floats], Floats]
     # (uniforms, linear predictor, auxiliary, trials) to a response, by inverse CDF.
     quantile: Callable[[Floats, Floats, Floats, Floats], Floats]
-    # (response, linear predictor, auxiliary, trials) to each row's log density, up to a term in
-    # the data alone, its slope in the linear predictor, and its negative curvature there.
-    derivatives: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
+    # The form of its log density, in `engines/core` and in `stan/`.
+    likelihood: Literal["normal", "logistic", "poisson", "negbinomial", "cumulative"]
     auxiliary: Auxiliary | None = None
     needs_trials: bool = False
 
@@ -56,56 +55,6 @@ def _count_quantile(distribution: str, uniforms: Floats, *arguments: Floats) -> 
     return getattr(stats, distribution).ppf(uniforms, *arguments)
 
 
-def _normal_derivatives(
-    response: Floats, linear: Floats, sigma: Floats, _: Floats
-) -> tuple[Floats, Floats, Floats]:
-    precision = np.full_like(linear, sigma[0] ** -2)
-    slope = (response - linear) * precision
-    return -0.5 * (response - linear) * slope - np.log(sigma[0]), slope, precision
-
-
-def _binomial_derivatives(
-    response: Floats, linear: Floats, _: Floats, trials: Floats
-) -> tuple[Floats, Floats, Floats]:
-    normalizer = np.logaddexp(0.0, linear)
-    chance = np.exp(linear - normalizer)
-    expected = trials * chance
-    return response * linear - trials * normalizer, response - expected, expected * (1 - chance)
-
-
-def _poisson_derivatives(
-    response: Floats, linear: Floats, _: Floats, __: Floats
-) -> tuple[Floats, Floats, Floats]:
-    mean = np.exp(linear)
-    return response * linear - mean, response - mean, mean
-
-
-def _negbinomial_derivatives(
-    response: Floats, linear: Floats, shape: Floats, _: Floats
-) -> tuple[Floats, Floats, Floats]:
-    from scipy.special import gammaln
-
-    # As a function of the linear predictor, this is a binomial with response + shape trials.
-    trials = response + shape[0]
-    density, slope, curvature = _binomial_derivatives(
-        response, linear - np.log(shape[0]), shape, trials
-    )
-    return density + gammaln(trials) - gammaln(shape[0]), slope, curvature
-
-
-def _cumulative_derivatives(
-    response: Floats, linear: Floats, thresholds: Floats, _: Floats
-) -> tuple[Floats, Floats, Floats]:
-    edges = np.concatenate([[-np.inf], thresholds, [np.inf]])
-    category = response.astype(np.int64)
-    log_not_higher = -np.logaddexp(0.0, linear - edges[category])
-    log_not_lower = -np.logaddexp(0.0, edges[category - 1] - linear)
-    log_gap = np.log(-np.expm1(-np.diff(edges)))[category - 1]
-    not_higher, not_lower = np.exp(log_not_higher), np.exp(log_not_lower)
-    curvature = not_higher * (1 - not_higher) + not_lower * (1 - not_lower)
-    return log_not_higher + log_not_lower + log_gap, not_higher - not_lower, curvature
-
-
 _ALL = (
     Family(
         "bernoulli",
@@ -114,7 +63,7 @@ _ALL = (
         accepts=lambda y, _: (y == 0) | (y == 1),
         mean=lambda linear, _: inv_logit(linear),
         quantile=lambda uniforms, linear, _, __: (linear + logit(uniforms) > 0).astype(float),
-        derivatives=_binomial_derivatives,
+        likelihood="logistic",
     ),
     Family(
         "binomial",
@@ -125,7 +74,7 @@ _ALL = (
         quantile=lambda uniforms, linear, _, trials: _count_quantile(
             "binom", uniforms, trials, inv_logit(linear)
         ),
-        derivatives=_binomial_derivatives,
+        likelihood="logistic",
         needs_trials=True,
     ),
     Family(
@@ -135,7 +84,7 @@ _ALL = (
         accepts=lambda y, _: np.isfinite(y),
         mean=lambda linear, _: linear,
         quantile=_normal_quantile,
-        derivatives=_normal_derivatives,
+        likelihood="normal",
         auxiliary="sigma",
     ),
     Family(
@@ -145,7 +94,7 @@ _ALL = (
         accepts=lambda y, _: y > 0,
         mean=lambda linear, sigma: np.exp(linear + sigma[..., 0] ** 2 / 2),
         quantile=lambda *arguments: np.exp(_normal_quantile(*arguments)),
-        derivatives=lambda y, *rest: _normal_derivatives(np.log(y), *rest),
+        likelihood="normal",
         auxiliary="sigma",
     ),
     Family(
@@ -157,7 +106,7 @@ _ALL = (
         quantile=lambda uniforms, linear, _, __: _count_quantile(
             "poisson", uniforms, np.exp(linear)
         ),
-        derivatives=_poisson_derivatives,
+        likelihood="poisson",
     ),
     Family(
         "negbinomial",
@@ -168,7 +117,7 @@ _ALL = (
         quantile=lambda uniforms, linear, shape, _: _count_quantile(
             "nbinom", uniforms, shape[0], inv_logit(np.log(shape[0]) - linear)
         ),
-        derivatives=_negbinomial_derivatives,
+        likelihood="negbinomial",
         auxiliary="shape",
     ),
     Family(
@@ -180,7 +129,7 @@ _ALL = (
         quantile=lambda uniforms, linear, thresholds, _: (
             1.0 + np.searchsorted(thresholds, linear + logit(uniforms))
         ),
-        derivatives=_cumulative_derivatives,
+        likelihood="cumulative",
         auxiliary="thresholds",
     ),
 )

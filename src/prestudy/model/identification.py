@@ -4,8 +4,9 @@ import numpy as np
 
 from prestudy.errors import InputError
 from prestudy.model.arithmetic import Floats
-from prestudy.model.matrices import Columns, Grouping
+from prestudy.model.matrices import Columns, Grouping, first_rows
 from prestudy.model.model import Layout
+from prestudy.model.nesting import check_size
 
 _TOLERANCE = 1e-9
 
@@ -14,6 +15,7 @@ def check_identified(layout: Layout) -> None:
     """Refuse confounded fixed effects, and group effects that the rows cannot show."""
     check_fixed_effects(layout)
     groupings = layout.matrices.groupings
+    check_size(groupings, *layout.matrices.fixed.values.shape)
     for position, grouping in enumerate(groupings):
         if len(grouping.levels) < 2:
             raise InputError(f"'{grouping.name}' has a single level, so nothing can vary by it")
@@ -60,8 +62,9 @@ def _dependence(columns: Columns) -> str | None:
 
 def _check_slopes_vary(grouping: Grouping) -> None:
     columns = grouping.columns
-    _, first_rows = np.unique(grouping.index, return_index=True)
-    constant = _same_columns(columns.values, columns.values[first_rows[grouping.index]])
+    constant = _same_columns(
+        columns.values, columns.values[first_rows(grouping.index)[grouping.index]]
+    )
     # Without an intercept, `(0 + arm | id)` only gives each arm its own SD, which is sound.
     if "Intercept" not in columns.names:
         return

@@ -6,7 +6,7 @@ A column of the data is a factor if it is a pandas Categorical; its first level 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from prestudy.model.arithmetic import Floats, Integers, evaluate
 from prestudy.model.formula import Formula, GroupTerms, Term, Terms
 
 Coding = Literal["treatment", "centered", "sum"]
+# A frame's columns by name, without its overhead: arrays, and Categoricals for the factors.
+Table = Mapping[str, Any]
 
 MAX_FIXED_COLUMNS = 200
 MAX_VARYING_COLUMNS = 16
@@ -35,7 +37,7 @@ class Columns:
     terms: tuple[Term, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grouping:
     """All the effects that vary by one grouping factor."""
 
@@ -63,10 +65,10 @@ class Matrices:
     offset: Floats
 
 
-def build_matrices(formula: Formula, data: pd.DataFrame, codings: Mapping[str, Coding]) -> Matrices:
+def build_matrices(formula: Formula, data: Table, codings: Mapping[str, Coding]) -> Matrices:
     for name in formula.inputs:
         if name not in data:
-            raise InputError(unknown_name("variable", name, map(str, data.columns)))
+            raise InputError(unknown_name("variable", name, map(str, data)))
     by_grouping: dict[frozenset[str], list[GroupTerms]] = {}
     for group in sorted(formula.groups, key=lambda group: group.name):
         by_grouping.setdefault(frozenset(group.by), []).append(group)
@@ -80,33 +82,33 @@ def build_matrices(formula: Formula, data: pd.DataFrame, codings: Mapping[str, C
 
 
 def build_columns(
-    terms: Terms, data: pd.DataFrame, codings: Mapping[str, Coding], limit: int = MAX_FIXED_COLUMNS
+    terms: Terms, data: Table, codings: Mapping[str, Coding], limit: int = MAX_FIXED_COLUMNS
 ) -> Columns:
-    parts = [Columns(("Intercept",), np.ones((len(data), 1)), ((),))] if terms.intercept else []
+    parts = (
+        [Columns(("Intercept",), np.ones((count_rows(data), 1)), ((),))] if terms.intercept else []
+    )
     factors = {name for name in terms.predictors if is_factor(data[name])}
     for term, in_full in zip(terms.terms, _factors_coded_in_full(terms, factors), strict=True):
-        widths = (
-            len(data[name].cat.categories) - (name not in in_full) for name in factors & {*term}
-        )
+        widths = (len(data[name].categories) - (name not in in_full) for name in factors & {*term})
         if sum(len(part.names) for part in parts) + math.prod(widths) > limit:
             raise InputError(
                 f"with '{':'.join(term)}', the model has more than {limit} columns, which is the "
                 "limit. Should a factor with many levels be a group term, as in (1 | id)?"
             )
         coded = [
-            _coded(data[name], None if name in in_full else codings.get(name, "treatment"))
+            _coded(name, data[name], None if name in in_full else codings.get(name, "treatment"))
             for name in term
         ]
         parts.append(_product(term, coded))
-    return _joined(parts, len(data))
+    return _joined(parts, count_rows(data))
 
 
-def build_offset(formula: Formula, data: pd.DataFrame) -> Floats:
+def build_offset(formula: Formula, data: Table) -> Floats:
     for name in formula.offset_variables:
         if is_factor(data[name]):
             raise InputError(f"the offset needs numbers, but '{name}' is a factor")
-    values = {name: data[name].to_numpy(float) for name in formula.offset_variables}
-    offset = np.zeros(len(data))
+    values = {name: np.asarray(data[name], float) for name in formula.offset_variables}
+    offset = np.zeros(count_rows(data))
     for tree in formula.offsets:
         offset += evaluate(tree, values, "variable")
     if not np.isfinite(offset).all():
@@ -114,7 +116,18 @@ def build_offset(formula: Formula, data: pd.DataFrame) -> Floats:
     return offset
 
 
-def is_factor(column: pd.Series) -> bool:
+def as_table(data: "pd.DataFrame | Table") -> Table:
+    if not isinstance(data, pd.DataFrame):
+        return data
+    return {name: c.array if is_factor(c) else c.to_numpy() for name, c in data.items()}
+
+
+def count_rows(data: Table) -> int:
+    """Without any predictor, there is one combination of them."""
+    return len(next(iter(data.values()), [0]))
+
+
+def is_factor(column: Any) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
@@ -141,12 +154,11 @@ def _factors_coded_in_full(terms: Terms, factors: set[str]) -> list[set[str]]:
     return in_full
 
 
-def _coded(column: pd.Series, coding: Coding | None) -> tuple[list[str], Floats]:
+def _coded(name: str, column: Any, coding: Coding | None) -> tuple[list[str], Floats]:
     """One predictor's column names and values; no coding means a column for every level."""
-    name = str(column.name)
     if not is_factor(column):
-        return [name], column.to_numpy(float)[:, None]
-    levels = [str(level) for level in column.cat.categories]
+        return [name], np.asarray(column, float)[:, None]
+    levels = [str(level) for level in column.categories.tolist()]
     if len(levels) < 2:
         raise InputError(f"'{name}' has the single level '{levels[0]}', so it has no effect to fit")
     identity = np.eye(len(levels))
@@ -160,7 +172,7 @@ def _coded(column: pd.Series, coding: Coding | None) -> tuple[list[str], Floats]
         case "sum":
             labels = [str(number) for number in range(1, len(levels))]
             contrasts = identity[:, :-1] - identity[:, -1:]
-    return [name + label for label in labels], contrasts[column.cat.codes.to_numpy()]
+    return [name + label for label in labels], contrasts.take(column.codes, axis=0)
 
 
 def _product(term: Term, coded: list[tuple[list[str], Floats]]) -> Columns:
@@ -184,9 +196,7 @@ def _joined(parts: list[Columns], rows: int) -> Columns:
     return Columns(names, values, tuple(term for part in parts for term in part.terms))
 
 
-def _grouping(
-    groups: list[GroupTerms], data: pd.DataFrame, codings: Mapping[str, Coding]
-) -> Grouping:
+def _grouping(groups: list[GroupTerms], data: Table, codings: Mapping[str, Coding]) -> Grouping:
     parts = [build_columns(group.effects, data, codings, MAX_VARYING_COLUMNS) for group in groups]
     blocks: list[range] = []
     start = 0
@@ -200,16 +210,31 @@ def _grouping(
         )
     index, levels = _levels(data, groups[0].by)
     name = brms_name(groups[0].name)
-    return Grouping(name, groups[0].by, levels, index, _joined(parts, len(data)), tuple(blocks))
+    return Grouping(
+        name, groups[0].by, levels, index, _joined(parts, count_rows(data)), tuple(blocks)
+    )
 
 
-def _levels(data: pd.DataFrame, by: tuple[str, ...]) -> tuple[Integers, tuple[str, ...]]:
+def _levels(data: Table, by: tuple[str, ...]) -> tuple[Integers, tuple[str, ...]]:
     """Each row's level, and the names of the levels that occur."""
-    index = np.zeros(len(data), dtype=np.int64)
-    for name in by:
-        codes, values = pd.factorize(data[name], sort=True)
-        _, first_rows, index = np.unique(
-            index * len(values) + codes, return_index=True, return_inverse=True
-        )
-    labels = zip(*(data[name].iloc[first_rows].tolist() for name in by), strict=True)
-    return index, tuple("_".join(map(str, label)) for label in labels)
+    index = _ranks(data[by[0]])
+    for name in by[1:]:
+        codes = _ranks(data[name])
+        index = _ranks(index * (codes.max() + 1) + codes)
+    rows = first_rows(index)
+    labels = [map(str, data[name][rows].tolist()) for name in by]
+    return index, tuple(map("_".join, zip(*labels, strict=True)))
+
+
+def _ranks(column: Any) -> Integers:
+    """Each value's place among the distinct ones."""
+    if column.dtype == np.int64 and column.min() >= 0 and column.max() <= 4 * len(column):
+        return (np.cumsum(np.bincount(column) > 0) - 1).take(column)
+    return pd.factorize(column, sort=True)[0]
+
+
+def first_rows(codes: Integers) -> Integers:
+    """Where each of the codes 0, 1, 2, ... first occurs."""
+    rows = np.empty(codes.max() + 1, dtype=np.int64)
+    rows[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
+    return rows

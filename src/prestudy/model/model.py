@@ -14,7 +14,17 @@ from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.families import Family
 from prestudy.model.formula import Formula
-from prestudy.model.matrices import Coding, Columns, Grouping, Matrices, build_matrices, is_factor
+from prestudy.model.matrices import (
+    Coding,
+    Columns,
+    Grouping,
+    Matrices,
+    Table,
+    as_table,
+    build_matrices,
+    count_rows,
+    is_factor,
+)
 
 MAX_ROWS = 2_000_000
 MAX_CATEGORIES = 101
@@ -76,7 +86,7 @@ class Model:
         return np.stack(chosen, axis=-1) if chosen else np.empty(0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     """A model's matrices and parameters for given rows: all but the response."""
 
@@ -112,24 +122,27 @@ class Layout:
         slopes = self.model.slopes(self.matrices.fixed)
         linear = slopes.values @ np.array([values[name] for name in slopes.names], dtype=float)
         for grouping in self.matrices.groupings:
-            linear += (grouping.columns.values * effects[grouping.name][grouping.index]).sum(axis=1)
+            own = zip(grouping.columns.values.T, effects[grouping.name].T, strict=True)
+            linear += sum(column * by_level.take(grouping.index) for column, by_level in own)
         return linear + self.matrices.offset
 
 
-def lay_out(model: Model, data: pd.DataFrame) -> Layout:
-    if len(data) > MAX_ROWS:
-        raise InputError(f"the data have {len(data):,} rows; the limit is {MAX_ROWS:,}")
+def lay_out(model: Model, data: pd.DataFrame | Table) -> Layout:
+    data = as_table(data)
+    rows = count_rows(data)
+    if rows > MAX_ROWS:
+        raise InputError(f"the data have {rows:,} rows; the limit is {MAX_ROWS:,}")
     matrices = build_matrices(model.formula, data, model.codings)
     trials = model.formula.trials
     if not isinstance(trials, str):
-        return Layout(model, matrices, np.full(len(data), float(trials or 1)))
+        return Layout(model, matrices, np.full(rows, float(trials or 1)))
     counts = _numbers(data, trials)
     if not ((counts >= 0) & (counts <= 1e9) & (counts == np.floor(counts))).all():
         raise InputError(f"the trials in '{trials}' must be whole numbers from 0 to 1,000,000,000")
     return Layout(model, matrices, counts)
 
 
-def read_response(layout: Layout, data: pd.DataFrame) -> Floats:
+def read_response(layout: Layout, data: pd.DataFrame | Table) -> Floats:
     """The response column as numbers, checked against the family."""
     name, family = layout.model.formula.response, layout.model.family
     response = _numbers(data, name)
@@ -163,9 +176,15 @@ def correlation_matrix(grouping: Grouping, values: Mapping[str, float]) -> Float
     return matrix
 
 
-def _numbers(data: pd.DataFrame, name: str) -> Floats:
+def correlation_root(grouping: Grouping, values: Mapping[str, float]) -> Floats:
+    matrix = correlation_matrix(grouping, values)
+    # The small ridge admits correlations of exactly 1.
+    return np.linalg.cholesky(matrix + 1e-11 * np.eye(len(matrix)))
+
+
+def _numbers(data: pd.DataFrame | Table, name: str) -> Floats:
     if name not in data:
-        raise InputError(unknown_name("variable", name, map(str, data.columns)))
+        raise InputError(unknown_name("variable", name, map(str, data)))
     if is_factor(data[name]):
         raise InputError(f"'{name}' must hold numbers, but it is a factor")
-    return data[name].to_numpy(float)
+    return np.asarray(data[name], float)

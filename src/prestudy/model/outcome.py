@@ -12,12 +12,13 @@ from prestudy.model.model import Layout
 _NEWTON_STEPS = 15
 # Residuals below this share of the outcome's size are rounding error.
 _EXACT = 1e-12
+_PROPER = "b: normal(0, 2.5)"
 
 
 def check_outcome(layout: Layout, response: Floats, priors: Mapping[str, Distribution]) -> None:
     """Refuse a pilot's outcome that cannot be fitted, naming the cause."""
     problem = (
-        _constant(layout, response)
+        constant_outcome(layout, response)
         or _exact_fit(layout, response)
         or unbounded_effect(layout, response, priors)
     )
@@ -32,9 +33,10 @@ def unbounded_effect(
 
     A slope that only the prior of the centred intercept or the thresholds holds back is no
     estimate, but it has a posterior. `improper` asks only for the cases that have none.
+    No `priors` means maximum likelihood, which leaves out an ordinal response's unused categories.
     """
-    fixed = (name for name, kind in layout.parameters.items() if kind in ("Intercept", "b"))
-    flat = [name for name in fixed if priors[name].name == "flat"]
+    fixed = [name for name, kind in layout.parameters.items() if kind in ("Intercept", "b")]
+    flat = [name for name in fixed if priors[name].name == "flat"] if priors else fixed
     if not flat:
         return None
     if layout.model.family.is_normal:
@@ -42,13 +44,16 @@ def unbounded_effect(
     slopes = [name for name in flat if layout.parameters[name] == "b"]
     is_anchored = improper and slopes == flat
     if layout.model.formula.centered and not is_anchored and _all_at_one_end(layout, response):
-        return _constant(layout, response)
-    return _loose_threshold(layout, response, flat) or _separation(
-        layout, response, slopes, is_anchored
-    )
+        return constant_outcome(layout, response)
+    loose = _loose_threshold(layout, response, flat) if priors else None
+    if loose or not (separation := _separation(layout, response, slopes, is_anchored)):
+        return loose
+    if not priors:
+        return f"{separation}. Use the stan or laplace engine, with a prior such as {_PROPER}"
+    return f"{separation} under a flat prior. Use a proper prior, such as {_PROPER}"
 
 
-def _constant(layout: Layout, response: Floats) -> str | None:
+def constant_outcome(layout: Layout, response: Floats) -> str | None:
     # The same count of successes in every row still says what the probability is.
     if layout.model.family.needs_trials and response.any():
         if (response < layout.trials).any():
@@ -117,8 +122,7 @@ def _separation(
         return None
     return (
         f"separation: {' with '.join(names)} predicts '{layout.model.formula.response}' without "
-        "error in some or all rows, so nothing bounds the effect under a flat prior. "
-        "Use a proper prior, such as b: normal(0, 2.5)"
+        "error in some or all rows, so nothing bounds the effect"
     )
 
 

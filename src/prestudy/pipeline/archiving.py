@@ -26,7 +26,7 @@ It has {cells:,} cells of {reps:,} replications.
 | `{results}/provenance.json` | Each cell as resolved; the versions of all software |
 | `{results}/power.csv`, `width.csv`, `recovery.csv`, `figures/` | The results |
 | `{results}/estimates.parquet`, `blocks/` | Each replication's estimates |
-| `stan/` | The Stan program that fitted them |
+| `stan/` | The Stan program of the `stan` engine |
 | `constraints.txt` | The packages' versions, for pip |
 | `SHA256SUMS`, `ro-crate-metadata.json` | Checksums and RO-Crate metadata |
 
@@ -78,8 +78,9 @@ def archive_run(study: Study, directory: Path, path: Path) -> None:
     with plan.folder.locked():
         if not plan.folder.is_current("tables", plan.manifest.tables_fingerprint()):
             raise RunError("another run changed the results meanwhile")
-        for key, spec in plan.specs.items():
+        for key, spec in plan.all_specs.items():
             plan.folder.blocks(key).write_spec(spec)
+        for key in plan.specs:
             # Reading checks every page's checksum, so that no damage is sealed in.
             plan.folder.blocks(key).read(study.reps, with_quantiles=True)
         write_archive(path, contents, study.name, description)
@@ -89,7 +90,7 @@ def _result_files(plan: Plan) -> list[Path]:
     files = []
     for stage in get_args(Stage):
         files += [plan.folder.record_path(stage), *plan.folder.outputs(stage)]
-    for key in plan.specs:
+    for key in plan.all_specs:
         files += plan.folder.blocks(key).used_files(plan.manifest.reps)
     return files
 

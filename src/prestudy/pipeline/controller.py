@@ -17,10 +17,9 @@ from prestudy.errors import RunError
 from prestudy.pipeline.exits import reporting_errors
 from prestudy.pipeline.plan import load_study, plan_run
 from prestudy.pipeline.request import Request
+from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.sizing import COMPILING, Cost, Sizing, summary_cost
 from prestudy.store.folder import ResultsFolder, Stage
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import program_path
 
 
 class Controller:
@@ -35,11 +34,18 @@ class Controller:
             self.plan = plan = plan_run(
                 study, Path(), Sizing(**request.sizing) if request.sizing else sizing
             )
-            has_program = program_path(choose_cmdstan()).exists()
+            lacking = {
+                "compiled": lacks_stan(s.fit for s in plan.specs.values()),
+                "kernels": lacks_kernels(),
+            }
         scratch = plan.folder.scratch(request.run_id)
-        # The inputs of the rules `fit`, `tables`, `figures` and `all`.
-        self.program = [] if has_program else [str(scratch / "compiled")]
-        self.fits = [str(scratch / f"fit-{job.key}-{job.span}") for job in plan.jobs]
+        # The inputs of the rules `fit`, `audit`, `tables`, `figures` and `all`.
+        self.programs = [str(scratch / name) for name, is_lacking in lacking.items() if is_lacking]
+        self.fits_by_key: dict[str, list[str]] = {key: [] for key in plan.specs}
+        for job in plan.jobs:
+            self.fits_by_key[job.key].append(str(scratch / f"fit-{job.key}-{job.span}"))
+        self.fits = [marker for markers in self.fits_by_key.values() for marker in markers]
+        self.audits = [str(scratch / f"audit-{key}") for key in plan.audits]
         self.tables = [str(scratch / "tables")] if plan.make_tables else []
         self.targets = [str(scratch / "figures")] if plan.make_figures else []
         # For `snakemake --report`.
@@ -51,7 +57,9 @@ class Controller:
     def cost(self, rule: str, wildcards: Mapping[str, str]) -> Cost:
         if rule == "fit":
             return self._costs[wildcards["key"], wildcards["first"], wildcards["last"]]
-        return COMPILING if rule == "compile" else self._summary_cost
+        if rule == "audit":
+            return self.plan.audits[wildcards["key"]]
+        return COMPILING if rule in ("compile", "kernels") else self._summary_cost
 
     def start(self) -> None:
         """Take the results folder, and write what the jobs will read instead of the study file."""
@@ -63,7 +71,7 @@ class Controller:
             scratch = folder.scratch(self.request.run_id)
             shutil.rmtree(scratch.parent, ignore_errors=True)
             scratch.mkdir(parents=True)
-            for key, spec in self.plan.specs.items():
+            for key, spec in self.plan.all_specs.items():
                 folder.blocks(key).write_spec(spec)
             self.plan.manifest.write(folder)
 

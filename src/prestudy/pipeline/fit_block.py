@@ -1,31 +1,40 @@
 """The job that fits one block of one cell."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from prestudy.errors import RunError
 from prestudy.store.blocks import Blocks, Span
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import program_path
 
 
 def fit_block(blocks: Blocks, span: Span, progress: Path) -> None:
     """Adds a byte to `progress` for each fit."""
+    progress.parent.mkdir(parents=True, exist_ok=True)
+    with progress.open("ab", buffering=0) as ticks:
+        store_block(blocks, span, _Ticker(ticks.write, len(span.reps)))
+
+
+def store_block(blocks: Blocks, span: Span, tick: Callable[[], object] = str) -> None:
     if blocks.has(span):
         return
     from prestudy.pipeline.replicate import replicate
 
     spec = blocks.read_spec()
-    program = program_path(choose_cmdstan())
-    if not program.exists():
-        raise RunError(f"the compiled Stan program {program} is missing; start the run again")
-    rows = []
     start = time.perf_counter()
-    progress.parent.mkdir(parents=True, exist_ok=True)
-    with progress.open("ab", buffering=0) as ticks:
-        for rep in span.reps:
-            rows += replicate(spec, rep, program)
-            ticks.write(b".")
+    table = replicate(spec, span.reps, tick)
     # A job that outlived its controller may have got there first.
     if not blocks.has(span):
-        blocks.write(span, rows, time.perf_counter() - start)
+        blocks.write(span, table, time.perf_counter() - start)
+
+
+class _Ticker:
+    """Writes at most five times a second: a cluster's file system is slower than a fast fit."""
+
+    def __init__(self, write: Callable[[bytes], object], total: int) -> None:
+        self._write, self._left, self._unwritten, self._due = write, total, 0, 0.0
+
+    def __call__(self) -> None:
+        self._left, self._unwritten = self._left - 1, self._unwritten + 1
+        if not self._left or time.monotonic() > self._due:
+            self._write(b"." * self._unwritten)
+            self._unwritten, self._due = 0, time.monotonic() + 0.2

@@ -14,11 +14,10 @@ from pathlib import Path
 from prestudy.errors import RunError
 from prestudy.pipeline.plan import Plan
 from prestudy.pipeline.request import Request
+from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.venue import Venue
 from prestudy.resources import ROOT
 from prestudy.study.study import Study
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import program_path
 
 # Is told what the run is doing, and how many fits are done.
 Watcher = Callable[[str, int], None]
@@ -60,16 +59,20 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
 def _follow(
     workflow: "subprocess.Popen[bytes]", plan: Plan, request: Request, watch: Watcher
 ) -> None:
-    program = program_path(choose_cmdstan())
+    settings = {spec.fit for spec in plan.specs.values()}
     progress = plan.folder.scratch(request.run_id) / "progress"
     done = 0
     while workflow.poll() is None:
         with suppress(FileNotFoundError):
             done = min(progress.stat().st_size, plan.fits)
         if done == plan.fits:
-            watch("Making tables and figures", done)
+            watch(
+                f"{'Auditing, then making' if plan.audits else 'Making'} tables and figures", done
+            )
+        elif not done and lacks_stan(settings):
+            watch("Setting up Stan (once, 2 to 3 minutes)", done)
         else:
-            watch("Fitting" if program.exists() else "Setting up Stan (once, 2 to 3 minutes)", done)
+            watch("Compiling (once, a minute)" if not done and lacks_kernels() else "Fitting", done)
         with suppress(subprocess.TimeoutExpired):
             workflow.wait(_POLL_SECONDS)
 

@@ -1,7 +1,7 @@
 """The current study, as the jobs that make tables and figures see it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from prestudy.store.files import digest, read_json, write_json
 from prestudy.store.fingerprints import figure_code, table_code
@@ -10,11 +10,19 @@ from prestudy.study.goals import Goal
 from prestudy.study.study import Coordinate, cell_label
 
 
+class ListedAudit(NamedTuple):
+    # Of the same cell on the `stan` engine.
+    key: str
+    fits: int
+
+
 @dataclass(frozen=True)
 class ListedCell:
     coordinates: dict[str, Coordinate]
     key: str
     goals: dict[str, Goal]
+    # For the `laplace` engine.
+    audit: ListedAudit | None = None
 
     @property
     def label(self) -> str:
@@ -24,7 +32,8 @@ class ListedCell:
         goals = {
             name: g.model_dump(mode="json", exclude_none=True) for name, g in self.goals.items()
         }
-        return {"coordinates": self.coordinates, "key": self.key, "goals": goals}
+        audit = {"audit": self.audit._asdict()} if self.audit else {}
+        return {"coordinates": self.coordinates, "key": self.key, "goals": goals, **audit}
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Manifest:
                 cell["coordinates"],
                 cell["key"],
                 {name: Goal.model_validate(goal) for name, goal in cell["goals"].items()},
+                ListedAudit(**cell["audit"]) if "audit" in cell else None,
             )
             for cell in content["cells"]
         ]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prestudy.model.formula import Term
-from prestudy.model.matrices import build_columns, build_offset, is_factor
+from prestudy.model.matrices import as_table, build_columns, build_offset, is_factor
 from prestudy.pipeline.pilot_fit import PilotFit, pilot_reference
 from prestudy.report.grid import spread
 from prestudy.report.pilot_view import FEW_ON_X, Comparison, Comparisons
@@ -57,7 +57,7 @@ def conditional_effects(fitted: PilotFit) -> Comparisons:
     is_sampled = any(_combinations(_others(fitted, term)) > _MAX_AVERAGED for term in terms)
     has_groups = bool(fitted.problem.layout.matrices.groupings)
     note = sentences(
-        "Posterior means with 95% intervals"
+        f"{'Posterior means' if fitted.is_bayesian else 'Estimates'} with 95% intervals"
         + (", for a typical unit (group effects at 0)." if has_groups else "."),
         "Other numeric predictors are at their means, and other factors are averaged equally."
         * any(_others(fitted, term) for term in terms),
@@ -201,8 +201,8 @@ def _expectations(
     model, averaged = fitted.problem.layout.model, _averaged(others)
     grid = pd.DataFrame([point | row for point in points for row in averaged])
     grid = grid.astype({n: fitted.data[n].dtype for n in grid if is_factor(fitted.data[n])})
-    slopes = model.slopes(build_columns(model.formula.fixed, grid, model.codings))
-    offset = build_offset(model.formula, grid)
+    slopes = model.slopes(build_columns(model.formula.fixed, as_table(grid), model.codings))
+    offset = build_offset(model.formula, as_table(grid))
     draws = fitted.draws.iloc[spread(range(len(fitted.draws)), _MAX_DRAWS)]
     coefficients, auxiliary = draws[list(slopes.names)].to_numpy().T, model.auxiliary_values(draws)
     means = [

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from prestudy.engines.terms import make_terms
 from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Grouping
 from prestudy.pipeline.draw import uses_mean
@@ -46,10 +47,13 @@ def pilot_view(fitted: PilotFit) -> PilotView:
     description = (
         f"\nModel: {shown(fitted.formula)} ({family.name}), on {counted(len(fitted.data), 'row')}."
     )
+    if not fitted.is_bayesian:
+        description += " Fitted by maximum likelihood, which has no intervals for SDs."
     if fitted.status != "ok":
         description += f" The fit is {fitted.status}: {fitted.fit.reason}."
     return PilotView(
         description=description,
+        is_bayesian=fitted.is_bayesian,
         scale=scales[family.link],
         raw=raw_data(fitted),
         check=_predictive_check(fitted),
@@ -153,9 +157,9 @@ def _unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
     scales = np.sqrt((grouping.columns.values**2).mean(axis=0))
     columns, own = grouping.columns.values / scales, effects[grouping.name] * scales
     is_normal = family.is_normal
+    terms = make_terms(layout, fitted.problem.response, layout.model.categories)
     for _ in range(1 if is_normal else _NEWTON_STEPS):
-        response = fitted.problem.response
-        _, slope, curvature = family.derivatives(response, linear, auxiliary, layout.trials)
+        slope, curvature = terms.row_derivatives(linear, auxiliary)
         inverse = np.linalg.pinv(_cross_products(grouping, columns, curvature), hermitian=True)
         step = np.einsum("lij,lj->li", inverse, _level_sums(grouping, columns * slope[:, None]))
         if not is_normal:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from prestudy.engines.record import Fit, Problem, Status
+from prestudy.engines.record import Estimates, Fit, Problem, Status
 from prestudy.errors import InputError, RunError
 from prestudy.model.estimands import Estimand, Reference
 from prestudy.model.identification import check_identified
@@ -15,11 +15,9 @@ from prestudy.model.matrices import is_factor
 from prestudy.model.model import Model, lay_out, read_response
 from prestudy.model.outcome import check_outcome
 from prestudy.model.priors import check_priors, resolve_priors
-from prestudy.store.estimates import describe_draws
+from prestudy.pipeline.setup import set_up
 from prestudy.study.resolve import at_key
 from prestudy.study.spec import FitSettings
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import ensure_program
 
 # One fit can afford more draws than a study's thousands, as far as its group effects fit in memory.
 _DRAWS = 2500
@@ -35,10 +33,16 @@ class PilotFit:
     fit: Fit
     # What was dropped, coded or merged while reading the data.
     notes: tuple[str, ...]
+    # As asked for; `laplace` may have handed the fit to `stan`.
+    engine: str = "stan"
 
     @property
     def status(self) -> Status:
         return self.fit.status
+
+    @property
+    def is_bayesian(self) -> bool:
+        return self.engine != "ml"
 
     @property
     def priors(self) -> dict[str, str]:
@@ -47,11 +51,8 @@ class PilotFit:
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """A row for each parameter and estimand, indexed by name."""
-        rows = {
-            name: describe_draws(draws) | vars(self.fit.diagnostics[name])
-            for name, draws in self.fit.draws.items()
-        }
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
+        columns = self.fit.estimates.columns if self.fit.estimates else {}
+        return pd.DataFrame(columns, pd.Index(self.problem.names, name="parameter"))
 
     @cached_property
     def draws(self) -> pd.DataFrame:
@@ -60,17 +61,19 @@ class PilotFit:
     @cached_property
     def group_effects(self) -> pd.DataFrame:
         """Each level's deviation, as `ranef()` has it, and in `total_*` its `coef()`."""
-        rows = []
+        parts = []
         for grouping in self.problem.layout.matrices.groupings:
-            effects = self.fit.effects[grouping.name]
-            for column, term in enumerate(grouping.columns.names):
+            for term, own in zip(
+                grouping.columns.names, self.fit.effects[grouping.name].T, strict=True
+            ):
                 fixed = self.draws[term].to_numpy() if term in self.draws else 0.0
-                for position, level in enumerate(grouping.levels):
-                    own = effects[:, position, column]
-                    total = {f"total_{k}": v for k, v in describe_draws(own + fixed).items()}
-                    named = {"group": grouping.name, "level": level, "term": term}
-                    rows.append(named | describe_draws(own) | total)
-        return pd.DataFrame(rows)
+                total = Estimates.of_draws(own + fixed).columns
+                named = {"group": grouping.name, "level": grouping.levels, "term": term}
+                columns = Estimates.of_draws(own).columns | {
+                    f"total_{k}": v for k, v in total.items()
+                }
+                parts.append(pd.DataFrame(named | columns))
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
     def as_json(self) -> dict[str, Any]:
         effects: dict[str, dict[str, dict[str, Any]]] = {}
@@ -78,26 +81,29 @@ class PilotFit:
             group, level, term = row.pop("group"), row.pop("level"), row.pop("term")
             effects.setdefault(group, {}).setdefault(level, {})[term] = row
         defined = self.parameters.astype(object).where(self.parameters.notna(), None)
+        of_ml = {"singular": self.fit.singular, "log_likelihood": self.fit.log_likelihood}
         return {
             "status": self.status,
             "reason": self.fit.reason,
             "engine": self.fit.engine,
             "rows": len(self.data),
             "notes": list(self.notes),
-            "divergences": self.fit.divergences,
+            **({"divergences": self.fit.divergences} if self.is_bayesian else of_ml),
             "priors": self.priors,
             "parameters": defined.to_dict("index"),
             "group_effects": effects,
         }
 
 
-def pose_problem(model: Model, data: pd.DataFrame, estimands: Mapping[str, str]) -> Problem:
+def pose_problem(
+    model: Model, data: pd.DataFrame, estimands: Mapping[str, str], is_bayesian: bool
+) -> Problem:
     """Refuses data that cannot answer the model's questions."""
     layout = lay_out(model, data)
     response = read_response(layout, data)
     with at_key("prior"):
         check_priors(layout)
-    priors = resolve_priors(layout, response)
+    priors = resolve_priors(layout, response) if is_bayesian else {}
     check_identified(layout)
     check_outcome(layout, response, priors)
     reference = pilot_reference(model, data)
@@ -129,7 +135,8 @@ def solve_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
 
     if not 0 <= seed < 2**31:
         raise InputError(f"must be from 0 to {2**31 - 1}", ("seed",))
-    fit = fit_problem(problem, settings, seed, ensure_program(choose_cmdstan()))
+    set_up(settings)
+    fit = fit_problem(problem, settings, seed)
     if fit.status == "failed":
         raise RunError(f"the fit failed: {fit.reason}")
     return fit

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.engines.newton import newton_step
-from prestudy.engines.record import Problem
-from prestudy.engines.system import System
+from prestudy.engines.core.deviance import reml
+from prestudy.engines.core.elimination import assemble
+from prestudy.engines.structure import Structure, new_roots, new_unknowns, new_workspace
+from prestudy.engines.terms import make_terms
 from prestudy.errors import InputError
-from prestudy.model.distributions import Distribution
-from prestudy.model.model import Layout, correlation_matrix, lay_out, sd_names
+from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
 from prestudy.pipeline.pilot_fit import PilotFit
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
@@ -40,7 +40,7 @@ class Information:
         for rep in range(1, 1 + int(np.clip(_TRIED_ROWS // len(self.pilot.data), 1, 15))):
             try:
                 errors.append(
-                    self._errors(lay_out(model, build_rows(design, Streams(1, rep)).frame))
+                    self._errors(lay_out(model, build_rows(design, Streams(1, rep)).table))
                 )
             except (InputError, ValueError):
                 errors.append(np.full(len(self.effects), np.inf))
@@ -67,30 +67,26 @@ class Information:
     def _row_information(self) -> float:
         problem, layout = self.pilot.problem, self.pilot.problem.layout
         effects = {name: draws.mean(axis=0) for name, draws in self.pilot.fit.effects.items()}
-        linear = layout.linear_predictor(self._values, effects)
-        auxiliary = layout.model.auxiliary_values(self._values)
-        curvatures = layout.model.family.derivatives(
-            problem.response, linear, auxiliary, layout.trials
-        )[2]
-        return float(curvatures.mean())
+        values = self.pilot.draws.median().to_dict()
+        linear = layout.linear_predictor(values, effects)
+        auxiliary = layout.model.auxiliary_values(values)
+        terms = make_terms(layout, problem.response, layout.model.categories)
+        return float(terms.row_derivatives(linear, auxiliary)[1].mean())
 
     def _errors(self, layout: Layout) -> np.ndarray:
         """By generalised least squares, with the pilot's SDs and without priors."""
-        zeros = np.zeros(len(layout.trials))
-        system = System(
-            Problem(layout, zeros, dict.fromkeys(layout.parameters, Distribution("flat")))
-        )
-        precisions = []
-        for grouping in system.groupings:
+        structure = Structure(layout, n_cuts=0)
+        tiers = structure.tiers
+        roots, work = new_roots(tiers), new_workspace(tiers)
+        means = self.pilot.parameters["estimate"].fillna(0).to_dict()
+        for root, grouping in zip(roots, structure.groupings, strict=True):
             sds = np.array([self._values[name] for name in sd_names(grouping)])
-            means = self.pilot.parameters["estimate"].to_dict()
-            precisions.append(
-                np.linalg.inv(correlation_matrix(grouping, means) * np.outer(sds, sds))
-            )
-        start = np.zeros(system.design.shape[1])
-        quadratic, _ = newton_step(system, start, zeros, zeros + self._row_information, precisions)
+            root[: len(sds), : len(sds)] = sds[:, None] * correlation_root(grouping, means)
+        weights = self._row_information * np.bincount(structure.distinct[0])
+        assemble(tiers, structure.entries, weights, 0 * weights, 1.0, work.matrix)
+        found = reml(tiers, work, 1.0, roots, new_unknowns(tiers))
         # An ordinal model's thresholds all move with its first column.
         names = layout.matrices.fixed.names
         positions = [names.index(name) if name in names else 0 for name in self.effects]
         with np.errstate(invalid="ignore"):
-            return np.nan_to_num(quadratic.fixed_errors()[positions], nan=np.inf)
+            return np.nan_to_num(np.sqrt(found.fixed_matrix.diagonal())[positions], nan=np.inf)

@@ -16,7 +16,7 @@ from prestudy.pipeline.pilot_information import TOLERANCE, Information
 from prestudy.pipeline.plan import load_study
 from prestudy.store.files import atomically, refuse_to_overwrite
 from prestudy.study.design import Design
-from prestudy.study.fields import require_known, validate
+from prestudy.study.fields import require, require_known, validate
 
 Effects = Mapping[str, Sequence[float]]
 
@@ -40,11 +40,11 @@ grid:
 model:
 {model}
 
-# What generates the data, on the {link} scale: the pilot's posterior means, with their 95%
+# What generates the data, on the {link} scale: the pilot's {estimates}, with their 95%
 # intervals. To allow for their uncertainty, write a distribution such as normal(0.3, 0.1).
 truth:
 {truth}
-{estimands}
+{fit}{estimands}
 # What counts as success. For precision, add a goal such as {{parameter: ..., width_below: 0.5}}.
 goals:
 {goals}
@@ -168,6 +168,8 @@ def _study_text(
         design=_block(design),
         model=_block(analysis),
         link=model.family.link,
+        estimates="posterior means" if pilot.is_bayesian else "estimates",
+        fit=f"\nfit: {{engine: {pilot.engine}}}\n" if pilot.engine != "stan" else "",
         truth="\n".join(_truth_line(pilot, name, axes) for name in pilot.problem.layout.parameters),
         estimands=f"\nestimands:\n{_block(estimands)}\n" if estimands else "",
         goals="\n".join(_goal_line(name, axis, effects[name]) for name, axis in axes.items()),
@@ -188,6 +190,16 @@ def _truth_line(pilot: PilotFit, name: str, axes: Mapping[str, str]) -> str:
     row = pilot.parameters.loc[name]
     # The shape's posterior often has no mean.
     center = row["median" if name == "shape" else "estimate"]
+    if math.isnan(center):
+        require(
+            name.startswith("cor_"),
+            f"{name} has no estimate, since a category is unused; use the laplace engine",
+        )
+        return f"  {_text(name)}: 0 # not estimable, since an SD came out as 0"
+    if math.isnan(row["se"]):
+        # Rounding must not take correlations on the edge of the possible past it.
+        value = 0.99 * center if name.startswith("cor_") and pilot.fit.singular else center
+        return f"  {_text(name)}: {axes.get(name, f'{value:.4g}')}"
     spread = min(row["se"], row["median"] - row["lower"])
     value, lower, upper = (rounded(x, spread * 3) for x in (center, row["lower"], row["upper"]))
     if name in axes:

@@ -1,7 +1,9 @@
-"""One replication: simulate, fit, summarise."""
+"""A cell's replications: simulate, fit, summarise."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+import pyarrow as pa
 
 from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Fit, Problem
@@ -9,29 +11,35 @@ from prestudy.errors import InputError
 from prestudy.model.identification import check_fixed_effects
 from prestudy.model.model import lay_out, read_response
 from prestudy.model.priors import resolve_priors
-from prestudy.simulation.response import simulate
+from prestudy.simulation.response import Simulator
 from prestudy.simulation.streams import Streams
-from prestudy.store.estimates import data_digest, summarize_fit
+from prestudy.store.estimates import DataDigests, Outcome, tabulate
 from prestudy.study.spec import Spec
 
+# The replications of a design without drawn parts share one layout.
+_check_fixed_effects = lru_cache(maxsize=1)(check_fixed_effects)
 
-def replicate(spec: Spec, rep: int, program: Path) -> list[dict[str, Any]]:
-    """A row for each parameter and estimand. Data that cannot be fitted give failed rows."""
+
+def replicate(spec: Spec, reps: Iterable[int], tick: Callable[[], object] = str) -> pa.Table:
+    """The rows of a block. Data that cannot be fitted give failed rows. Calls `tick` after each."""
     names = [*lay_out(spec.fitted, spec.design.example_row()).parameters, *spec.estimands]
-    truth = dict.fromkeys(names, float("nan"))
-    digest = ""
-    try:
-        replication = simulate(spec, rep)
-        layout, truth = replication.layout, replication.truth
-        digest = data_digest(replication.data)
-        response = read_response(layout, replication.data)
-        priors = resolve_priors(layout, response)
-        # Lost rows can confound a sound design. Proper priors still give a posterior then.
-        if any(prior.name == "flat" for prior in priors.values()):
-            check_fixed_effects(layout)
-    except InputError as error:
-        fit = Fit(spec.fit.engine, "failed", error.problem)
-    else:
-        problem = Problem(layout, response, priors, spec.fitted_estimands)
-        fit = fit_problem(problem, spec.fit, Streams(spec.seed, rep).seed_for("fit"), program)
-    return [{"rep": rep, "data_digest": digest, **row} for row in summarize_fit(fit, truth)]
+    simulator, digests, outcomes = Simulator(spec), DataDigests(), []
+    for rep in reps:
+        truth, digest = [float("nan")] * len(names), ""
+        try:
+            replication = simulator.simulate(rep)
+            truth, digest = [replication.truth[name] for name in names], digests(replication.table)
+            layout = replication.layout
+            response = read_response(layout, replication.table)
+            priors = resolve_priors(layout, response) if spec.fit.is_bayesian else {}
+            # Lost rows can confound a sound design. Proper priors still give a posterior then.
+            if not priors or any(prior.name == "flat" for prior in priors.values()):
+                _check_fixed_effects(layout)
+        except InputError as error:
+            fit = Fit(spec.fit.engine, "failed", error.problem)
+        else:
+            problem = Problem(layout, response, priors, spec.fitted_estimands)
+            fit = fit_problem(problem, spec.fit, Streams(spec.seed, rep).seed_for("fit"))
+        outcomes.append(Outcome(rep, digest, truth, fit.without_draws()))
+        tick()
+    return tabulate(names, outcomes)

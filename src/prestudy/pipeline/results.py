@@ -26,6 +26,12 @@ class Results:
         return read_table(self.folder / "recovery.csv")
 
     @cached_property
+    def audit(self) -> pd.DataFrame | None:
+        """None unless some cell uses the `laplace` engine."""
+        path = self.folder / "audit.csv"
+        return read_table(path) if path.exists() else None
+
+    @cached_property
     def estimates(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "estimates.parquet")
 

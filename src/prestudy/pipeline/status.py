@@ -20,7 +20,7 @@ def power_so_far(plan: Plan) -> pd.DataFrame:
         counts = {DONE: stored, MISSING: manifest.reps - stored, "flagged": 0, "failed": 0}
         found = [{"goal": ""}]
         if stored:
-            counts |= {"flagged": (cell.status == "flagged").sum(), "failed": cell.failed.sum()}
+            counts |= cell.counts
             found = power.power_rows(cell, listed.goals) or found
         rows += [listed.coordinates | counts | row for row in found]
     return pd.DataFrame(rows)

@@ -3,21 +3,23 @@
 import math
 import random
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
 
+from prestudy.engines.record import PROBABILITIES
 from prestudy.pipeline.replicate import replicate
+from prestudy.pipeline.setup import set_up
 from prestudy.store.archive import Archive
-from prestudy.store.estimates import PROBABILITIES
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import ensure_program
 
 # Of Monte Carlo error, which a sound comparison passes all but once in a million times.
 _LIMIT = 5
+# The `ml` engine has no such error, only its optimiser's tolerance.
+_ML_TOLERANCE = 0.02
 
 
 def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
@@ -25,7 +27,6 @@ def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
     results = archive.index()["results"]
     provenance = archive.json(f"{results}/provenance.json")
     cells, reps = provenance["cells"], provenance["study"]["reps"]
-    program = ensure_program(choose_cmdstan())
     total = len(cells) * reps
     for position in sorted(random.Random(0).sample(range(total), min(count, total))):
         cell, rep = cells[position // reps], position % reps + 1
@@ -33,13 +34,13 @@ def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
         filters = [(column, "==", value) for column, value in place.items()]
         with archive.file(f"{results}/estimates.parquet") as file:
             stored = pq.read_table(file, filters=filters, use_threads=False).to_pylist()
-        yield (
-            cell_label(place),
-            differences(stored, replicate(Spec.model_validate(cell["spec"]), rep, program)),
-        )
+        spec = Spec.model_validate(cell["spec"])
+        set_up(spec.fit)
+        yield cell_label(place), differences(stored, replicate(spec, [rep]).to_pylist())
 
 
 def differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> list[str]:
+    stored, again = (sorted(rows, key=itemgetter("parameter")) for rows in (stored, again))
     if [row["parameter"] for row in stored] != [row["parameter"] for row in again]:
         return ["the parameters differ"]
     if stored[0]["data_digest"] != again[0]["data_digest"]:
@@ -50,7 +51,17 @@ def differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> li
     return [
         f"{old['parameter']}: {column} was {old[column]:.4g}, and is now {new[column]:.4g}"
         for old, new in zip(stored, again, strict=True)
-        for column in _beyond_error(old, new)
+        for column in (_beyond_tolerance if old["engine"] == "ml" else _beyond_error)(old, new)
+    ]
+
+
+def _beyond_tolerance(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """An estimate without a standard error is held to its own size."""
+    scale = old["se"] if old["se"] > 0 else max(abs(old["estimate"]), abs(new["estimate"]))
+    return [
+        column
+        for column in ("estimate", "se", "lower", "upper")
+        if abs(old[column] - new[column]) > _ML_TOLERANCE * scale
     ]
 
 

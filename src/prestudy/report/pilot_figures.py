@@ -27,7 +27,7 @@ _UNPOOLED: dict[str, Any] = {"color": ACCENT, "marker": "D", "mfc": "white", "li
 def pilot_figures(pilot: PilotView) -> Iterator[tuple[str, Figure]]:
     """Each with its file's stem."""
     yield "raw_data", comparisons_figure("The data by condition", pilot.raw, pilot.description)
-    yield "posterior_predictive", _predictive_check(pilot.check, pilot.description)
+    yield "posterior_predictive", _predictive_check(pilot)
     yield "coefficients", _coefficients(pilot)
     effects = comparisons_figure("Conditional effects", pilot.effects, pilot.description)
     yield "conditional_effects", effects
@@ -36,8 +36,9 @@ def pilot_figures(pilot: PilotView) -> Iterator[tuple[str, Figure]]:
 
 
 @styled()
-def _predictive_check(check: PredictiveCheck, description: str) -> Figure:
-    sheet, outcome = Sheet("Posterior predictive check", 3, y_label="Share"), shown(check.outcome)
+def _predictive_check(pilot: PilotView) -> Figure:
+    check, title = pilot.check, f"{'Posterior p' if pilot.is_bayesian else 'P'}redictive check"
+    sheet, outcome = Sheet(title, 3, y_label="Share"), shown(check.outcome)
     _draw_distribution(sheet.add("Distribution of the rows", 1.9, x_label=outcome), check)
     for name, values in check.replicated.items():
         label = f"{name} of {outcome}"
@@ -46,7 +47,7 @@ def _predictive_check(check: PredictiveCheck, description: str) -> Figure:
         axes.stairs(counts / len(values), edges, color="black", linewidth=0.8)
         axes.axvline(check.observed[name], color=DARK, linewidth=2, gid="observed")
     text = (
-        f"{counted(len(check.replicated), 'data set')} were simulated from the posterior, for the "
+        f"{counted(len(check.replicated), 'data set')} were simulated from the fit, for the "
         "same rows and groups. At the left, points and bars are their medians and central 90%."
     )
     keys = [
@@ -54,7 +55,7 @@ def _predictive_check(check: PredictiveCheck, description: str) -> Figure:
         key("observed statistic", color=DARK, linewidth=2),
         key("replicated", **_REPLICATED | {"linestyle": "-", "linewidth": 0.8}),
     ]
-    return sheet.finish(sentences(text, check.note, description), keys)
+    return sheet.finish(sentences(text, check.note, pilot.description), keys)
 
 
 def _draw_distribution(panel: Panel, check: PredictiveCheck) -> None:
@@ -74,7 +75,9 @@ def _coefficients(pilot: PilotView) -> Figure:
         kept = rows[:_MAX_COEFFICIENTS]
         heading = section + f": only the first {len(kept)} of {len(rows)}" * (len(kept) < len(rows))
         panel = add_forest(sheet, heading, list(map(shown, kept.index)), kept, "estimate")
-        panel.x_label = "Posterior mean, with 50% and 95% intervals"
+        panel.x_label = (
+            f"{'Posterior mean' if pilot.is_bayesian else 'Estimate'}, with 50% and 95% intervals"
+        )
         panel.axes.hlines(range(len(kept)), kept["q25"], kept["q75"], color=DARK, linewidth=2.8)
         low, high = panel.axes.get_xlim()
         # An intercept far from 0 would shrink to a dot.
@@ -94,7 +97,7 @@ def _shrinkage(pilot: PilotView) -> Figure:
     text = sentences(
         "Each effect is the population's plus the level's own deviation. The unpooled estimate is "
         "the most likely one from that level's rows alone, with the rest of the model at its "
-        "posterior mean; there is none where those rows are too few, or all at one extreme.",
+        "estimate; there is none where those rows are too few, or all at one extreme.",
         f"Only {len(effects)} of {len(pilot.shrinkage)} effects are shown."
         * (len(effects) < len(pilot.shrinkage)),
     )

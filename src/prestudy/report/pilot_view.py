@@ -61,6 +61,7 @@ class Shrinkage:
 class PilotView:
     # The model, the data and the fit's status, for every caption.
     description: str
+    is_bayesian: bool
     # Of the linear predictor, such as "log-odds".
     scale: str
     raw: Comparisons

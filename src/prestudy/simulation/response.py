@@ -1,6 +1,9 @@
 """One replication's true values, group effects and response."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -8,10 +11,10 @@ import pandas as pd
 from prestudy.errors import InputError
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
-from prestudy.model.matrices import Grouping
-from prestudy.model.model import Layout, correlation_matrix, lay_out, sd_names
-from prestudy.simulation.rows import Rows, build_rows
-from prestudy.simulation.streams import Streams, combine
+from prestudy.model.matrices import MAX_GROUPINGS, Grouping, Table, first_rows
+from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
+from prestudy.simulation.rows import Rows, build_outline, fill_outline
+from prestudy.simulation.streams import Keys, Streams, combine
 from prestudy.simulation.translation import translate_truth
 from prestudy.study.spec import Spec
 from prestudy.study.truth import contradiction, parameter_range
@@ -19,29 +22,71 @@ from prestudy.study.truth import contradiction, parameter_range
 _STANDARD_NORMAL = Distribution("normal", (0.0, 1.0))
 _TRUTH_ATTEMPTS = 2000
 
+Made = TypeVar("Made")
+
 
 @dataclass(frozen=True)
 class Replication:
-    data: pd.DataFrame
+    table: Table
     # Of the model that is fitted.
     layout: Layout
     # Of that model's parameters, then of the estimands.
     truth: dict[str, float]
 
+    @property
+    def data(self) -> pd.DataFrame:
+        return pd.DataFrame(self.table)
+
 
 def simulate(spec: Spec, rep: int) -> Replication:
-    streams = Streams(spec.seed, rep)
-    rows = build_rows(spec.design, streams)
-    if rows.frame.empty:
-        raise InputError("every row was lost", ("design",))
-    generating = lay_out(spec.generating, rows.frame)
-    values = draw_truth(spec, generating, streams)
-    response = draw_response(generating, values, rows, streams)
-    layout = lay_out(spec.fitted, rows.frame) if spec.truth_formula else generating
-    data = rows.frame.assign(**{spec.fitted.formula.response: response})
-    truth = translate_truth(spec, values, streams) if spec.truth_formula else values
-    estimands = {name: float(true(values, truth)) for name, true in spec.true_estimands.items()}
-    return Replication(data, layout, truth | estimands)
+    return Simulator(spec).simulate(rep)
+
+
+class Simulator:
+    """Works out just once what is the same in all of a cell's replications."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec, design = spec, spec.design
+        self._draws_sizes = any(isinstance(unit.n, Distribution) for unit in design.units.values())
+        self._draws_rows = bool(
+            self._draws_sizes or design.covariates or design.missing or design.dropout
+        )
+        self._draws_truth = any(isinstance(value, Distribution) for value in spec.truth.values())
+        self._made: dict[str, Any] = {}
+
+    def simulate(self, rep: int) -> Replication:
+        spec, streams = self.spec, Streams(self.spec.seed, rep)
+        rows, generating, layout = self._step(self._lay_out, self._draws_rows, streams)
+        values = self._step(draw_truth, self._draws_truth, spec, generating, streams)
+        response = draw_response(generating, values, rows, streams)
+        truth_varies = self._draws_truth or (self._draws_rows and spec.truth_formula is not None)
+        truth = self._step(self._truth, truth_varies, values, streams)
+        return Replication({**rows.table, spec.fitted.formula.response: response}, layout, truth)
+
+    def _step(self, make: Callable[..., Made], varies: bool, *arguments: Any) -> Made:
+        if varies or make.__name__ not in self._made:
+            self._made[make.__name__] = make(*arguments)
+        return self._made[make.__name__]
+
+    def _lay_out(self, streams: Streams) -> tuple[Rows, Layout, Layout]:
+        spec = self.spec
+        outline = self._step(build_outline, self._draws_sizes, spec.design, streams)
+        rows = fill_outline(spec.design, outline, streams)
+        if not len(rows.keys["row"]):
+            raise InputError("every row was lost", ("design",))
+        generating = lay_out(spec.generating, rows.table)
+        return (
+            rows,
+            generating,
+            lay_out(spec.fitted, rows.table) if spec.truth_formula else generating,
+        )
+
+    def _truth(self, values: dict[str, float], streams: Streams) -> dict[str, float]:
+        spec = self.spec
+        truth = translate_truth(spec, values, streams) if spec.truth_formula else values
+        return truth | {
+            name: float(true(values, truth)) for name, true in spec.true_estimands.items()
+        }
 
 
 def draw_truth(spec: Spec, layout: Layout, streams: Streams) -> dict[str, float]:
@@ -74,13 +119,18 @@ def draw_response(layout: Layout, values: dict[str, float], rows: Rows, streams:
 def _draw_effects(
     grouping: Grouping, values: dict[str, float], rows: Rows, streams: Streams
 ) -> Floats:
-    first_rows = np.unique(grouping.index, return_index=True)[1]
-    keys = np.zeros(len(first_rows), dtype=np.uint64)
-    for name in sorted(grouping.by):
-        keys = combine(keys, rows.keys[name][first_rows])
+    keys = _level_keys(grouping, rows)
     names = sd_names(grouping)
     normals = [_STANDARD_NORMAL.quantile(streams.uniforms(name, keys)) for name in names]
-    # The small ridge admits correlations of exactly 1.
-    correlations = correlation_matrix(grouping, values) + 1e-11 * np.eye(len(names))
-    root = np.linalg.cholesky(correlations)
-    return (root @ np.array(normals)).T * [values[name] for name in names]
+    return (correlation_root(grouping, values) @ np.array(normals)).T * [
+        values[name] for name in names
+    ]
+
+
+@lru_cache(maxsize=MAX_GROUPINGS)
+def _level_keys(grouping: Grouping, rows: Rows) -> Keys:
+    firsts = first_rows(grouping.index)
+    keys = np.zeros(len(firsts), dtype=np.uint64)
+    for name in sorted(grouping.by):
+        keys = combine(keys, rows.keys[name][firsts])
+    return keys

@@ -7,18 +7,33 @@ import numpy as np
 import pandas as pd
 
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Integers
+from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.distributions import Distribution
+from prestudy.model.matrices import Table
 from prestudy.model.model import MAX_ROWS
+from prestudy.model.nesting import ranks_within
 from prestudy.simulation.streams import Keys, Streams, combine, text_key
-from prestudy.study.design import Design, Factor
+from prestudy.study.design import Covariate, Design, Factor
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    table: Table
+    # For each unit and factor, and for `row`: each row's random key.
+    keys: dict[str, Keys]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.table)
 
 
 @dataclass(frozen=True)
-class Rows:
-    frame: pd.DataFrame
-    # For each unit and factor, and for `row`: each row's random key.
-    keys: dict[str, Keys]
+class Outline:
+    """All of a design's rows, before anything is lost or a covariate is drawn."""
+
+    rows: Rows
+    # As in `keys`: each row's member or level.
+    index: dict[str, Integers]
 
 
 @dataclass
@@ -34,6 +49,10 @@ class _Members:
 
 def build_rows(design: Design, streams: Streams, complete: bool = False) -> Rows:
     """`complete` keeps the rows that `missing` and `dropout` would lose."""
+    return fill_outline(design, build_outline(design, streams), streams, complete)
+
+
+def build_outline(design: Design, streams: Streams) -> Outline:
     members: dict[str, _Members] = {}
     for name in _parents_first(design):
         members[name] = _members(design, name, members, streams)
@@ -49,11 +68,28 @@ def build_rows(design: Design, streams: Streams, complete: bool = False) -> Rows
     for name in sorted([*members, *within]):
         keys["row"] = combine(keys["row"], keys[name])
 
-    if not complete:
-        kept = _kept(design, index, keys, streams)
-        index = {name: values[kept] for name, values in index.items()}
+    columns: dict[str, Any] = {name: index[name] + 1 for name in design.units}
+    for name, factor in design.factors.items():
+        if factor.levels:
+            columns[name] = pd.Categorical.from_codes(index[name], factor.levels)
+        else:
+            columns[name] = np.array(factor.values)[index[name]]
+    return Outline(Rows(columns, keys), index)
+
+
+def fill_outline(
+    design: Design, outline: Outline, streams: Streams, complete: bool = False
+) -> Rows:
+    table, keys = dict(outline.rows.table), outline.rows.keys
+    if not complete and (design.missing or design.dropout):
+        kept = np.flatnonzero(_kept(design, outline.index, keys, streams))
+        table = {name: values[kept] for name, values in table.items()}
         keys = {name: values[kept] for name, values in keys.items()}
-    return Rows(_frame(design, index, keys, streams), keys)
+    for name, covariate in design.covariates.items():
+        table[name] = _draw_covariate(name, covariate, keys, streams)
+    if design.trials:
+        table["trials"] = np.full(len(keys["row"]), design.trials)
+    return Rows(table, keys)
 
 
 def _parents_first(design: Design) -> list[str]:
@@ -148,7 +184,9 @@ def _rank_in_cell(own: _Members) -> Integers:
     """How many earlier members have the same levels of all between factors."""
     if not own.levels:
         return np.arange(len(own.keys))
-    return pd.DataFrame(own.levels).groupby(list(own.levels)).cumcount().to_numpy()
+    return ranks_within(
+        np.ravel_multi_index(list(own.levels.values()), [v.max() + 1 for v in own.levels.values()])
+    )
 
 
 def _level_keys(factor: Factor) -> Keys:
@@ -169,25 +207,15 @@ def _kept(
     return kept
 
 
-def _frame(
-    design: Design, index: dict[str, Integers], keys: dict[str, Keys], streams: Streams
-) -> pd.DataFrame:
-    columns: dict[str, Any] = {name: index[name] + 1 for name in design.units}
-    for name, factor in design.factors.items():
-        if factor.levels:
-            columns[name] = pd.Categorical.from_codes(index[name], factor.levels)
-        else:
-            columns[name] = np.array(factor.values)[index[name]]
-    for name, covariate in design.covariates.items():
-        uniforms = streams.uniforms(f"covariate {name}", keys[covariate.per])
-        if covariate.icc:
-            # A Gaussian copula, which keeps the covariate's own distribution.
-            from scipy.special import ndtr, ndtri
+def _draw_covariate(
+    name: str, covariate: Covariate, keys: dict[str, Keys], streams: Streams
+) -> Floats:
+    uniforms = streams.uniforms(f"covariate {name}", keys[covariate.per])
+    if covariate.icc:
+        # A Gaussian copula, which keeps the covariate's own distribution.
+        from scipy.special import ndtr, ndtri
 
-            ((unit, icc),) = covariate.icc.items()
-            shared = ndtri(streams.uniforms(f"covariate {name} shared", keys[unit]))
-            uniforms = ndtr(np.sqrt(icc) * shared + np.sqrt(1 - icc) * ndtri(uniforms))
-        columns[name] = covariate.draw.quantile(uniforms)
-    if design.trials:
-        columns["trials"] = np.full(len(index["row"]), design.trials)
-    return pd.DataFrame(columns)
+        ((unit, icc),) = covariate.icc.items()
+        shared = ndtri(streams.uniforms(f"covariate {name} shared", keys[unit]))
+        uniforms = ndtr(np.sqrt(icc) * shared + np.sqrt(1 - icc) * ndtri(uniforms))
+    return covariate.draw.quantile(uniforms)

@@ -14,6 +14,12 @@ from prestudy.model.arithmetic import Floats
 
 Keys = NDArray[np.uint64]
 
+_GOLDEN, _LAST_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(31)
+_ROUNDS = (
+    (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)),
+    (np.uint64(27), np.uint64(0x94D049BB133111EB)),
+)
+
 
 def text_key(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
@@ -26,10 +32,13 @@ def combine(keys: Keys | int, more: np.ndarray) -> Keys:
 
 def _scramble(values: Keys) -> Keys:
     """The output function of SplitMix64 (Steele, Lea & Flood 2014), a bijection."""
-    values = values * np.uint64(0x9E3779B97F4A7C15) + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    values = values * _GOLDEN
+    values += _GOLDEN
+    for shift, factor in _ROUNDS:
+        values ^= values >> shift
+        values *= factor
+    values ^= values >> _LAST_SHIFT
+    return values
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Streams:
     def uniforms(self, name: str, keys: np.ndarray) -> Floats:
         """One for each key, strictly between 0 and 1."""
         bits = combine(self._key(name), keys) >> np.uint64(12)
-        return (bits + 0.5) / 2.0**52
+        return (bits.view(np.int64) + 0.5) / 2.0**52
 
     def seed_for(self, name: str) -> int:
         """For a library that has its own generator."""

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from prestudy.errors import RunError
 from prestudy.store.files import atomically, digest, read_json, write_json
@@ -35,40 +35,15 @@ class Span(NamedTuple):
 
 
 @cache
-def block_schema() -> "pa.Schema":
-    import pyarrow as pa
-
-    numbers = (
-        "truth",
-        "estimate",
-        "se",
-        "median",
-        "lower",
-        "upper",
-        "rhat",
-        "ess_bulk",
-        "ess_tail",
-    )
-    fields = [
-        ("rep", pa.int32()),
-        ("parameter", pa.string()),
-        *((name, pa.float64()) for name in numbers),
-        ("divergences", pa.int32()),
-        *((name, pa.string()) for name in ("engine", "status", "reason", "data_digest")),
-        ("quantiles", pa.list_(pa.float64())),
-    ]
-    return pa.schema(fields, metadata={"prestudy_format": str(FORMAT_VERSION)})
-
-
-@cache
-def _software() -> dict[str, Any]:
-    return {"code": fitting_code(), "cmdstan": choose_cmdstan().version, **fitting_libraries()}
+def _software(with_stan: bool) -> dict[str, Any]:
+    cmdstan = {"cmdstan": choose_cmdstan().version} if with_stan else {}
+    return {"code": fitting_code(), **cmdstan, **fitting_libraries()}
 
 
 def describe_spec(spec: Spec) -> dict[str, Any]:
     """Everything that determines a cell's fits; its digest is the key."""
     resolved = spec.model_dump(mode="json", exclude_none=True)
-    return {"format": FORMAT_VERSION, "software": _software(), "spec": resolved}
+    return {"format": FORMAT_VERSION, "software": _software(spec.fit.is_bayesian), "spec": resolved}
 
 
 @dataclass(frozen=True)
@@ -88,7 +63,8 @@ class Blocks:
         stored = read_json(self.folder / "spec.json")
         spec = Spec.model_validate(stored["spec"])
         if digest(describe_spec(spec)) != self.folder.name:
-            changed = [n for n, now in _software().items() if stored["software"].get(n) != now]
+            software = _software(spec.fit.is_bayesian)
+            changed = [n for n, now in software.items() if stored["software"].get(n) != now]
             raise RunError(
                 f"the {' and '.join(changed) or 'spec'} changed after this job was planned. "
                 "Nothing was stored; start the run again."
@@ -117,15 +93,20 @@ class Blocks:
                 following = span.last + 1
         return used, gaps + [Span(following, reps)] * (following <= reps)
 
-    def write(self, span: Span, rows: list[dict[str, Any]], seconds: float = 0) -> None:
+    def write(self, span: Span, table: "pa.Table", seconds: float = 0) -> None:
         """`seconds` is how long the fits took."""
-        import pyarrow as pa
         import pyarrow.parquet as pq
 
-        metadata = block_schema().metadata | {b"fit_seconds": f"{seconds:.3f}"}
-        table = pa.Table.from_pylist(rows, block_schema().with_metadata(metadata))
+        metadata = table.schema.metadata | {b"fit_seconds": f"{seconds:.3f}"}
         with atomically(self.path(span)) as unfinished:
-            pq.write_table(table, unfinished, compression="zstd", write_page_checksum=True)
+            pq.write_table(
+                table.replace_schema_metadata(metadata),
+                unfinished,
+                compression="zstd",
+                write_page_checksum=True,
+                use_dictionary=[field.name for field in table.schema if field.type == "string"],
+                use_byte_stream_split=["quantiles.list.element"],
+            )
 
     def used_files(self, reps: int) -> list[Path]:
         """The spec, then the blocks."""
@@ -134,22 +115,28 @@ class Blocks:
     def read(self, reps: int, with_quantiles: bool) -> "pa.Table":
         """Replications 1 to `reps`, each once, in order. A damaged block is set aside."""
         table, stored = self.read_stored(reps, with_quantiles)
-        if stored == reps:
-            return table
-        for span in self.cover(reps)[0]:
-            if self._read_block(span, with_quantiles) is None:
-                self.path(span).rename(self.path(span).with_suffix(".damaged"))
-        raise RunError(
-            f"{reps - stored} fits in {self.folder} are missing or damaged; run again to make them"
-        )
+        if stored < reps:
+            self._refuse(reps, reps - stored, with_quantiles)
+        return table
+
+    def read_some(self, reps: list[int], with_quantiles: bool) -> "pa.Table":
+        """Likewise, for these replications in rising order."""
+        import pyarrow.compute as pc
+
+        table = self.read_stored(reps[-1], with_quantiles)[0].filter(pc.field("rep").isin(reps))
+        if missing := len(reps) - len(table["rep"].unique()):
+            self._refuse(reps[-1], missing, with_quantiles)
+        return table
 
     def read_stored(self, reps: int, with_quantiles: bool) -> tuple["pa.Table", int]:
-        """Those of them that are there and whole, and their number."""
+        """Those of 1 to `reps` that are there and whole, and their number."""
         import pyarrow as pa
+
+        from prestudy.store.estimates import SCHEMA
 
         tables, stored, following = [], 0, 1
         for span in self.cover(reps)[0]:
-            table = self._read_block(span, with_quantiles)
+            table = self.read_block(span, _columns(with_quantiles))
             if table is None:
                 continue
             rows_per_rep = len(table) // len(span.reps)
@@ -157,16 +144,30 @@ class Blocks:
             start = (wanted.start - span.first) * rows_per_rep
             tables.append(table.slice(start, len(wanted) * rows_per_rep))
             stored, following = stored + len(wanted), span.last + 1
-        return pa.concat_tables(tables or [block_schema().empty_table()]), stored
+        return pa.concat_tables(tables or [SCHEMA.empty_table()]), stored
 
-    def _read_block(self, span: Span, with_quantiles: bool) -> "pa.Table | None":
+    def read_block(self, span: Span, columns: list[str]) -> "pa.Table | None":
+        """None if it is damaged."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         content = pa.BufferReader(self.path(span).read_bytes())
-        columns = [name for name in block_schema().names if with_quantiles or name != "quantiles"]
         try:
             file = pq.ParquetFile(content, page_checksum_verification=True)
             return file.read(columns, use_threads=False)
         except (pa.ArrowInvalid, OSError):
             return None
+
+    def _refuse(self, reps: int, missing: int, with_quantiles: bool) -> NoReturn:
+        for span in self.cover(reps)[0]:
+            if self.read_block(span, _columns(with_quantiles)) is None:
+                self.path(span).rename(self.path(span).with_suffix(".damaged"))
+        raise RunError(
+            f"{missing} fits in {self.folder} are missing or damaged; run again to make them"
+        )
+
+
+def _columns(with_quantiles: bool) -> list[str]:
+    from prestudy.store.estimates import SCHEMA
+
+    return [name for name in SCHEMA.names if with_quantiles or name != "quantiles"]

@@ -1,59 +1,118 @@
-"""What is kept of each posterior: enough to decide any goal later, without the draws."""
+"""What is kept of each fit: enough to decide any goal later, without the draws."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from prestudy.engines.record import Fit
+from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Fit
 from prestudy.model.arithmetic import Floats
-from prestudy.model.matrices import is_factor
+from prestudy.model.matrices import Table, is_factor
+from prestudy.store.blocks import FORMAT_VERSION
 
-_LOWER_HALF = (
-    *(0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05),
-    *(0.055, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45),
+_NUMBERS = (
+    "estimate",
+    "se",
+    "median",
+    "lower",
+    "upper",
+    "test_df",
+    "p_value",
+    "rhat",
+    "ess_bulk",
+    "ess_tail",
 )
-PROBABILITIES = np.array([*_LOWER_HALF, 0.5, *(1 - p for p in reversed(_LOWER_HALF))])
+# So that a grid's axes may have the short names.
+_RENAMED = {"df": "test_df", "p": "p_value"}
+# The same in all of a replication's rows.
+_OF_FIT = {
+    "divergences": pa.int32(),
+    "singular": pa.bool_(),
+    **dict.fromkeys(("engine", "status", "reason"), pa.string()),
+}
+SCHEMA = pa.schema(
+    {"rep": pa.int32(), "parameter": pa.string()}
+    | dict.fromkeys(("truth", *_NUMBERS), pa.float64())
+    | _OF_FIT
+    | {"data_digest": pa.string(), "quantiles": pa.list_(pa.float64())},
+    metadata={"prestudy_format": str(FORMAT_VERSION)},
+)
+# Quantiles keep this many bits of the interquartile range; the zeros that follow compress away.
+_QUANTILE_BITS = 15
 
 
-def summarize_fit(fit: Fit, truth: Mapping[str, float]) -> list[dict[str, Any]]:
-    """A row for each name in `truth`, also when the fit failed."""
-    shared = {
-        "divergences": fit.divergences,
-        "engine": fit.engine,
-        "status": fit.status,
-        "reason": fit.reason,
+@dataclass(frozen=True)
+class Outcome:
+    rep: int
+    data_digest: str
+    # In the order of the fit's estimates.
+    truth: Sequence[float]
+    fit: Fit
+
+
+def tabulate(names: Sequence[str], outcomes: Sequence[Outcome]) -> pa.Table:
+    """A row for each replication and name, also where the fit failed."""
+    shape = (len(outcomes), len(names))
+    numbers = {column: np.full(shape, np.nan) for column in _NUMBERS}
+    quantiles = np.full((*shape, len(PROBABILITIES)), np.nan)
+    for at, outcome in enumerate(outcomes):
+        if estimates := outcome.fit.estimates:
+            quantiles[at] = estimates.quantiles
+            for column, values in estimates.numbers.items():
+                numbers[_RENAMED.get(column, column)][at] = values
+    numbers |= {column: quantiles[..., at] for column, at in NAMED_QUANTILES.items()}
+    numbers["truth"] = np.array([outcome.truth for outcome in outcomes], dtype=float)
+
+    shared = {column: [getattr(outcome.fit, column) for outcome in outcomes] for column in _OF_FIT}
+    shared |= {name: [getattr(o, name) for o in outcomes] for name in ("rep", "data_digest")}
+    replication, name = np.indices(shape).reshape(2, -1)
+    starts = np.arange(0, quantiles.size + 1, len(PROBABILITIES))
+    columns = {
+        "parameter": pa.array(names).take(name),
+        "quantiles": pa.ListArray.from_arrays(starts, _shortened(quantiles).ravel()),
+        **{column: values.ravel() for column, values in numbers.items()},
+        **{c: pa.array(v, SCHEMA.field(c).type).take(replication) for c, v in shared.items()},
     }
-    rows = [{"parameter": name, "truth": value, **shared} for name, value in truth.items()]
-    if fit.status == "failed":
-        return [row | {"quantiles": np.full(len(PROBABILITIES), np.nan)} for row in rows]
-    for name, row in zip(truth, rows, strict=True):
-        draws = fit.draws[name]
-        row |= describe_draws(draws) | vars(fit.diagnostics[name])
-        row["quantiles"] = np.quantile(draws, PROBABILITIES)
-    return rows
+    return pa.table(columns, schema=SCHEMA)
 
 
-def data_digest(data: pd.DataFrame) -> str:
-    """Of a data set, to 24 bits of each number: CPUs round the last of its 53 differently."""
-    digest = hashlib.blake2b(digest_size=8)
-    for _, column in data.items():
-        values = column.cat.codes if is_factor(column) else column
-        fraction, exponent = np.frexp(values.to_numpy(float))
-        digest.update(
-            (np.ldexp(np.round(fraction * 2**24), exponent) + 0.0).astype("<f8").tobytes()
-        )
-    return digest.hexdigest()
+def _shortened(quantiles: Floats) -> Floats:
+    lower, upper = np.searchsorted(PROBABILITIES, [0.25, 0.75])
+    exponents = np.frexp(quantiles[..., upper] - quantiles[..., lower])[1]
+    steps = np.ldexp(1.0, exponents - _QUANTILE_BITS)[..., None]
+    return np.where(
+        quantiles[..., [upper]] > quantiles[..., [lower]],
+        np.rint(quantiles / steps) * steps,
+        quantiles,
+    )
 
 
-def describe_draws(draws: Floats) -> dict[str, float]:
-    """As brms's `fixef()` does, with the median too."""
-    lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975]).tolist()
-    mean, sd = float(draws.mean()), float(draws.std(ddof=1))
-    return {"estimate": mean, "se": sd, "median": median, "lower": lower, "upper": upper}
+class DataDigests:
+    """Of data sets, to 24 bits of each number: CPUs round the last of its 53 differently.
+
+    Leading columns that are the very same as last time are not read again.
+    """
+
+    def __init__(self) -> None:
+        self._read: list[tuple[Any, Any]] = []
+
+    def __call__(self, table: Table) -> str:
+        digest = hashlib.blake2b(digest_size=8)
+        for at, column in enumerate(table.values()):
+            if at < len(self._read) and self._read[at][0] is column:
+                digest = self._read[at][1]
+                continue
+            fraction, exponent = np.frexp(
+                np.asarray(column.codes if is_factor(column) else column, float)
+            )
+            digest = digest.copy()
+            digest.update((np.ldexp(np.rint(fraction * 2**24), exponent) + 0.0).astype("<f8"))
+            self._read[at:] = [(column, digest)]
+        return digest.hexdigest()
 
 
 def stored_quantile(quantiles: Floats, probability: float) -> Floats:

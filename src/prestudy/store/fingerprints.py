@@ -19,7 +19,7 @@ _FITTING = (
 )
 # These refuse input or print, and so decide no stored number.
 _NOT_FITTING = ("model/effect_sizes.py", "simulation/check.py")
-_FITTING_LIBRARIES = ("numpy", "scipy", "pandas", "cmdstanpy", "arviz-stats")
+_FITTING_LIBRARIES = ("numpy", "numba", "scipy", "pandas", "cmdstanpy", "arviz-stats")
 
 
 @cache
@@ -34,7 +34,13 @@ def fitting_libraries() -> dict[str, str]:
 
 
 def table_code() -> str:
-    patterns = ("summaries/*.py", "store/tables.py", "store/provenance.py", "pipeline/aggregate.py")
+    patterns = (
+        "summaries/*.py",
+        "store/tables.py",
+        "store/provenance.py",
+        "pipeline/aggregate.py",
+        "pipeline/auditing.py",
+    )
     return _code_digest(_files(*patterns))
 
 

@@ -37,6 +37,17 @@ class Frame(Section):
     """Named variants, each a mapping of dotted keys to new values."""
 
 
+class FitSection(FitSettings):
+    audit: Annotated[Whole, Field(ge=0, le=1000)] | None = None
+    """For laplace: how many of each cell's replications stan refits as a check."""
+
+    @property
+    def settings(self) -> FitSettings:
+        """Only those that decide the fits."""
+        deciding = self.model_dump(exclude={"audit"}) if self.is_bayesian else {"engine": "ml"}
+        return FitSettings(**deciding)
+
+
 class StudyFile(Frame):
     """A prestudy study."""
 
@@ -47,7 +58,7 @@ class StudyFile(Frame):
         WithJsonSchema({"type": "object", "additionalProperties": {"type": ["number", "string"]}}),
     ]
     """Every parameter's value, axis or distribution; `formula` if another model makes the data."""
-    fit: FitSettings = FitSettings()
+    fit: FitSection = FitSection()
     estimands: Annotated[dict[Name, str], Field(max_length=MAX_GOALS)] = {}
     """Named functions of the parameters."""
     goals: Annotated[dict[Name, Goal], Field(max_length=MAX_GOALS)] = {}

@@ -25,11 +25,14 @@ def at_key(*key: str) -> Iterator[None]:
         raise InputError(error.problem, (*key, *error.key)) from None
 
 
-def resolve_cell(data: Mapping[str, object], axes: Axes) -> tuple[Spec, dict[str, Goal]]:
+def resolve_cell(
+    data: Mapping[str, object], axes: Axes
+) -> tuple[Spec, dict[str, Goal], int | None]:
+    """Its spec, its goals, and the size of its audit if that is stated."""
     file = validate(StudyFile, data, axes)
     truth = dict(file.truth)
     formula = truth.pop("formula", None)
-    sections = {"seed": file.seed, "design": file.design, "model": file.model, "fit": file.fit}
+    sections = {"seed": file.seed, "design": file.design, "model": file.model}
     try:
         draft = validate(Spec, sections | {"truth": truth, "truth_formula": formula}, axes)
     except InputError as error:
@@ -55,19 +58,20 @@ def resolve_cell(data: Mapping[str, object], axes: Axes) -> tuple[Spec, dict[str
     with at_key("truth"):
         complete = complete_truth(draft.truth, generating)
 
+    priors = sorted(file.model.priors.items()) if file.fit.is_bayesian else []
     spec = Spec(
         seed=file.seed,
         design=file.design,
-        model=file.model.model_copy(update={"priors": dict(sorted(file.model.priors.items()))}),
+        model=file.model.model_copy(update={"priors": dict(priors)}),
         truth_formula=draft.truth_formula,
         truth=complete,
-        fit=file.fit,
+        fit=file.fit.settings,
         estimands=file.estimands,
         constants=_constants(file.estimands, fitted, axes),
     )
     _check_estimands(spec, fitted)
     _check_goals(file.goals, spec, fitted)
-    return spec, file.goals
+    return spec, file.goals, file.fit.audit
 
 
 def _example_layout(model: Model, design: Design) -> Layout:
@@ -117,6 +121,13 @@ def _check_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> None:
             continue
         key = ("goals", name, "parameter")
         require_known("parameter", goal.parameter, [*fitted.parameters, *spec.estimands], *key)
+        has_interval = fitted.parameters.get(goal.parameter, "b") in ("Intercept", "b")
+        require(
+            has_interval or spec.fit.is_bayesian,
+            f"like lme4, the ml engine gives no interval for {goal.parameter}. Use laplace, or "
+            f"make it an estimand, as in {{spread: {quote(goal.parameter)}}}, for a Wald one",
+            *key,
+        )
         own = terms.get(goal.parameter)
         others = {other for term in terms.values() if own and own < term for other in term - own}
         if open_codings := sorted(others & unstated):

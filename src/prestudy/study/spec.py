@@ -33,12 +33,16 @@ class Analysis(Section):
 
 
 class FitSettings(Section):
-    engine: Literal["stan"] = "stan"
+    engine: Literal["stan", "laplace", "ml"] = "stan"
     chains: Annotated[Whole, Field(ge=1, le=64)] = 2
     draws: Annotated[Whole, Field(ge=50, le=100_000)] = 1000
     """For each chain."""
     warmup: Annotated[Whole, Field(ge=20, le=100_000)] = 60
     adapt_delta: Annotated[Number, Field(ge=0.1, lt=1)] = 0.75
+
+    @property
+    def is_bayesian(self) -> bool:
+        return self.engine != "ml"
 
 
 class Spec(Section):
@@ -67,6 +71,9 @@ class Spec(Section):
     @cached_property
     def true_estimands(self) -> dict[str, Estimand]:
         return self._estimands(self.generating)
+
+    def on_stan(self) -> "Spec":
+        return self.model_copy(update={"fit": self.fit.model_copy(update={"engine": "stan"})})
 
     def _model(self, formula: str, priors: dict[str, Prior]) -> Model:
         family = find_family(self.model.family)

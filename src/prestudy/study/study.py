@@ -27,7 +27,7 @@ RESULT_COLUMNS = frozenset(
     (
         *("scenario", "rep", "parameter", "truth", "estimate", "se", "median", "lower", "upper"),
         *("rhat", "ess_bulk", "ess_tail", "divergences", "engine", "status", "reason"),
-        "data_digest",
+        *("test_df", "p_value", "singular", "data_digest"),
         *("goal", "probability", "mcse", "reps", "flagged", "failed", "probability_if_failed_met"),
         *("reps_used", "mean_width", "width_q50", "width_q80", "width_q95"),
         *("mean_estimate", "median_estimate", "estimate_q2.5", "estimate_q97.5", "bias"),
@@ -41,6 +41,7 @@ class Cell:
     coordinates: dict[str, Coordinate]
     spec: Spec
     goals: dict[str, Goal]
+    audit: int | None
     # The study file with this cell's scenario applied, to give errors their line.
     document: Document
 

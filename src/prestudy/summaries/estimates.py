@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from prestudy.engines.record import PROBABILITIES
 from prestudy.model.arithmetic import Floats
-from prestudy.store.estimates import PROBABILITIES, stored_quantile
+from prestudy.store.estimates import stored_quantile
 from prestudy.study.goals import DEFAULT_LEVEL
 
 
@@ -34,6 +35,15 @@ class CellEstimates:
     @cached_property
     def failed(self) -> np.ndarray:
         return self.status == "failed"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Of the fits that a reader should know about."""
+        return {
+            "flagged": int((self.status == "flagged").sum()),
+            "failed": int(self.failed.sum()),
+            "singular": int(self.by_replication("singular").sum()),
+        }
 
     def values(self, column: str, parameter: str) -> Floats:
         """One for each replication; NaN where the fit failed."""

@@ -54,3 +54,11 @@ def quantile(values: Floats, probability: float) -> tuple[float, float]:
     ends = max(probability - Z_95 * error, 0), min(probability + Z_95 * error, 1)
     value, lower, upper = np.quantile(values, [probability, *ends]).tolist()
     return value, error * (upper - lower) / (ends[1] - ends[0])
+
+
+def with_errors(statistics: dict[str, tuple[float, float]]) -> dict[str, float]:
+    """As a table's columns."""
+    columns: dict[str, float] = {}
+    for name, (value, error) in statistics.items():
+        columns |= {name: value, f"{name}_mcse": error}
+    return columns

@@ -12,7 +12,7 @@ from prestudy.summaries.estimates import CellEstimates
 
 COLUMNS = (
     *("goal", "probability", "mcse", "lower", "upper"),
-    *("reps", "flagged", "failed", "probability_if_failed_met"),
+    *("reps", "flagged", "failed", "singular", "probability_if_failed_met"),
 )
 
 # From the interval's two ends and the condition's value.
@@ -43,7 +43,7 @@ def goals_met(cell: CellEstimates, goals: Mapping[str, Goal]) -> dict[str, np.nd
 
 
 def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[dict[str, Any]]:
-    counts = (cell.reps, int((cell.status == "flagged").sum()), int(cell.failed.sum()))
+    counts = (cell.reps, *cell.counts.values())
     rows = []
     for name, met in goals_met(cell, goals).items():
         probability, mcse = monte_carlo.share(met)

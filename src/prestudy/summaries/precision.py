@@ -1,6 +1,6 @@
 """How wide the 95% intervals are, and how well the estimates recover the truth.
 
-Both leave out failed fits, and say in `reps_used` how many are left.
+Both leave out fits without such a result, and say in `reps_used` how many are left.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ def width_rows(cell: CellEstimates) -> list[dict[str, Any]]:
     rows = []
     for parameter in cell.parameters:
         widths = (cell.values("upper", parameter) - cell.values("lower", parameter))[~cell.failed]
+        widths = widths[~np.isnan(widths)]
         mean, mcse = monte_carlo.mean(widths)
         quantiles = {f"width_q{p}": monte_carlo.quantile(widths, p / 100) for p in (50, 80, 95)}
         leading = {
@@ -23,7 +24,7 @@ def width_rows(cell: CellEstimates) -> list[dict[str, Any]]:
             "mean_width": mean,
             "mcse": mcse,
         }
-        rows.append(leading | _with_errors(quantiles))
+        rows.append(leading | monte_carlo.with_errors(quantiles))
     return rows
 
 
@@ -32,12 +33,13 @@ def recovery_rows(cell: CellEstimates) -> list[dict[str, Any]]:
 
 
 def _recovery(cell: CellEstimates, parameter: str) -> dict[str, Any]:
+    is_estimated = ~np.isnan(cell.values("estimate", parameter))
     truth, estimate, se, lower, upper = (
-        cell.values(column, parameter)[~cell.failed]
+        cell.values(column, parameter)[is_estimated]
         for column in ("truth", "estimate", "se", "lower", "upper")
     )
     is_fixed = len(np.unique(truth)) == 1
-    is_known = ~np.isnan(truth)
+    is_known = ~np.isnan(truth + lower)
     statistics = {
         "truth": (truth[0], 0.0) if is_fixed else monte_carlo.mean(truth),
         "mean_estimate": monte_carlo.mean(estimate),
@@ -47,15 +49,10 @@ def _recovery(cell: CellEstimates, parameter: str) -> dict[str, Any]:
         "bias": monte_carlo.mean(estimate - truth),
         # Of the errors where the truth is drawn, so that its own spread does not count.
         "empirical_se": monte_carlo.standard_deviation(estimate if is_fixed else estimate - truth),
-        "mean_se": monte_carlo.mean(se),
+        "mean_se": monte_carlo.mean(se[~np.isnan(se)]),
         "rmse": monte_carlo.root_mean((estimate - truth) ** 2),
         "coverage": monte_carlo.share(((lower <= truth) & (truth <= upper))[is_known]),
     }
-    return {"parameter": parameter, "reps_used": len(estimate)} | _with_errors(statistics)
-
-
-def _with_errors(statistics: dict[str, tuple[float, float]]) -> dict[str, float]:
-    columns: dict[str, float] = {}
-    for name, (value, error) in statistics.items():
-        columns |= {name: value, f"{name}_mcse": error}
-    return columns
+    return {"parameter": parameter, "reps_used": len(estimate)} | monte_carlo.with_errors(
+        statistics
+    )

@@ -4,25 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.engines.approximation import Approximation
+from prestudy.engines.core.records import NEGBINOMIAL
+from prestudy.engines.naming import name_fixed
+from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.likelihood import likelihood_data
 from prestudy.engines.stan.packing import Packer
+from prestudy.engines.stan.system import System
 from prestudy.engines.stan.whitening import head_base_without_groupings, whiten_grouping
-from prestudy.engines.system import System
 from prestudy.model.arithmetic import Floats
 from prestudy.model.model import cor_names, sd_names
-
-# In the order of `stan/functions/priors.stan`.
-_PRIOR_KINDS = (
-    "flat",
-    "normal",
-    "student_t",
-    "cauchy",
-    "exponential",
-    "gamma",
-    "inv_gamma",
-    "lognormal",
-)
 
 
 def stan_data(approximation: Approximation) -> dict[str, Any]:
@@ -36,29 +26,22 @@ def stan_data(approximation: Approximation) -> dict[str, Any]:
         **_theta_data(approximation),
         **_whitening_data(approximation, packer),
         **_prior_data(system),
-        **likelihood_data(approximation, packer),
+        **likelihood_data(system, packer),
     }
     return data | packer.data()
 
 
 def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Floats]:
-    """From Stan's `reported`, which is along the first axis, in the layout's order."""
+    """From Stan's `reported`, which is along the first axis."""
     system = approximation.quadratic.system
-    layout = system.problem.layout
-    model, n_fixed = layout.model, system.n_fixed
+    model, n_fixed = system.problem.layout.model, system.n_fixed
     fixed = reported[:n_fixed] + approximation.quadratic.mode[:n_fixed, None, None]
-    fixed[0] -= np.tensordot(system.column_means, fixed, 1)
-    draws = dict(zip(layout.matrices.fixed.names, fixed, strict=True))
-    n_cuts = len(model.auxiliary_names) if not model.family.is_normal else 0
+    n_cuts = system.posterior.structure.n_cuts
+    draws = name_fixed(system.posterior.structure, fixed, reported[n_fixed : n_fixed + n_cuts])
     rest = [name for grouping in system.groupings for name in sd_names(grouping)]
     rest += [name for grouping in system.groupings for name in cor_names(grouping).values()]
-    if model.is_ordinal:
-        thresholds = reported[n_fixed : n_fixed + n_cuts] - fixed[0]
-        draws |= dict(zip(model.auxiliary_names, thresholds, strict=True))
-    else:
-        rest += model.auxiliary_names
-    draws |= dict(zip(rest, reported[n_fixed + n_cuts :], strict=False))
-    return {name: draws[name] for name in layout.parameters}
+    rest += () if model.is_ordinal else model.auxiliary_names
+    return draws | dict(zip(rest, reported[n_fixed + n_cuts :], strict=False))
 
 
 def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
@@ -81,26 +64,22 @@ def _fixed_scales(approximation: Approximation) -> Floats:
 
 
 def _theta_data(approximation: Approximation) -> dict[str, Any]:
-    covariances = approximation.covariances
-    located = list(zip(covariances, approximation.covariance_locations, strict=True))
-    locations = [
-        *(location for c, at in located for location in at[: len(c.units)]),
-        *(location for c, at in located for location in at[len(c.units) :]),
-        *approximation.auxiliary_locations,
-    ]
-    scales, stretch = [location.width for location in locations], 0.0
-    if approximation.auxiliary.kind == "shape":
+    posterior, sketch = approximation.quadratic.system.posterior, approximation.sketch
+    coordinates, widths = posterior.coordinates, posterior.structure.tiers.widths
+    correlations = coordinates.places[len(coordinates.units) :]
+    scales, stretch = sketch.widths.copy(), 0.0
+    if posterior.terms.likelihood.kind == NEGBINOMIAL:
         stretch = float(np.clip(3 * scales[-1] - 0.75, 0, 4))
         scales[-1] /= 1 + stretch / 2
     return {
-        "n_columns": [len(c.units) for c in covariances],
-        "n_correlations": [len(c.pairs) for c in covariances],
-        "correlated": [[row + 1, column + 1] for c in covariances for column, row in c.pairs],
-        "correlation_shape": [shape for c in covariances for shape in c.shapes],
-        "sd_unit": [unit for c in covariances for unit in c.units],
-        "sd_mirrored": [int(mirrored) for c in covariances for mirrored in c.mirrored],
-        "n_auxiliary": len(approximation.auxiliary_locations),
-        "theta_center": [location.center for location in locations],
+        "n_columns": widths,
+        "n_correlations": np.bincount(correlations[:, 0], minlength=len(widths)),
+        "correlated": correlations[:, 1:] + 1,
+        "correlation_shape": coordinates.shapes,
+        "sd_unit": coordinates.units,
+        "sd_mirrored": coordinates.mirrored.astype(int),
+        "n_auxiliary": len(scales) - len(coordinates.places),
+        "theta_center": sketch.centers,
         "theta_scale": scales,
         "shape_stretch": stretch,
     }
@@ -134,13 +113,9 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
 
 
 def _prior_data(system: System) -> dict[str, Any]:
-    layout = system.problem.layout
-    names = [name for name, kind in layout.parameters.items() if kind in ("Intercept", "b")]
-    names += [name for grouping in system.groupings for name in sd_names(grouping)]
-    names += [name for name, kind in layout.parameters.items() if kind in ("sigma", "shape")]
-    priors = [system.problem.priors[name] for name in names]
+    priors = system.posterior.coordinates.priors
     return {
         "n_priors": len(priors),
-        "prior_kind": [_PRIOR_KINDS.index(prior.name) for prior in priors],
-        "prior_arguments": [[*prior.arguments, 0, 0, 0][:3] for prior in priors],
+        "prior_kind": priors[:, 0].astype(int),
+        "prior_arguments": priors[:, 1:],
     }

@@ -1,38 +1,38 @@
 """Fit one data set: sketch the posterior, sample, and try once more if the result is doubtful."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from prestudy.engines.approximation import Approximation, approximate
-from prestudy.engines.diagnostics import diagnose, doubt
-from prestudy.engines.record import Fit, Problem
+from prestudy.engines.posterior import Posterior
+from prestudy.engines.record import Estimates, Fit, Problem
+from prestudy.engines.stan.approximation import Approximation, approximate
 from prestudy.engines.stan.data import group_effects, named_draws, stan_data
+from prestudy.engines.stan.diagnostics import diagnose, doubt
 from prestudy.engines.stan.sampler import Output, Run, SamplingError, sample
-from prestudy.engines.system import System
+from prestudy.engines.stan.system import System
 from prestudy.study.spec import FitSettings
 
 _ENGINE = "stan"
 _FULL_DEPTH = 10
 _ROUGHLY_MIXED = 1.05
 # Where rows' linear predictors are less sure than this, the whitening is rougher and paths longer.
-_NEARLY_GAUSSIAN_SPREAD = 0.75
+_NEARLY_GAUSSIAN_SPREAD = 0.8
 
 
-def fit_with_stan(problem: Problem, settings: FitSettings, seed: int, program: Path) -> Fit:
+def fit_with_stan(problem: Problem, settings: FitSettings, seed: int) -> Fit:
     """A fault of the data gives a failed fit; a fault of the machine raises."""
-    system = System(problem)
+    system = System(Posterior(problem))
     prepared = _prepare(system, scan=True) or _prepare(system, scan=False)
     if prepared is None:
         return Fit(_ENGINE, "failed", "the data and priors leave the fixed effects undetermined")
     approximation, data = prepared
     run = _usual_run(settings, approximation)
-    first = _attempt(approximation, program, data, run, seed)
+    first = _attempt(approximation, data, run, seed)
     if first.status == "ok":
         return first
-    second = _attempt(approximation, program, data, _safer(run, first), seed + 1)
+    second = _attempt(approximation, data, _safer(run, first), seed + 1)
     return replace(second if second.draws or not first.draws else first, attempts=2)
 
 
@@ -47,11 +47,9 @@ def _prepare(system: System, scan: bool) -> tuple[Approximation, dict[str, Any]]
     return (approximation, data) if is_finite and all(data["theta_scale"]) else None
 
 
-def _attempt(
-    approximation: Approximation, program: Path, data: dict[str, Any], run: Run, seed: int
-) -> Fit:
+def _attempt(approximation: Approximation, data: dict[str, Any], run: Run, seed: int) -> Fit:
     try:
-        return _judge(approximation, sample(program, data, run, seed))
+        return _judge(approximation, sample(data, run, seed))
     except SamplingError as error:
         return Fit(_ENGINE, "failed", str(error))
 
@@ -79,8 +77,8 @@ def _sufficient_depth(approximation: Approximation) -> int:
 def _safer(run: Run, doubtful: Fit) -> Run:
     """Twice the draws and longer paths; and unless the fit was merely slow, a full warm-up."""
     longer = replace(run, draws=2 * run.draws, max_depth=min(run.max_depth + 1, _FULL_DEPTH))
-    has_mixed = all(found.rhat < _ROUGHLY_MIXED for found in doubtful.diagnostics.values())
-    if doubtful.draws and has_mixed and not doubtful.divergences:
+    has_mixed = doubtful.estimates and (doubtful.estimates.numbers["rhat"] < _ROUGHLY_MIXED).all()
+    if has_mixed and not doubtful.divergences:
         return replace(longer, warmup=max(150, run.warmup), adapt_delta=max(0.85, run.adapt_delta))
     is_rough = doubtful.divergences > 0.005 * run.chains * run.draws
     adapt_delta = max(0.99 if is_rough else 0.95, (1 + run.adapt_delta) / 2)
@@ -90,20 +88,20 @@ def _safer(run: Run, doubtful: Fit) -> Run:
 def _judge(approximation: Approximation, output: Output) -> Fit:
     system = approximation.quadratic.system
     problem = system.problem
-    draws = named_draws(approximation, output.reported)
-    draws |= {name: estimand(draws) for name, estimand in problem.estimands.items()}
+    draws = problem.with_estimands(named_draws(approximation, output.reported))
     if undefined := [name for name, values in draws.items() if not np.isfinite(values).all()]:
         return Fit(_ENGINE, "failed", f"{undefined[0]} is not a finite number in every draw")
-    diagnostics = diagnose(draws)
+    stacked = np.stack(list(draws.values()))
+    diagnostics = diagnose(stacked)
     kinds = problem.layout.parameters
     focal = [name for name in draws if kinds.get(name, "b") in ("Intercept", "b")]
-    reason = doubt(diagnostics, output.divergences, focal)
+    reason = doubt(problem.names, diagnostics, output.divergences, focal)
     return Fit(
         _ENGINE,
         "flagged" if reason else "ok",
         reason,
+        Estimates.of_draws(stacked.reshape(len(stacked), -1), **diagnostics),
         draws,
-        diagnostics,
+        group_effects(system, output.effects) if problem.keep_effects else {},
         output.divergences,
-        effects=group_effects(system, output.effects) if problem.keep_effects else {},
     )

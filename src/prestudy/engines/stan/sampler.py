@@ -12,6 +12,8 @@ import pandas as pd
 
 from prestudy.errors import RunError
 from prestudy.model.arithmetic import Floats
+from prestudy.toolchain.cmdstan import choose_cmdstan
+from prestudy.toolchain.program import program_path
 
 # What CmdStan says when the posterior, and not the machine, is at fault.
 _POSTERIOR_FAULTS = ("Initialization failed", "Posterior is improper", "No acceptably small step")
@@ -42,12 +44,12 @@ class Output:
     divergences: int
 
 
-def sample(program: Path, data: dict[str, Any], run: Run, seed: int) -> Output:
+def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
     with tempfile.TemporaryDirectory(prefix="prestudy-") as folder, cmdstanpy.disable_logging():
         data_file = Path(folder) / "data.json"
         cmdstanpy.write_stan_json(str(data_file), data)
         try:
-            fit = _model(program).sample(
+            fit = _model().sample(
                 data_file,
                 chains=run.chains,
                 parallel_chains=1,
@@ -74,7 +76,10 @@ def sample(program: Path, data: dict[str, Any], run: Run, seed: int) -> Output:
 
 
 @cache
-def _model(program: Path) -> cmdstanpy.CmdStanModel:
+def _model() -> cmdstanpy.CmdStanModel:
+    program = program_path(choose_cmdstan())
+    if not program.exists():
+        raise RunError(f"the compiled Stan program {program} is missing; start the run again")
     return cmdstanpy.CmdStanModel(exe_file=program)
 
 

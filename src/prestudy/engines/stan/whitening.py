@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from prestudy.engines.approximation import Approximation
+from prestudy.engines.stan.approximation import Approximation
 from prestudy.model.arithmetic import Floats, Integers
 
 # Levels whose information differs by less than this factor share one scale.

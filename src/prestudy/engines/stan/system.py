@@ -1,4 +1,4 @@
-"""The fixed and group effects of a problem, as one sparse linear system."""
+"""The fixed and group effects of a problem, in the order of the Stan program."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,39 +6,30 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats, Integers
-from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping
+from prestudy.model.nesting import as_function
 
 
 @dataclass(frozen=True)
 class System:
-    """The unknowns are the fixed effects, then each grouping's effects, level by level.
+    """The unknowns are the fixed effects, then each grouping's effects, level by level."""
 
-    Predictors are centred where brms centres them. An ordinal model keeps its intercept column:
-    that coefficient moves all thresholds at once.
-    """
+    posterior: Posterior
 
-    problem: Problem
+    @property
+    def problem(self) -> Problem:
+        return self.posterior.problem
 
-    @cached_property
+    @property
     def groupings(self) -> tuple[Grouping, ...]:
-        """From the fewest levels to the most, so that a nested grouping follows its parent."""
-        listed = self.problem.layout.matrices.groupings
-        return tuple(sorted(listed, key=lambda g: (len(g.levels), len(g.columns.names))))
+        return self.posterior.structure.groupings
 
-    @cached_property
-    def column_means(self) -> Floats:
-        values = self.problem.layout.matrices.fixed.values
-        means = np.zeros(values.shape[1])
-        if self.problem.layout.model.formula.centered:
-            means[1:] = values[:, 1:].mean(axis=0)
-        return means
-
-    @cached_property
+    @property
     def fixed(self) -> Floats:
-        return self.problem.layout.matrices.fixed.values - self.column_means
+        return self.posterior.structure.fixed
 
     @property
     def n_fixed(self) -> int:
@@ -90,16 +81,3 @@ class System:
             }
             for position, grouping in enumerate(self.groupings)
         )
-
-    @cached_property
-    def fixed_priors(self) -> tuple[Distribution, ...]:
-        priors, layout = self.problem.priors, self.problem.layout
-        slopes = tuple(priors[name] for name in layout.model.slopes(layout.matrices.fixed).names)
-        return (Distribution("flat"), *slopes) if layout.model.is_ordinal else slopes
-
-
-def as_function(codes: Integers, outcomes: Integers) -> Integers | None:
-    """The outcome for each code, or None if some code occurs with two outcomes."""
-    table = np.zeros(codes.max() + 1, dtype=np.int64)
-    table[codes] = outcomes
-    return table if np.array_equal(table[codes], outcomes) else None

@@ -1,11 +1,10 @@
 """Convergence diagnostics from ArviZ, and the doubts that they raise."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from arviz_stats.base import array_stats
 
-from prestudy.engines.record import Diagnostics
 from prestudy.model.arithmetic import Floats
 
 MAX_RHAT = 1.02
@@ -15,9 +14,8 @@ MIN_ESS = 400
 TAILS = (0.025, 0.975)
 
 
-def diagnose(draws: Mapping[str, Floats]) -> dict[str, Diagnostics]:
-    """For (chains, draws) arrays."""
-    stacked = np.stack(list(draws.values()))
+def diagnose(stacked: Floats) -> dict[str, Floats]:
+    """For (parameters, chains, draws)."""
     axes = {"chain_axis": 1, "draw_axis": 2}
     chains, length = stacked.shape[1:]
     # ArviZ has no R-hat for a single chain; its halves serve instead.
@@ -26,21 +24,23 @@ def diagnose(draws: Mapping[str, Floats]) -> dict[str, Diagnostics]:
         rhat = array_stats.rhat(halves, **axes)
         bulk = array_stats.ess(stacked, method="bulk", **axes)
         tail = array_stats.ess(stacked, method="tail", prob=TAILS, **axes)
-    return {
-        name: Diagnostics(*map(float, values))
-        for name, *values in zip(draws, rhat, bulk, tail, strict=True)
-    }
+    return {"rhat": rhat, "ess_bulk": bulk, "ess_tail": tail}
 
 
-def doubt(diagnostics: Mapping[str, Diagnostics], divergences: int, focal: Collection[str]) -> str:
+def doubt(
+    names: Sequence[str],
+    diagnostics: Mapping[str, Floats],
+    divergences: int,
+    focal: Collection[str],
+) -> str:
     """The first reason not to trust a fit, or ''."""
     if divergences:
         return "divergent transitions"
-    for name, found in diagnostics.items():
+    for name, rhat, *sizes in zip(names, *diagnostics.values(), strict=True):
         # A chain that never moved has full ESS and an R-hat of NaN, which fails this test too.
-        if not found.rhat <= MAX_RHAT:
+        if not rhat <= MAX_RHAT:
             return f"R-hat of {name} above {MAX_RHAT}"
         needed = MIN_ESS if name in focal else MIN_ESS // 4
-        if not min(found.ess_bulk, found.ess_tail) >= needed:
+        if not min(sizes) >= needed:
             return f"effective sample size of {name} below {needed}"
     return ""

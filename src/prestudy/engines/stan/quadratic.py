@@ -1,4 +1,4 @@
-"""A penalised Newton step for the effects, and the Gaussian approximation that it leaves."""
+"""The sketch's Gaussian approximation as sparse matrices, and each grouping's part of it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,12 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from prestudy.engines.system import System
+from prestudy.engines.core.sketch import Sketch
+from prestudy.engines.stan.system import System
 from prestudy.model.arithmetic import Floats
-
-# On a log or logit scale, a longer step can overshoot into a region without curvature.
-_LONGEST_STEP = 3.0
-_NORMAL_PRIORS = {"normal": (0, 1), "student_t": (1, 2), "cauchy": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -58,21 +55,11 @@ class Quadratic:
         levels = len(self.system.groupings[position].levels)
         return self.mode[self.system.spans[position]].reshape(levels, -1)
 
-    def fixed_errors(self) -> Floats:
-        """The fixed effects' standard errors, with all group effects integrated out."""
-        columns = np.eye(len(self.mode), self.system.n_fixed)
-        return np.sqrt(_solve(self.information + self.penalty, columns).diagonal())
-
     def precision(self, position: int) -> Floats:
         """Of one level's prior."""
         start = self.system.spans[position].start
         first = slice(start, start + self.effects(position).shape[1])
         return self.penalty[first, first].toarray()
-
-    def own_information(self, position: int) -> Floats:
-        """Each level's information, with everything else held fixed."""
-        span = self.system.spans[position]
-        return _diagonal_blocks(self.information[span], span, self.effects(position).shape[1])
 
     def bordered(self, position: int) -> Bordered:
         n_fixed, span = self.system.n_fixed, self.system.spans[position]
@@ -120,48 +107,27 @@ class Quadratic:
         )
 
 
-def newton_step(
-    system: System, start: Floats, slopes: Floats, curvatures: Floats, precisions: list[Floats]
-) -> tuple[Quadratic, float]:
-    """From each row's slope and curvature at `start`, and each grouping's precision matrix.
-
-    Also returns how far the step moved the linear predictor, before any shortening.
-    """
-    design = system.design
+def quadratic_of(system: System, sketch: Sketch) -> Quadratic:
+    terms, design = system.posterior.terms, system.design
+    slopes, curvatures = (
+        terms.by_row(values) / sketch.sigma**2 for values in (sketch.slopes, sketch.curvatures)
+    )
     weighted = design.copy()
     weighted.data *= np.repeat(curvatures, np.diff(design.indptr))
-    information = sparse.csr_array(design.T @ weighted)
-    prior_mean = np.zeros(len(start))
-    prior_mean[: system.n_fixed], fixed_precision = _gaussian_priors(system, start)
-    penalty = _penalty(system, fixed_precision, precisions)
-    slope = slopes @ design
-    step = _solve(information + penalty, slope - penalty @ (start - prior_mean))
-    distance = float(np.abs(design @ step).max())
-    if is_too_long(system, distance):
-        step *= _LONGEST_STEP / distance
-    mode = start + step
-    prior_pull = fixed_precision * (prior_mean - mode)[: system.n_fixed]
+    fixed = sketch.x[terms.structure.tiers.firsts[-1] :][: system.n_fixed]
+    effects = (levels.ravel() for levels in terms.structure.effects(sketch.x).values())
+    inverses = (
+        np.linalg.inv(sketch.sigma * root[:width, :width])
+        for root, width in zip(sketch.roots, terms.structure.tiers.widths, strict=True)
+    )
     return Quadratic(
-        system, mode, information, slope - information @ step, penalty, prior_pull
-    ), distance
-
-
-def is_too_long(system: System, distance: float) -> bool:
-    return not system.is_normal and distance > _LONGEST_STEP
-
-
-def _gaussian_priors(system: System, at: Floats) -> tuple[Floats, Floats]:
-    """The means and precisions of Gaussians with the priors' slopes at `at`."""
-    means, precisions = np.zeros(system.n_fixed), np.zeros(system.n_fixed)
-    for position, prior in enumerate(system.fixed_priors):
-        if prior.name == "flat":
-            continue
-        location, scale = (prior.arguments[at] for at in _NORMAL_PRIORS[prior.name])
-        means[position], precisions[position] = location, scale**-2
-        if prior.name != "normal":
-            df = prior.arguments[0] if prior.name == "student_t" else 1
-            precisions[position] = (df + 1) / (df * scale**2 + (at[position] - location) ** 2)
-    return means, precisions
+        system,
+        mode=np.concatenate([terms.origin + fixed, *effects]),
+        information=sparse.csr_array(design.T @ weighted),
+        slope=slopes @ design,
+        penalty=_penalty(system, sketch.prior_precision, [root.T @ root for root in inverses]),
+        prior_pull=sketch.prior_pull - sketch.prior_precision * fixed,
+    )
 
 
 def _penalty(system: System, fixed: Floats, precisions: list[Floats]) -> sparse.csr_array:

@@ -1,0 +1,192 @@
+"""A balanced design's normal likelihood as that of a few made-up rows, exactly.
+
+Levels with the same information can be mixed by any rotation, since their effects are independent
+and alike. In a balanced design a rotation leaves just a few of them tied to the other unknowns.
+The rest are idle: they matter only by their number and by their responses' sum of squares.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from prestudy.engines.core.records import NORMAL, Entries, Tiers
+from prestudy.engines.structure import Structure, make_tiers
+from prestudy.engines.terms import Terms
+from prestudy.model.arithmetic import Floats, Integers, sum_by
+
+# Multiplications that the search costs for each row, and that any elimination does.
+_SEARCH_COST, _FIXED_COST = 1000, 10_000
+_MOST_PATTERNS, _PROBES = 24, 12
+_ROUNDING = 1e-10
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    """The levels of one grouping that have the same information."""
+
+    levels: Integers
+    # Orthonormal columns that span the mixtures which are tied to other unknowns.
+    tied: Floats
+    # Rows whose cross product is the information, and what takes a level's sums to their responses.
+    rows: Floats
+    to_responses: Floats
+
+    @property
+    def idle(self) -> int:
+        return len(self.levels) - self.tied.shape[1]
+
+
+@dataclass(frozen=True)
+class _Condensed:
+    tiers: Tiers
+    entries: Entries
+    # From the terms' sums to the responses of the tied rows, which come last.
+    to_responses: Floats
+    # For each grouping: its terms' levels and columns, and the patterns with idle levels.
+    idle: list[tuple[Integers, Floats, list[_Pattern]]]
+
+
+def condensed(terms: Terms, evaluations: int) -> Terms:
+    """The terms themselves, unless that many eliminations would be quicker otherwise."""
+    likelihood = terms.likelihood
+    saved = evaluations * (_cost(terms.tiers) - _FIXED_COST) if likelihood.kind == NORMAL else 0
+    if saved < _SEARCH_COST * len(terms.row) or not (found := _condense(terms.structure)):
+        return terms
+    responses = []
+    for index, columns, patterns in found.idle:
+        sums = np.array([sum_by(index, column * likelihood.linear) for column in columns]).T
+        for pattern in patterns:
+            own = sums[pattern.levels] @ pattern.to_responses
+            responses.append(_root(own - pattern.tied @ (pattern.tied.T @ own))[0].ravel())
+    linear = np.concatenate([*responses, found.to_responses @ likelihood.linear])
+    made_up = likelihood._replace(offset=0 * linear, linear=linear, count=np.ones(len(linear)))
+    return replace(terms, tiers=found.tiers, entries=found.entries, likelihood=made_up)
+
+
+def _cost(tiers: Tiers) -> int:
+    starts, depth = tiers.starts.tolist(), int(tiers.starts[-1])
+    return sum(
+        cells * ((depth - start) ** 3 - (depth - end) ** 3) // 6
+        for cells, start, end in zip(tiers.cells.tolist(), starts, starts[1:], strict=False)
+    )
+
+
+@lru_cache(maxsize=1)
+def _condense(structure: Structure) -> _Condensed | None:
+    term, rows = structure.distinct
+    weights, fixed = np.bincount(term).astype(float), structure.fixed[rows]
+    groupings = [(g.index[rows], g.columns.values[rows].T.copy()) for g in structure.groupings]
+    sorted_levels = [_sort_levels(index, columns, weights) for index, columns in groupings]
+    if any(len(patterns) > _MOST_PATTERNS for patterns in sorted_levels):
+        return None
+
+    # Random values of the other unknowns show all the mixtures of levels that they are tied to.
+    generator = np.random.default_rng(0)
+    probes = [
+        sum(_probe(generator, index.max() + 1).take(index, axis=1) * _unit(c) for c in columns)
+        for index, columns in groupings
+    ]
+    everything = sum(probes, _probe(generator, fixed.shape[1]) @ _unit(fixed).T)
+    idle, tied_columns, slots = [], [], dict.fromkeys(range(len(groupings)), 0)
+    for at, (index, columns) in enumerate(groupings):
+        others = (everything - probes[at]) * weights
+        ties = np.array([sum_by(index, probe * _unit(c)) for probe in others for c in columns]).T
+        patterns = [_pattern(levels, own, ties) for levels, own in sorted_levels[at]]
+        if not all(patterns):
+            return None
+        for pattern in filter(None, patterns):
+            mixtures = np.zeros((pattern.tied.shape[1], index.max() + 1))
+            mixtures[:, pattern.levels] = pattern.tied.T
+            tied_columns += [mixture[index] * column for mixture in mixtures for column in columns]
+            slots[at] += len(mixtures)
+        idle.append((index, columns, [pattern for pattern in patterns if pattern and pattern.idle]))
+
+    tiers = _tiers(idle, slots, structure.n_fixed)
+    if _cost(tiers) > _cost(structure.tiers) / 2:
+        return None
+    design = np.column_stack([*tied_columns, fixed])
+    tied_rows, to_responses = _root(design * np.sqrt(weights)[:, None])
+    entries = _entries(tiers, [patterns for *_, patterns in idle if patterns], tied_rows)
+    return _Condensed(tiers, entries, (design @ to_responses).T.copy(), idle)
+
+
+def _probe(generator: np.random.Generator, size: int) -> Floats:
+    return generator.standard_normal((_PROBES, size))
+
+
+def _unit(columns: Floats) -> Floats:
+    return columns / (np.abs(columns).max(axis=0) + 1e-300)
+
+
+def _root(columns: Floats) -> tuple[Floats, Floats]:
+    """A square matrix with the same cross products, and its generalised inverse."""
+    squares = columns.T @ columns
+    sizes = np.sqrt(squares.diagonal()) + 1e-150
+    values, vectors = np.linalg.eigh(squares / sizes / sizes[:, None])
+    lengths = np.sqrt(np.where(values > 1e-13, values, np.inf))
+    return (vectors * sizes[:, None] * (values / lengths)).T, vectors / sizes[:, None] / lengths
+
+
+def _sort_levels(
+    index: Integers, columns: Floats, weights: Floats
+) -> list[tuple[Integers, Floats]]:
+    """The levels that have the same information, each time with one such level's rows."""
+    scaled = _unit(columns.T).T
+    pairs = (one * other for at, one in enumerate(scaled) for other in scaled[: at + 1])
+    mixed = sum(pair * np.sqrt(np.pi + at) for at, pair in enumerate(pairs))
+    keys = sum_by(index, mixed * weights)
+    order = np.argsort(keys, kind="stable")
+    breaks = np.flatnonzero(np.diff(keys[order]) > 1e-12 * np.abs(keys).max()) + 1
+    return [
+        (levels, (columns * np.sqrt(weights)).T[index == levels[0]])
+        for levels in np.split(order, breaks[: _MOST_PATTERNS + 1])
+    ]
+
+
+def _pattern(levels: Integers, rows: Floats, ties: Floats) -> _Pattern | None:
+    """None if the last probe still shows new ties."""
+    limit, own = _ROUNDING * np.abs(ties).max(), ties[levels]
+    last = own.shape[1] // _PROBES
+    vectors, sizes, _ = np.linalg.svd(own[:, :-last], full_matrices=False)
+    tied = vectors[:, sizes > limit]
+    left = own[:, -last:] - tied @ (tied.T @ own[:, -last:])
+    return _Pattern(levels, tied, *_root(rows)) if np.abs(left).max() < 10 * limit else None
+
+
+def _tiers(
+    idle: list[tuple[Integers, Floats, list[_Pattern]]], slots: dict[int, int], n_fixed: int
+) -> Tiers:
+    """A pattern's idle levels become as many as it has columns, in a tier for each grouping."""
+    widths = [len(columns) for _, columns, _ in idle]
+    copies = {
+        at: [pattern.idle / widths[at] for pattern in patterns for _ in range(widths[at])]
+        for at, (*_, patterns) in enumerate(idle)
+        if patterns
+    }
+    cells = [*map(len, copies.values()), 1]
+    tiers = make_tiers(cells, [*({at: 1} for at in copies), slots], widths, n_fixed)
+    for tier, own in enumerate(copies.values()):
+        tiers.copies[tier, : len(own)] = own
+    return tiers
+
+
+def _entries(tiers: Tiers, idle: list[list[_Pattern]], tied_rows: Floats) -> Entries:
+    """Every row has an entry for all of a path, and most of those are 0."""
+    depth, values, cells = tiers.starts[-1] - 1, [], []
+    for tier, patterns in enumerate([*idle, []]):
+        stacks = [p.rows for p in patterns for _ in p.rows] if patterns else [tied_rows]
+        for cell, rows in enumerate(stacks):
+            values.append(np.zeros((len(rows), depth)))
+            values[-1][:, tiers.starts[tier] : tiers.starts[tier] + len(rows)] = rows
+            cells += [cell * (np.arange(len(tiers.cells)) == tier)] * len(rows)
+    by_tier = np.array(cells).T
+    positions = np.arange(depth)
+    tier_of = np.searchsorted(tiers.starts[1:-2], positions, side="right")
+    within = (positions - tiers.starts[tier_of]) * tiers.cells[tier_of]
+    unknowns = tiers.firsts[tier_of] + within + by_tier[tier_of].T
+    indices = partial(np.array, dtype=np.uint32, order="C")
+    paths = np.tile(positions, (len(cells), 1))
+    return Entries(
+        np.vstack(values), indices(paths), indices(unknowns), indices(by_tier), tiers.starts[:-1]
+    )

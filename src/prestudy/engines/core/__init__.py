@@ -1,0 +1,1 @@
+"""The numerics that all engines share, compiled by numba."""

@@ -1,0 +1,1 @@
+"""The posterior by importance sampling from a Laplace-type approximation."""

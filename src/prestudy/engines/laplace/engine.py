@@ -1,0 +1,142 @@
+"""Fit one data set: sketch the posterior, draw from the sketch, and correct it by weights."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from prestudy.engines.core.quadrature import LANES, Rule
+from prestudy.engines.laplace.numbers import MOST_POINTS, is_exact, random_rule, rule_at, rungs
+from prestudy.engines.laplace.proposal import Proposal
+from prestudy.engines.laplace.sampler import Sample, Sampler
+from prestudy.engines.laplace.weighted import smoother
+from prestudy.engines.posterior import Posterior
+from prestudy.engines.record import PROBABILITIES, Estimates, Fit, Problem
+from prestudy.model.arithmetic import Floats
+
+_ENGINE = "laplace"
+_FIRST_POINTS = 128
+# Effective points. They are evenly spread, and so worth several times as many random ones.
+_NEEDED, _NEEDED_FOR_A_PILOT = 320, 5000
+_MOST_ROUNDS = 5
+_LEAST_EFFICIENCY = 0.1
+_MOST_PARETO_K = 0.7
+# A largest weight of up to this many typical ones.
+_HARMLESS = 6
+_MOST_DRAWN_EFFECTS = 1000
+# For the SD of a rule's error in the log posterior. A fixed rule's could shift a mean by as many
+# posterior SDs; a random rule's only costs draws.
+_MOST_BIAS, _MOST_NOISE = 0.02, 0.6
+_PILOT_DRAWS, _STORED_EFFECTS = 4096, 5_000_000
+_SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
+
+
+class ApproximationError(Exception):
+    """The approximation cannot vouch for its answer."""
+
+
+def fit_with_laplace(problem: Problem, seed: int) -> Fit:
+    generator = np.random.default_rng(seed)
+    try:
+        with np.errstate(all="ignore"):
+            posterior = Posterior(problem, condense=not problem.keep_effects)
+            sampler = Sampler(posterior, posterior.sketch(), generator)
+            sample = _sample(sampler, _NEEDED_FOR_A_PILOT if problem.keep_effects else _NEEDED)
+            fit = Fit(_ENGINE, "ok", estimates=_summarize(sampler, sample))
+            return _with_draws(fit, sampler, sample) if problem.keep_effects else fit
+    except np.linalg.LinAlgError as error:
+        raise ApproximationError("the Gaussian approximation is singular") from error
+
+
+def _sample(sampler: Sampler, needed: int) -> Sample:
+    sketch = sampler.sketch
+    if not sketch.settled:
+        raise ApproximationError("the search for the mode did not settle")
+    if sampler.drawn_effects > _MOST_DRAWN_EFFECTS:
+        raise ApproximationError("too many group effects cannot be integrated out")
+    mirrored = sampler.posterior.coordinates.mirrored
+    proposal = Proposal.from_sketch(sketch.centers, sketch.widths, mirrored)
+    count, rung = _FIRST_POINTS * (1 + (len(sketch.centers) > 8)), int(sampler.leaf_width == 1)
+    sample = sampler.draw(proposal, count, rule_at(sampler.leaf_width, rung))
+    if not sample.weights.ess >= 1:
+        raise ApproximationError("the posterior cannot be computed where the draws fell")
+    rule = _choose_rule(sampler, sample, rung)
+
+    heavy_tails = 0
+    for attempt in range(_MOST_ROUNDS):
+        efficiency = sample.weights.ess / count
+        if not efficiency > (_LEAST_EFFICIENCY if attempt > 1 else 0):
+            break
+        proposal = proposal.adapted(sample.points, sample.weights)
+        # A new proposal does better than the last, by far the first time.
+        wanted = max(needed / max(1.3 * efficiency, 0.7 if attempt == 0 else 0), 2 * count)
+        count = min(2 ** math.ceil(math.log2(min(wanted, 4 * count + needed))), MOST_POINTS)
+        sample = sampler.draw(proposal, count, rule)
+        if sample.weights.ess < max(min(needed, MOST_POINTS / 8), _LEAST_EFFICIENCY * count):
+            continue
+        if _has_light_tail(sample):
+            return sample
+        # Trying on would end with a sample that merely missed the tail.
+        if (heavy_tails := heavy_tails + 1) == 2:
+            break
+    raise ApproximationError("the importance weights are too uneven")
+
+
+def _has_light_tail(sample: Sample) -> bool:
+    """Among nearly equal weights Pareto k means nothing: it has no scale."""
+    weights = sample.draw_weights
+    return weights.shares.max() < _HARMLESS / weights.ess or weights.pareto_k() < _MOST_PARETO_K
+
+
+def _choose_rule(sampler: Sampler, sample: Sample, first: int) -> Rule:
+    """The coarsest that the next finer one agrees with, across the posterior."""
+    width = sampler.leaf_width
+    if rungs(width) == 1:
+        return rule_at(width, 0)
+    points, normals, chosen = sample.resample(LANES, sampler.generator)
+    # A random rule's lucky draws were the likelier to be chosen.
+    known = {first: sample.weighed.log_weights[chosen]} if is_exact(width) else {}
+    for rung in range(rungs(width)):
+        if rung not in known:
+            known[rung] = sampler.weigh(points, normals, rule_at(width, rung)).log_weights
+        if rung and np.std(known[rung] - known[rung - 1]) < (
+            _MOST_BIAS if is_exact(width) else _MOST_NOISE
+        ):
+            return rule_at(width, rung - 1)
+    raise ApproximationError("the group effects are too far from normal to integrate out")
+
+
+def _summarize(sampler: Sampler, sample: Sample) -> Estimates:
+    problem, others = sampler.posterior.problem, sampler.others(sample.points, sample.weighed)
+    by_draw = sampler.effects(sample.weighed) | {n: np.repeat(v, 2) for n, v in others.items()}
+    by_draw = {n: v for n, v in problem.with_estimands(by_draw).items() if n not in others}
+    rows: dict[str, Floats] = {}
+    for named, weights in ((by_draw, sample.draw_weights), (others, sample.weights)):
+        values = np.array(list(named.values())).reshape(-1, len(weights.shares))
+        if not np.isfinite(values).all():
+            # Far out, where a draw has no weight, it may also have overflowed.
+            values[:, weights.shares < 1e-12] = values[:, [weights.shares.argmax()]]
+        found = np.column_stack([*weights.moments(values), weights.quantiles(values, _SMOOTHING)])
+        rows |= dict(zip(named, found, strict=True))
+    table = np.array([rows[name] for name in problem.names])
+    if not np.isfinite(table).all():
+        raise ApproximationError("an estimand is not a finite number in every draw")
+    ess = np.full(len(table), sample.weights.ess)
+    return Estimates(
+        {"estimate": table[:, 0], "se": table[:, 1], "ess_bulk": ess, "ess_tail": ess}, table[:, 2:]
+    )
+
+
+def _with_draws(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
+    """Equally weighted ones, each with all its group effects."""
+    size, structure = len(sampler.sketch.x), sampler.posterior.structure
+    count = int(np.clip(_STORED_EFFECTS // size // LANES * LANES, 8 * LANES, _PILOT_DRAWS))
+    points, normals, _ = sample.resample(count, sampler.generator)
+    if sampler.is_normal:
+        normals = np.hstack([normals, sampler.generator.standard_normal((count, size))])
+    weighed = sampler.weigh(points, normals, random_rule(sampler.leaf_width, 64, 1.2), True)
+    named = sampler.posterior.problem.with_estimands(
+        sampler.effects(weighed) | sampler.others(points, weighed)
+    )
+    draws = {name: values[None] for name, values in named.items()}
+    return replace(fit, draws=draws, effects=structure.effects(weighed.unknowns))

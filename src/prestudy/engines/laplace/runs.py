@@ -1,0 +1,44 @@
+"""The order in which quadrature takes the terms."""
+
+import numpy as np
+
+from prestudy.engines.core.quadrature import Runs
+from prestudy.engines.core.records import NEGBINOMIAL, NORMAL, POISSON
+from prestudy.engines.terms import Terms
+from prestudy.simulation.streams import combine
+
+# A run's terms are multiplied, and more of them could overflow.
+_LONGEST_RUN = 25
+_NO_RUNS = Runs(*(np.zeros(1, dtype=kind) for kind in (np.uint32, int, int, bool, np.uint64)))
+
+
+def sort_into_runs(terms: Terms) -> Runs:
+    entries, likelihood = terms.entries, terms.likelihood
+    if likelihood.kind == NORMAL:
+        return _NO_RUNS
+    counts = {POISSON: [], NEGBINOMIAL: [likelihood.count, likelihood.linear]}
+    columns = [
+        *counts.get(likelihood.kind, [likelihood.count]),
+        *entries.values.T[: terms.tiers.starts[1]],
+    ]
+    deciding = np.array([*(key for key in columns if key.min() < key.max()), entries.cells[0]])
+    order = np.lexsort(deciding)
+    deciding = deciding.take(order, axis=1)
+    place = np.arange(len(order))
+    is_new = np.concatenate([[False], (deciding[:, 1:] != deciding[:, :-1]).any(axis=0)])
+    is_first = (place - np.maximum.accumulate(place * is_new)) % _LONGEST_RUN == 0
+    starts = np.flatnonzero(is_first)
+    levels = np.searchsorted(deciding[-1, starts], np.arange(deciding[-1, -1] + 2))
+
+    # Each entry's value and unknown as one number, then the offset.
+    codes = np.empty((entries.values.shape[1] + 1, len(order)), dtype=np.uint64)
+    codes[:-1], codes[-1] = entries.values.view(np.uint64).T, likelihood.offset.view(np.uint64)
+    codes[:-1] ^= entries.unknowns.T * np.uint64(0x9E3779B97F4A7C15)
+    ordered = codes.take(order, axis=1)
+    shared = ~((ordered[:, 1:] != ordered[:, :-1]) & ~is_first[1:]).any(axis=1)
+    keys = np.zeros(len(order), dtype=np.uint64)
+    for own in codes[~shared]:
+        keys = combine(own, keys)
+    return Runs(
+        order.astype(np.uint32), np.append(starts, len(order)), levels, shared, keys | np.uint64(1)
+    )

@@ -1,0 +1,76 @@
+"""Summaries of weighted draws, and how far the weights can be trusted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from prestudy.model.arithmetic import Floats
+
+# Raw quantiles are taken at these normal scores, and then smoothed.
+_SCORES = np.linspace(-3.5, 3.5, 71)
+_SHARES = ndtr(_SCORES)
+
+
+def smoother(probabilities: Floats, bandwidth: float, degree: int) -> Floats:
+    """The matrix for `Weights.quantiles`: local polynomials in the normal score.
+
+    A normal distribution's quantiles lie on a line there, so smoothing leaves them unbiased.
+    """
+    distances = (_SCORES - ndtri(probabilities)[:, None]) / bandwidth
+    # A raw quantile counts by the draws that lie near it.
+    roots = np.exp(-(distances**2) / 4 - _SCORES**2 / 8)
+    powers = distances[..., None] ** np.arange(degree + 1)
+    return (np.linalg.pinv(roots[..., None] * powers)[:, 0] * roots).T
+
+
+@dataclass(frozen=True)
+class Weights:
+    # They sum to 1.
+    shares: Floats
+
+    @classmethod
+    def from_logs(cls, logs: Floats) -> Self:
+        """NaN, from a draw too far out to compute, counts as 0."""
+        weights = np.exp(np.fmax(logs - np.fmax.reduce(logs), -np.inf))
+        return cls(weights / weights.sum())
+
+    @cached_property
+    def ess(self) -> float:
+        return float(1 / (self.shares @ self.shares))
+
+    def moments(self, values: Floats) -> tuple[Floats, Floats]:
+        """The mean and SD of each row."""
+        means = values @ self.shares
+        return means, np.sqrt(np.square(values - means[:, None]) @ self.shares)
+
+    def quantiles(self, values: Floats, smoothing: Floats) -> Floats:
+        order = values.argsort(axis=1)
+        shares = self.shares[order]
+        below = shares.cumsum(axis=1) - shares / 2
+        raw = np.sort(values, axis=1)
+        raw = np.reshape(
+            [np.interp(_SHARES, *own) for own in zip(below, raw, strict=True)], (-1, len(_SHARES))
+        )
+        smooth = np.clip(raw @ smoothing, raw[:, :1], raw[:, -1:])
+        return np.maximum.accumulate(smooth, axis=1)
+
+    def pareto_k(self) -> float:
+        """The shape of the largest weights' tail (Vehtari et al. 2024; Zhang & Stephens 2009)."""
+        size = int(min(len(self.shares) / 5, 3 * np.sqrt(len(self.shares))))
+        tail = np.sort(self.shares)[-size - 1 :]
+        excess = tail[1:] - tail[0]
+        points = 30 + int(np.sqrt(size))
+        grid = 1 - np.sqrt(points / (np.arange(points) + 0.5))
+        grid = 1 / excess[-1] + grid / (3 * excess[int(size / 4 + 0.5) - 1])
+        shapes = np.log1p(-grid[:, None] * excess).mean(axis=1)
+        likelihoods = Weights.from_logs(size * (np.log(-grid / shapes) - shapes - 1))
+        shape = np.log1p(-(likelihoods.shares @ grid) * excess).mean()
+        return float((size * shape + 5) / (size + 10))
+
+    def resample(self, count: int, generator: np.random.Generator) -> np.ndarray:
+        """Systematically, in random order."""
+        marks = (generator.permutation(count) + generator.random()) / count
+        return np.searchsorted(self.shares.cumsum()[:-1], marks)

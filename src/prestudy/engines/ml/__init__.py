@@ -1,0 +1,1 @@
+"""Maximum likelihood, as lme4 and lmerTest do it."""

@@ -1,0 +1,30 @@
+"""From the engines' unknowns to brms's parameters. Draws are along the last axes."""
+
+import numpy as np
+
+from prestudy.engines.structure import Structure
+from prestudy.model.arithmetic import Floats
+from prestudy.model.model import cor_names, sd_names
+
+
+def name_fixed(structure: Structure, centered: Floats, cuts: Floats) -> dict[str, Floats]:
+    """From the coefficients of the centred predictors, and an ordinal model's cut points."""
+    model = structure.layout.model
+    values = dict(zip(structure.layout.matrices.fixed.names, centered, strict=True))
+    if model.formula.centered:
+        shift = structure.column_means @ centered.reshape(len(centered), -1)
+        values["Intercept"] = centered[0] - shift.reshape(centered[0].shape)
+    if model.is_ordinal:
+        values |= dict(zip(model.auxiliary_names, cuts - values["Intercept"], strict=True))
+    return values
+
+
+def name_covariances(structure: Structure, roots: Floats) -> dict[str, Floats]:
+    """From (groupings, columns, columns, draws). A correlation with an SD of 0 is NaN."""
+    values = {}
+    for grouping, root in zip(structure.groupings, roots, strict=True):
+        sds = np.sqrt(np.square(root).sum(axis=1))
+        values |= dict(zip(sd_names(grouping), sds, strict=False))
+        for (first, second), name in cor_names(grouping).items():
+            values[name] = (root[first] * root[second]).sum(axis=0) / (sds[first] * sds[second])
+    return values

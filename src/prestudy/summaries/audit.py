@@ -1,0 +1,87 @@
+"""How the `laplace` engine's fits compare with `stan`'s on the same data."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from prestudy.study.goals import Goal
+from prestudy.summaries import monte_carlo
+from prestudy.summaries.estimates import CellEstimates
+from prestudy.summaries.power import goals_met
+
+MOST_SHIFT, MOST_WIDTH_ERROR = 0.05, 0.02
+# The share of runs in which an engine at these limits would still fail.
+_FALSE_ALARMS = 0.001
+
+
+class Audit:
+    """Pools the cells that are added to it."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, dict[str, list[np.ndarray]]] = {}
+        self.handed_over = self.fits = 0
+
+    def count(self, cell: CellEstimates) -> None:
+        """Every cell on the `laplace` engine, compared or not."""
+        self.handed_over += int((cell.by_replication("engine") == "stan").sum())
+        self.fits += cell.reps
+        for parameter in cell.parameters:
+            self._values.setdefault(parameter, defaultdict(list))
+
+    def compare(self, fast: CellEstimates, exact: CellEstimates, goals: Mapping[str, Goal]) -> None:
+        """For the same replications. One that `stan` itself doubts is no yardstick."""
+        sound = exact.status == "ok"
+        met = [goals_met(cell, goals) for cell in (fast, exact)]
+        for parameter in fast.parameters:
+            lower, upper, mean = (
+                np.array([cell.values(column, parameter) for cell in (fast, exact)])
+                for column in ("lower", "upper", "estimate")
+            )
+            own = [name for name, goal in goals.items() if goal.parameter == parameter]
+            decisions: list[Any] = [[found[name] for found in met] for name in own] or [
+                lower > 0,
+                upper < 0,
+            ]
+            compared = {
+                "shift": (mean[0] - mean[1]) / exact.values("se", parameter),
+                "log_ratio": np.log((upper[0] - lower[0]) / (upper[1] - lower[1])),
+                "agrees": np.logical_and.reduce([ours == theirs for ours, theirs in decisions]),
+            }
+            for name, values in compared.items():
+                self._values[parameter][name].append(values[sound])
+
+    def rows(self) -> list[dict[str, Any]]:
+        handed, rows = self.handed_over / max(self.fits, 1), []
+        for parameter in self._values:
+            shift, log_ratio, agrees = (
+                np.concatenate([[], *self._values[parameter][name]])
+                for name in ("shift", "log_ratio", "agrees")
+            )
+            mean_log, error = monte_carlo.mean(log_ratio)
+            statistics = {
+                "shift_in_sd": monte_carlo.mean(shift),
+                "width_ratio": (np.exp(mean_log), np.exp(mean_log) * error),
+                "decisions_agree": monte_carlo.share(agrees),
+                "handed_to_stan": (handed, np.sqrt(handed * (1 - handed) / self.fits)),
+            }
+            rows.append(
+                {"parameter": parameter, "fits": len(shift)} | monte_carlo.with_errors(statistics)
+            )
+        return rows
+
+
+def clear_differences(rows: list[dict[str, Any]]) -> list[str]:
+    """In words, those that pass their limit by more than Monte Carlo error can explain."""
+    from scipy.special import stdtrit
+
+    found = []
+    for row in rows:
+        errors = stdtrit(row["fits"] - 1, 1 - _FALSE_ALARMS / (2 * len(rows)))
+        shift, excess = row["shift_in_sd"], row["width_ratio"] - 1
+        if abs(shift) > MOST_SHIFT + errors * row["shift_in_sd_mcse"]:
+            found.append(f"the means of {row['parameter']} are {shift:+.2f} SD off")
+        if abs(excess) > MOST_WIDTH_ERROR + errors * row["width_ratio_mcse"]:
+            found.append(f"the widths of {row['parameter']} are {excess:+.1%} off")
+    return found

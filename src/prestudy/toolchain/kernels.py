@@ -1,0 +1,24 @@
+"""Where numba keeps the machine code of the engines' core."""
+
+import hashlib
+import sys
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from prestudy.resources import PACKAGE
+from prestudy.toolchain.cmdstan import cache_folder
+
+
+@cache
+def kernel_folder() -> Path:
+    """A new one after any edit: numba itself notices none in a function that another calls."""
+    sources = sorted((PACKAGE / "engines" / "core").glob("*.py"))
+    stamps = [(str(file), file.stat().st_mtime, file.stat().st_size) for file in sources]
+    digest = hashlib.sha256(repr((stamps, version("numba"), sys.version)).encode())
+    return cache_folder() / "kernels" / digest.hexdigest()[:16]
+
+
+def kernel_mark() -> Path:
+    """Is there once all of the core has been compiled."""
+    return kernel_folder() / "complete"
