@@ -44,3 +44,6 @@ bench: install
 	$(BIN)/python benchmarks/embodied.py
 	$(BIN)/python benchmarks/shapes.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/ml_agreement.py
+	$(BIN)/python benchmarks/ml_speed.py
+	$(BIN)/python benchmarks/laplace.py

@@ -10,51 +10,46 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-from peers import HERE, Brms, cpu_seconds
+from peers import Brms, cell_spec, seconds_a_fit
 
-import prestudy
-from prestudy.pipeline.replicate import replicate
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import ensure_program
+from prestudy.pipeline.setup import set_up
+from prestudy.simulation.response import simulate
 
 DATA_SETS = 3
-OURS_FOR_EACH = 10
+FITS_FOR_EACH = {"stan": 10, "laplace": 300}
 EFFECT = "groupembodied"
 
 
 def main():
-    program = ensure_program(choose_cmdstan())
-    study = prestudy.load(HERE.parent / "config" / "config.yaml")
-    cell = study.cell({"subj_n": 150, "b1": 0.4})
-    replicate(cell.spec, 1, program)
-    ours, theirs = [], []
-    # In turns, so that a machine whose speed drifts treats both alike.
+    specs = {
+        engine: cell_spec("config/config.yaml", f"fit.engine={engine}", subj_n=150, b1=0.4)
+        for engine in FITS_FOR_EACH
+    }
+    for spec in specs.values():
+        set_up(spec.fit)
+        seconds_a_fit(spec, [1])
+    results = {name: [] for name in (*specs, "brms's program")}
+    # In turns, so that a machine whose speed drifts treats all alike.
     for turn in range(DATA_SETS):
-        reps = range(1 + turn * OURS_FOR_EACH, 1 + (turn + 1) * OURS_FOR_EACH)
-        data = prestudy.simulate(study, cell.coordinates, reps[0])
-        peer = Brms(cell.spec.model.formula, cell.spec.fitted, data).sample(4, 2000, seed=turn + 1)
-        theirs.append((peer.seconds, peer.tail_ess[0]))
-        for rep in reps:
-            start = cpu_seconds()
-            rows = {row["parameter"]: row for row in replicate(cell.spec, rep, program)}
-            ours.append((cpu_seconds() - start, rows[EFFECT]["ess_tail"]))
+        data = simulate(spec, 1 + turn).data
+        peer = Brms(spec.model.formula, spec.fitted, data).sample(4, 2000, seed=turn + 1)
+        results["brms's program"].append((peer.seconds, peer.tail_ess[0]))
+        for engine, count in FITS_FOR_EACH.items():
+            seconds, table = seconds_a_fit(
+                specs[engine], range(1 + turn * count, 1 + (turn + 1) * count)
+            )
+            rows = table.to_pandas().query("parameter == @EFFECT")
+            results[engine] += [(seconds, ess) for ess in rows["ess_tail"]]
 
-    print(
-        "| | Fits | CPU s a fit | Median tail ESS | Tail ESS a CPU second |\n|---|--:|--:|--:|--:|"
-    )
-    summaries = []
-    for name, results in (("prestudy", ours), ("brms's program", theirs)):
-        seconds, ess = np.transpose(results)
-        summaries.append((seconds.mean(), ess.sum() / seconds.sum()))
+    print("| | Fits | CPU s a fit | Times less | Tail ESS | Tail ESS a CPU second | Ratio |")
+    print("|---" + "|--:" * 6 + "|")
+    their_cost, their_ess = np.mean(results["brms's program"], axis=0)
+    for name, own in results.items():
+        cost, ess = np.mean(own, axis=0)
         print(
-            f"| {name} | {len(ess)} | {seconds.mean():.2f} | {np.median(ess):,.0f} "
-            f"| {summaries[-1][1]:,.0f} |"
+            f"| {name} | {len(own)} | {cost:.3g} | {their_cost / cost:,.0f} | {ess:,.0f} "
+            f"| {ess / cost:,.0f} | {ess / cost / (their_ess / their_cost):.1f} |"
         )
-    (our_cost, our_rate), (their_cost, their_rate) = summaries
-    print(
-        f"\n{their_cost / our_cost:.0f} times less CPU a fit, "
-        f"{our_rate / their_rate:.1f} times the ESS a second"
-    )
 
 
 if __name__ == "__main__":

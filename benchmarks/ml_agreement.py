@@ -1,13 +1,16 @@
 """The ml engine beside lme4, lmerTest, MASS and ordinal, on simulated data sets of many designs.
 
-    python benchmarks/ml_agreement.py [DATA_SETS]
+    python benchmarks/ml_agreement.py [DATA_SETS [FILE]]
 
 Each data set has its own family, formula, sizes and true values, with some SDs at or near 0.
+FILE gets the specs with R's results, as in tests/engines/lme4_results.json.
 """
 
+import json
 import os
 import sys
 from collections import defaultdict
+from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -95,6 +98,12 @@ def main():
     specs = [random_spec(number) for number in range(int(sys.argv[1]) if sys.argv[1:] else 210)]
     replications = [simulate(spec, 1) for spec in specs]
     fits = lme4_fits([(s, r.data) for s, r in zip(specs, replications, strict=True)], tight=True)
+    if sys.argv[2:]:
+        stored = [
+            json.dumps({"spec": spec.model_dump(mode="json", exclude_defaults=True)} | theirs)
+            for spec, theirs in zip(specs, fits, strict=True)
+        ]
+        Path(sys.argv[2]).write_text("[\n" + ",\n".join(stored) + "\n]\n")
     by_family = defaultdict(list)
     for spec, replication, theirs in zip(specs, replications, fits, strict=True):
         if "error" in theirs:

@@ -17,18 +17,28 @@ def assert_agrees(fitted, name, mean, sd, their_ess, rounding=0.0):
     draws = fitted.fit.draws[name]
     row = fitted.parameters.loc[name]
     widen = np.sqrt(1 + row["ess_bulk"] / their_ess)
-    for (ours, error), theirs in zip(moments_with_errors(draws), (mean, sd), strict=True):
+    found = moments_with_errors(draws)
+    if fitted.fit.engine == "laplace":
+        # Its summaries are from more draws than it returns.
+        scale = np.sqrt(draws.size / row["ess_bulk"])
+        found = [
+            (row[name], scale * e) for name, (_, e) in zip(("estimate", "se"), found, strict=True)
+        ]
+    for (ours, error), theirs in zip(found, (mean, sd), strict=True):
         assert_near(ours, theirs, np.hypot(error * widen, rounding), name)
 
 
 @pytest.mark.parametrize(
     "case", ["pilot_embodied", "sleepstudy", "sleepstudy_lognormal", "epilepsy", "inhaler"]
 )
-def test_every_mean_and_sd_equals_brms(case):
+@pytest.mark.parametrize("engine", ["stan", "laplace"])
+def test_every_mean_and_sd_equals_brms(case, engine):
     reference = json.loads((SHARED / "reference" / "brms" / f"{case}.json").read_text())
     described = (reference[key] for key in ("formula", "family"))
-    fitted = prestudy.fit(DATA / reference["data"], *described, priors=reference["priors"])
-    assert fitted.status == "ok"
+    fitted = prestudy.fit(
+        DATA / reference["data"], *described, priors=reference["priors"], engine=engine
+    )
+    assert (fitted.status, fitted.fit.engine) == ("ok", engine)
     assert list(fitted.parameters.index) == list(reference["parameters"])
     for name, theirs in reference["parameters"].items():
         assert_agrees(fitted, name, theirs["estimate"], theirs["se"], theirs["ess_bulk"])

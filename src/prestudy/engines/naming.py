@@ -21,7 +21,7 @@ def name_fixed(structure: Structure, centered: Floats, cuts: Floats) -> dict[str
 
 def name_covariances(structure: Structure, roots: Floats) -> dict[str, Floats]:
     """From (groupings, columns, columns, draws). A correlation with an SD of 0 is NaN."""
-    values = {}
+    values: dict[str, Floats] = {}
     for grouping, root in zip(structure.groupings, roots, strict=True):
         sds = np.sqrt(np.square(root).sum(axis=1))
         values |= dict(zip(sd_names(grouping), sds, strict=False))

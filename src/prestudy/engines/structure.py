@@ -59,7 +59,7 @@ class Structure:
 
     def level_information(self, curvatures: Floats) -> list[Floats]:
         """For each grouping, what a typical level's rows say about its effects."""
-        result = []
+        result: list[Floats] = []
         for grouping in self.groupings:
             columns = grouping.columns.values
             information = (columns.T * curvatures) @ columns / len(grouping.levels)
@@ -113,7 +113,7 @@ class Structure:
         if self._is_fully_crossed():
             return rows, rows
         keys = np.zeros(len(rows), dtype=np.uint64)
-        for column in (*columns, *(grouping.index for grouping in self.groupings)):
+        for column in (*columns, *(g.index.view(np.uint64) for g in self.groupings)):
             if column[0] != column[-1] or (column != column[0]).any():
                 keys = combine(column, keys)
         term = pd.factorize(keys)[0]
@@ -154,7 +154,8 @@ def make_tiers(
     cells: list[int], slots: list[dict[int, int]], widths: list[int], n_fixed: int
 ) -> Tiers:
     """`slots` says how many levels of each grouping a tier's cell has. No ancestor is set."""
-    grouping, block, starts, firsts = [], [], [0], [0]
+    block: list[int] = []
+    grouping, starts, firsts = [], [0], [0]
     for count, own in zip(cells, slots, strict=True):
         for at, levels in own.items():
             block += [
@@ -169,10 +170,15 @@ def make_tiers(
     offsets = [0, *map(mul, sizes, cells), (n_fixed + 1) ** 2, (depth - starts[-2]) ** 2]
     integers = partial(np.array, dtype=np.int64)
     return Tiers(
-        *map(integers, (cells, [*starts, depth], firsts)),
-        np.zeros((len(cells), len(cells), max(cells)), dtype=np.uint32),
-        *map(integers, (grouping, block, widths, list(accumulate(offsets)))),
-        np.ones((len(cells), max(cells))),
+        cells=integers(cells),
+        starts=integers([*starts, depth]),
+        firsts=integers(firsts),
+        ancestors=np.zeros((len(cells), len(cells), max(cells)), dtype=np.uint32),
+        grouping=integers(grouping),
+        block=integers(block),
+        widths=integers(widths),
+        offsets=integers(list(accumulate(offsets))),
+        copies=np.ones((len(cells), max(cells))),
     )
 
 

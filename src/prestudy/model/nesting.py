@@ -40,7 +40,7 @@ def arrange_tiers(groupings: Sequence[Grouping], rows: int) -> list[Tier]:
         )
         chain.append(next(finest))
     divisions = [(groupings[at].index, len(groupings[at].levels)) for at in chain]
-    tiers = []
+    tiers: list[Tier] = []
     for index, cells in (*divisions, (np.zeros(rows, dtype=np.int64), 1)):
         # The first tier has one grouping alone, so that its levels can be integrated one by one.
         offered = chain[:1] if chain and not tiers else left

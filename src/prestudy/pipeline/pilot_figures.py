@@ -87,9 +87,10 @@ def _replicate(fitted: PilotFit) -> Floats:
     """A row for each data set, simulated from one posterior draw with its group effects."""
     layout, random = fitted.problem.layout, np.random.default_rng(_SEED)
     count = min(max(_REPLICATED_ROWS // len(fitted.data), _FEWEST_SETS), _MOST_SETS)
-    sets = []
+    sets, centers = [], fitted.draws.mean()
     for draw in spread(range(len(fitted.draws)), count):
-        values = fitted.draws.iloc[draw].to_dict()
+        # By maximum likelihood, the group effects' draws are for the fixed effects' estimates.
+        values = (fitted.draws.iloc[draw] if fitted.is_bayesian else centers).to_dict()
         effects = {name: draws[draw] for name, draws in fitted.fit.effects.items()}
         linear = layout.linear_predictor(values, effects)
         auxiliary = layout.model.auxiliary_values(values)

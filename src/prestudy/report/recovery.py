@@ -34,9 +34,11 @@ class _Measure(NamedTuple):
 
 
 def recovery_figures(run: RunView) -> Iterator[tuple[str, Figure]]:
-    names = list(dict.fromkeys([*run.focal, *run.recovery["parameter"].unique()]))
+    everything = list(dict.fromkeys([*run.focal, *run.recovery["parameter"].unique()]))
+    with_interval = set(run.width.loc[run.width["reps_used"] > 0, "parameter"])
     whole = curves.curve_grid(run)
     for stem, measure in _MEASURES.items():
+        names = [n for n in everything if n in with_interval or measure.draw is not _draw_coverage]
         x = _MAX_SIDE_BY_SIDE if measure.ideal is None else len(whole.along(whole.x))
         grid = run.grid.limited(x, MAX_SERIES, _MAX_FACETS)
         for page in pages(names, "parameter", _PANELS // len(grid.facets())):

@@ -47,7 +47,7 @@ class Audit:
             compared = {
                 "shift": (mean[0] - mean[1]) / exact.values("se", parameter),
                 "log_ratio": np.log((upper[0] - lower[0]) / (upper[1] - lower[1])),
-                "agrees": np.logical_and.reduce([ours == theirs for ours, theirs in decisions]),
+                "agrees": np.mean([ours == theirs for ours, theirs in decisions], axis=0),
             }
             for name, values in compared.items():
                 self._values[parameter][name].append(values[sound])
@@ -63,7 +63,7 @@ class Audit:
             statistics = {
                 "shift_in_sd": monte_carlo.mean(shift),
                 "width_ratio": (np.exp(mean_log), np.exp(mean_log) * error),
-                "decisions_agree": monte_carlo.share(agrees),
+                "decisions_agree": monte_carlo.mean(agrees),
                 "handed_to_stan": (handed, np.sqrt(handed * (1 - handed) / self.fits)),
             }
             rows.append(

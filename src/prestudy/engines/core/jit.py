@@ -9,6 +9,7 @@ from prestudy.toolchain.kernels import kernel_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_jit: Any = numba.jit
 # Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
@@ -19,17 +20,17 @@ _OPTIONS: dict[str, Any] = {
 
 def compiled(function: Function) -> Function:
     """For a function that only other compiled ones call."""
-    return numba.jit(function, no_cpython_wrapper=True, _nrt=True, **_OPTIONS)
+    return _jit(function, no_cpython_wrapper=True, _nrt=True, **_OPTIONS)
 
 
 def in_place(function: Function) -> Function:
     """For such a one that makes no array. It counts no references, which small fits would feel."""
-    return numba.jit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return _jit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 def inlined(function: Function) -> Function:
     """For a small one: a view, or a function of numbers around which a loop should vectorise."""
-    return numba.jit(function, no_cpython_wrapper=True, forceinline=True, _nrt=True, **_OPTIONS)
+    return _jit(function, no_cpython_wrapper=True, forceinline=True, _nrt=True, **_OPTIONS)
 
 
 def entry_point(function: Function) -> Function:
@@ -37,6 +38,6 @@ def entry_point(function: Function) -> Function:
     # numba chooses the folder now, and the setting is shared with the user's own code.
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(kernel_folder())  # type: ignore[attr-defined]
     try:
-        return numba.jit(function, cache=True, **_OPTIONS)
+        return _jit(function, cache=True, **_OPTIONS)
     finally:
         numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]

@@ -77,7 +77,7 @@ class Likelihood(NamedTuple):
     kind: int
     offset: Floats
     linear: Floats
-    count: Floats
+    count: Floats  # type: ignore[assignment]
     n_cuts: int
     # The distinct counts, or the categories, and how often each occurs.
     tally_value: Floats

@@ -26,7 +26,7 @@ _HARMLESS = 6
 _MOST_DRAWN_EFFECTS = 1000
 # For the SD of a rule's error in the log posterior. A fixed rule's could shift a mean by as many
 # posterior SDs; a random rule's only costs draws.
-_MOST_BIAS, _MOST_NOISE = 0.02, 0.6
+_MOST_BIAS, _MOST_NOISE = 0.014, 0.6
 _PILOT_DRAWS, _STORED_EFFECTS = 4096, 5_000_000
 _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 

@@ -1,0 +1,57 @@
+"""The laplace engine's own checks. `test_exact.py` and `test_calibration.py` test its posterior."""
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from scipy import stats
+from support import SMALL_STUDY, write_study
+
+import prestudy
+from prestudy.engines.laplace.weighted import Weights, smoother
+from prestudy.pipeline.replicate import replicate
+
+pytestmark = pytest.mark.usefixtures("program")
+BINARY = {"model.family": "bernoulli", "truth.sigma": None}
+
+
+def rows_of(tmp_path, changes, reps=(1,), engine="laplace"):
+    study = prestudy.load(write_study(tmp_path, SMALL_STUDY), {"fit.engine": engine} | changes)
+    return replicate(study.cells[0].spec, reps).to_pandas()
+
+
+@pytest.mark.parametrize("shape", [0.1, 0.5, 0.9])
+def test_pareto_k_equals_arvizs(shape):
+    logs = np.log(stats.genpareto(shape).rvs(1024, random_state=1))
+    expected = array_stats.psislw(-logs)[1]
+    assert Weights.from_logs(logs).pareto_k() == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("target", [stats.norm(1, 2), stats.halfnorm(), stats.t(4), stats.gamma(3)])
+def test_weighted_quantiles_have_almost_no_bias(target):
+    proposal, probabilities = stats.t(2, 1, 3), np.array([0.025, 0.5, 0.975])
+    values = proposal.ppf((np.arange(20_000) + 0.5) / 20_000)
+    weights = Weights.from_logs(target.logpdf(values) - proposal.logpdf(values))
+    found = weights.quantiles(values[None], smoother(probabilities, 0.6, 3))[0]
+    np.testing.assert_allclose(found, target.ppf(probabilities), atol=0.01 * target.std())
+
+
+def test_a_fit_repeats_exactly_whatever_block_it_is_in(tmp_path):
+    alone, later = rows_of(tmp_path, BINARY, [3]), rows_of(tmp_path, BINARY, [1, 2, 3])
+    assert alone["lower"].tolist() == later.query("rep == 3")["lower"].tolist()
+
+
+def test_a_fit_that_fails_its_check_is_stans_own(tmp_path):
+    # Nearly every person is all 0 or all 1, so the effects are nowhere near normal.
+    changes = BINARY | {"truth.sd_id__Intercept": 60, "model.priors.sd": "normal(60, 5)"}
+    handed, direct = (rows_of(tmp_path, changes, engine=name) for name in ("laplace", "stan"))
+    assert set(handed["engine"]) == {"stan"}
+    assert handed["reason"].all()
+    assert handed["lower"].tolist() == direct["lower"].tolist()
+
+
+@pytest.mark.parametrize("effect", [20, 40])
+def test_separated_data_are_never_ok(tmp_path, effect):
+    changes = {"model.priors": None, "truth.Intercept": -20, "truth.armtreated": effect}
+    rows = rows_of(tmp_path, BINARY | changes, [1, 2])
+    assert rows["reason"].str.contains("separation").all()
+    assert "ok" not in set(rows["status"])

@@ -1,0 +1,111 @@
+"""The fast engines through the workflow."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+from scipy import stats
+from support import SMALL_STUDY, call, stored_blocks, write_study
+
+from prestudy.summaries.audit import clear_differences
+from prestudy.toolchain.kernels import kernel_folder
+
+LAPLACE = ("--set", "fit.engine=laplace", "--set", "reps=12")
+
+
+def run(folder, *options, **variables):
+    return call("prestudy", "run", "study.yaml", *options, cwd=folder, **variables)
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory, program):
+    folder = tmp_path_factory.mktemp("audited")
+    write_study(folder, SMALL_STUDY)
+    done = run(folder, *LAPLACE)
+    assert done.returncode == 0, done.stderr
+    return folder, done.stdout
+
+
+@pytest.fixture
+def folder(audited, tmp_path):
+    return shutil.copytree(audited[0], tmp_path / "copy")
+
+
+def test_the_audit_refits_twenty_and_is_reported(audited):
+    folder, said = audited
+    table = pd.read_csv(folder / "results/small/audit.csv")
+    assert list(table["parameter"]) == ["Intercept", "armtreated", "sd_id__Intercept", "sigma"]
+    assert (
+        sum(file.stem.split("-")[0] == file.stem.split("-")[1] for file in stored_blocks(folder))
+        == 20
+    )
+    assert set(table["handed_to_stan"]) == {0}
+    assert "handed 0 of 24 fits to stan" in said
+
+
+def test_the_audits_fits_serve_the_stan_engine_and_survive_cleaning(folder):
+    before = stored_blocks(folder)
+    assert "Nothing to do" in run(folder, *LAPLACE).stdout
+    assert "4 fits to run" in run(folder, "--set", "reps=12", "--dry-run").stdout
+    assert (
+        "All fits are stored" in run(folder, *LAPLACE, "--set", "fit.audit=0", "--dry-run").stdout
+    )
+    assert call("prestudy", "clean", "study.yaml", *LAPLACE, "--yes", cwd=folder).returncode == 0
+    assert stored_blocks(folder) == before
+
+
+def test_an_engine_whose_intervals_are_too_narrow_fails_the_run(folder):
+    for file in folder.glob("results/small/blocks/*/1-12.parquet"):
+        table = pq.read_table(file)
+        narrower = pc.add(table["lower"], pc.multiply(table["se"], 0.6))
+        pq.write_table(table.set_column(table.column_names.index("lower"), "lower", narrower), file)
+    (folder / "results/small/power.csv").write_text("changed")
+    done = run(folder, *LAPLACE)
+    assert (done.returncode, "failed its audit" in done.stderr) == (1, True)
+    assert [file.name for file in folder.glob("results/small/*.csv")] == ["audit.csv"]
+
+
+@pytest.mark.parametrize(("error", "fewest", "most"), [(0.019, 0, 8), (0.07, 1900, 2000)])
+def test_the_audit_seldom_fails_a_sound_engine_and_finds_a_poor_one(error, fewest, most):
+    ratios = np.random.default_rng(1).normal(1 + error, 0.03, (2000, 8, 20))
+    shared = {"parameter": "b", "fits": 20, "shift_in_sd": 0, "shift_in_sd_mcse": 0.01}
+    failures = sum(
+        bool(
+            clear_differences(
+                [
+                    shared | {"width_ratio": m, "width_ratio_mcse": e}
+                    for m, e in zip(*own, strict=True)
+                ]
+            )
+        )
+        for own in zip(ratios.mean(axis=2), stats.sem(ratios, axis=2), strict=True)
+    )
+    assert fewest <= failures <= most
+
+
+def test_ml_needs_no_cmdstan_counts_singular_fits_and_verifies(tmp_path, program):
+    cache, options = tmp_path / "cache", ("--set", "fit.engine=ml", "--set", "reps=300")
+    shutil.copytree(kernel_folder(), cache / "kernels" / kernel_folder().name)
+    write_study(tmp_path, SMALL_STUDY)
+    done = run(tmp_path, *options, PRESTUDY_CACHE=cache)
+    assert done.returncode == 0, done.stderr
+    assert [folder.name for folder in cache.iterdir()] == ["kernels"]
+    assert len(list(cache.rglob("*.nbc"))) == len(list(kernel_folder().rglob("*.nbc")))
+
+    power = pd.read_csv(tmp_path / "results/small/power.csv")
+    sds = pd.read_parquet(tmp_path / "results/small/estimates.parquet").query(
+        "parameter == 'sd_id__Intercept'"
+    )
+    assert list(power["singular"]) == list((sds["estimate"] == 0).groupby(sds["people"]).sum())
+    assert "A singular fit" in done.stdout
+    assert "Nothing to do" in run(tmp_path, *options, "--set", "model.priors=null").stdout
+    assert (
+        call(
+            "prestudy", "archive", "study.yaml", *options, "--out", "a.zip", cwd=tmp_path
+        ).returncode
+        == 0
+    )
+    assert call("prestudy", "verify", "a.zip", "--rerun", 3, cwd=tmp_path).returncode == 0
