@@ -25,7 +25,7 @@ from prestudy.pipeline.venue import Venue
 from prestudy.simulation import response
 from prestudy.study.fields import require, require_known, validate
 from prestudy.study.resolve import at_key
-from prestudy.study.spec import FitSettings
+from prestudy.study.spec import FitSettings, Spec
 from prestudy.study.study import Coordinate, Study
 
 StudyLike = Study | str | os.PathLike[str]
@@ -52,6 +52,11 @@ def simulate(
     """The very data set that this replication of this cell fits."""
     require(rep >= 1, "replications count from 1", "rep")
     spec = load(study).cell(cell or {}).spec
+    require(
+        isinstance(spec, Spec),
+        "a simple test draws only summary statistics; they are in trajectories.parquet",
+    )
+    assert isinstance(spec, Spec)
     data = response.simulate(spec, rep).data
     is_count = not spec.fitted.family.is_normal
     return data.astype({spec.fitted.formula.response: "int64"}) if is_count else data

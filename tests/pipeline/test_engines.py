@@ -71,7 +71,13 @@ def test_an_engine_whose_intervals_are_too_narrow_fails_the_run(folder):
 @pytest.mark.parametrize(("error", "fewest", "most"), [(0.019, 0, 8), (0.07, 1900, 2000)])
 def test_the_audit_seldom_fails_a_sound_engine_and_finds_a_poor_one(error, fewest, most):
     ratios = np.random.default_rng(1).normal(1 + error, 0.03, (2000, 8, 20))
-    shared = {"parameter": "b", "fits": 20, "shift_in_sd": 0, "shift_in_sd_mcse": 0.01}
+    shared = {
+        "parameter": "b",
+        "fits": 20,
+        "far_off": 0,
+        "shift_in_sd": 0,
+        "shift_in_sd_mcse": 0.01,
+    }
     failures = sum(
         bool(
             clear_differences(

@@ -28,6 +28,7 @@ wildcard_constraints:
     study="[^/]+",
     run="[0-9a-f]+",
     key="[0-9a-f]+",
+    round="[0-9]+",
     first="[0-9]+",
     last="[0-9]+",
 
@@ -38,7 +39,22 @@ def planned(stage):
 
 
 def fits_of_cell(wildcards):
-    return controller.fits_by_key[wildcards.key] if controller else []
+    return controller.fits_of_cell(wildcards.key) if controller else []
+
+
+def fits_of_round(wildcards):
+    return controller.fits(int(wildcards.round)) if controller else []
+
+
+def all_fits(wildcards):
+    """Where cells get as many replications as they need, each round decides the next."""
+    if controller is None:
+        return []
+    number, ended = 0, []
+    while not controller.round(number).is_final:
+        ended += checkpoints.end_of_round.get(**wildcards, round=number).output
+        number += 1
+    return ended + controller.fits(number) + controller.audits(number)
 
 
 def requests(rule):

@@ -19,6 +19,15 @@ rule fit:
         " {wildcards.first} {wildcards.last} 2> {log:q}"
 
 
+checkpoint end_of_round:
+    """Once a round's fits are stored, the next round is planned."""
+    input:
+        fits_of_round,
+    output:
+        touch(f"{SCRATCH}/round-{{round}}"),
+    localrule: True
+
+
 rule audit:
     """Refit some of one cell's approximated replications with stan."""
     input:

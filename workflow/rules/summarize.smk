@@ -1,8 +1,7 @@
 rule tables:
-    """estimates.parquet, power.csv, width.csv, recovery.csv, audit.csv and provenance.json."""
+    """The Parquet and CSV tables, and provenance.json."""
     input:
-        planned("fits"),
-        planned("audits"),
+        all_fits,
     output:
         touch(f"{SCRATCH}/tables"),
     log:
@@ -19,7 +18,7 @@ rule tables:
 
 
 rule figures:
-    """figures/, each as PNG and PDF."""
+    """figures/, each as PNG and PDF, and report.html."""
     input:
         planned("tables"),
     output:

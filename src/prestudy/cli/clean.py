@@ -12,13 +12,13 @@ from prestudy.store.cleaning import remove, unused_files
 def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
     plan = plan_run(study, options.directory)
-    files = unused_files(plan.folder, plan.all_specs, study.reps)
+    files = unused_files(plan.folder, set(plan.used_files()))
     if not files:
         print(f"{plan.folder.path} holds no block that the study does not use.")
         return
     blocks = counted(sum(file.suffix == ".parquet" for file in files), "block")
     megabytes = sum(file.stat().st_size for file in files) / 1e6
-    kept = counted(len(plan.specs) * study.reps - plan.fits, "stored fit")
+    kept = counted(plan.stored, "stored fit")
     print(f"The study no longer uses {blocks} ({megabytes:,.2f} MB). It keeps {kept}.")
     if not (options.yes or _confirmed()):
         print("Nothing was removed. Add --yes to remove them.")

@@ -8,6 +8,7 @@ import pandas as pd
 from prestudy.cli.printing import counted, print_table, to_precision
 from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.results import Results
+from prestudy.report.answers import answer_lines
 from prestudy.study.study import Study
 
 _MOST_ROWS = 60
@@ -17,20 +18,50 @@ _SHOWN = "as shown"
 
 def print_headline(study: Study, results: Results) -> None:
     """A row for each cell, and a column for each goal or, without goals, for a few widths."""
-    if results.power.empty:
+    if results.evidence is not None:
+        _print_evidence(study, results.evidence)
+    elif results.power.empty:
         _print_widths(study, results)
     else:
-        has_ml = any(not cell.spec.fit.is_bayesian for cell in study.cells)
+        has_ml = any(not spec.fit.is_bayesian for spec in study.model_specs)
         print_power(study, results.power, ["flagged", "failed", *["singular"] * has_ml], _MOST_ROWS)
     if results.audit is not None:
-        _print_audit(study, results.audit)
+        _print_audit(results.audit)
+    if results.solved is not None:
+        print("", *answer_lines(results.solved, list(study.axes))[:_MOST_ROWS], sep="\n")
 
 
-def _print_audit(study: Study, audit: pd.DataFrame) -> None:
-    approximated = {
-        cell.spec.model_dump_json() for cell in study.cells if cell.spec.fit.engine == "laplace"
-    }
-    fits = len(approximated) * study.reps
+def _print_evidence(study: Study, table: pd.DataFrame) -> None:
+    if table.empty:
+        return
+    axes = [axis for axis in study.axes if axis != "n"]
+    shares = {"h1": "for H1", "h0": "for H0", "inconclusive": "neither", "misleading": "misleading"}
+    counts = [name for name in ("flagged", "failed") if table[name].any()]
+    lines = [
+        [
+            *(_plain(row[name]) for name in (*axes, "plan")),
+            *(f"{row[name]:.1%}" for name in shares),
+            *(f"{row[name]:,.0f}" for name in ("mean_n", "n_q80")),
+            f"{row['reached_last']:.1%}",
+            *(_plain(row[name]) for name in counts),
+        ]
+        for row in table.to_dict("records")
+    ]
+    error = table.filter(["h1_mcse", "h0_mcse", "inconclusive_mcse"]).max(axis=None)
+    print(f"\nHow studies end; a share's Monte Carlo standard error is at most {error:.1%}\n")
+    header = [*axes, "plan", *shares.values(), "mean n", "80% by n", "to last look", *counts]
+    print_table(header, lines[:_MOST_ROWS])
+    if len(lines) > _MOST_ROWS:
+        print(f"... and {len(lines) - _MOST_ROWS:,} more rows")
+    monitoring = study.cells[0].monitoring
+    print(f"\nn is the number {monitoring.counts if monitoring else ''}.", end=" ")
+    print("Misleading evidence is for the hypothesis that is false.")
+    if counts:
+        print("The counts are of looks' fits. A study does not stop at one that failed.")
+
+
+def _print_audit(audit: pd.DataFrame) -> None:
+    fits = int(audit["of_fits"].iloc[0])
     handed = round(audit["handed_to_stan"].iloc[0] * fits)
     print(f"\nlaplace handed {handed:,} of {counted(fits, 'fit')} to stan.", end=" ")
     if audit["fits"].max() < 2:
@@ -56,10 +87,16 @@ def _print_widths(study: Study, results: Results) -> None:
 def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows: int) -> None:
     digits = 2 if study.reps <= 1000 else 3
     pairs = table.reindex(columns=["probability", "mcse"]).itertuples(index=False)
-    shown = [f"{probability:.{digits}f} ± {mcse:.{digits}f}" for probability, mcse in pairs]
+    is_null = table.reindex(columns=["is_null"])["is_null"].eq(True)
+    shown = [
+        f"{'*' * null}{probability:.{digits}f} ± {mcse:.{digits}f}"
+        for (probability, mcse), null in zip(pairs, is_null, strict=True)
+    ]
     if table["goal"].any():
         print("\nProbability of meeting each goal, ± its Monte Carlo standard error")
     _print_wide(list(study.axes), table.assign(**{_SHOWN: shown}), "goal", counts, most_rows)
+    if is_null.any():
+        print("* is a false-positive rate: in that cell there is no effect to find.")
     if "mcse" in table and (table["mcse"] == 0).any():
         reach = (table["upper"] - table["lower"])[table["mcse"] == 0].max()
         print(f"A probability of 0 or 1 has no standard error, but may be off by {reach:.2g}.")
@@ -119,9 +156,9 @@ def _print_goals(study: Study) -> None:
         print(f"{name}: {described.pop() if len(described) == 1 else 'differs between cells'}")
     typical = {
         name: None
-        for cell in study.cells
-        for name, text in cell.spec.estimands.items()
-        if uses_mean(text) and cell.spec.fitted.formula.groups
+        for spec in study.model_specs
+        for name, text in spec.estimands.items()
+        if uses_mean(text) and spec.fitted.formula.groups
     }
     if typical:
         print(f"{', '.join(typical)}: for a typical unit, one whose group effects are 0")

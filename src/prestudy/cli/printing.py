@@ -1,6 +1,7 @@
 """Text for a terminal. Users' names are never read as markup."""
 
 import math
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -22,13 +23,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int 
 
 def to_precision(value: float, error: float) -> str:
     """With the decimals that show two digits of its error."""
+    if math.isnan(value):
+        return "?"
     if not (math.isfinite(error) and error > 0):
         return f"{value:.3g}"
     return f"{value:.{max(0, 1 - math.floor(math.log10(error)))}f}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = re.sub("y$", "ie", noun) + "s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def tell(message: str) -> None:

@@ -36,7 +36,7 @@ def execute(options: Namespace) -> None:
             tell("Stopped. Finished blocks are kept; the same command goes on from there.")
             raise
     print_headline(study, Results(plan.folder.path))
-    print(f"\nTables and figures are in {plan.folder.path}")
+    print(f"\nTables, figures and report.html are in {plan.folder.path}")
 
 
 def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
@@ -48,16 +48,22 @@ def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
 
 def _describe(plan: Plan) -> str:
     manifest = plan.manifest
-    size = f"{counted(len(manifest.cells), 'cell')} of {counted(manifest.reps, 'replication')}"
+    places = {tuple(cell.place.values()) for cell in manifest.cells}
+    fewest = min(plan.reps.values())
+    reps = f"{fewest:,} to " * (fewest < manifest.reps) + counted(manifest.reps, "replication")
+    size = f"{counted(len(places), 'cell')} of {reps}{'' if plan.is_final else ' so far'}"
     if plan.jobs:
-        stored = len(plan.specs) * manifest.reps - plan.fits
         jobs = counted(len(plan.jobs), "job")
-        work = f"{counted(plan.fits, 'fit')} to run in {jobs}, {stored:,} stored"
+        work = f"{counted(plan.fits, _noun(plan))} to run in {jobs}, {plan.stored:,} stored"
     elif plan.make_figures:
         work = f"All fits are stored; making the {'tables and ' * plan.make_tables}figures"
     else:
         work = "Nothing to do"
     return f"{manifest.name}: {size}. {work}."
+
+
+def _noun(plan: Plan) -> str:
+    return "fit" if plan.settings else "study"
 
 
 @contextmanager
@@ -81,15 +87,15 @@ def _progress_bar(plan: Plan) -> Iterator[Watcher]:
     task = bar.add_task("Starting", total=plan.fits)
     last_said = None
 
-    def watch(stage: str, done: int) -> None:
+    def watch(stage: str, done: int, total: int) -> None:
         nonlocal last_said
-        bar.update(task, description=stage, completed=done)
+        bar.update(task, description=stage, completed=done, total=total)
         # A log file gets a line for each stage and each tenth, instead of a bar.
-        reached = (stage, 10 * done // max(plan.fits, 1))
+        reached = (stage, 10 * done // max(total, 1))
         if plan.jobs and not console.is_terminal and reached != last_said:
             seconds = bar.tasks[0].time_remaining
             left = f", {seconds // 60:.0f} min {seconds % 60:.0f} s left" if seconds else ""
-            tell(f"{stage}: {done:,}/{plan.fits:,} fits{left}")
+            tell(f"{stage}: {done:,}/{total:,} {counted(total, _noun(plan)).split()[1]}{left}")
             last_said = reached
 
     with bar:

@@ -13,8 +13,8 @@ def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
     plan = plan_run(study, options.directory)
     table = power_so_far(plan)
-    total = len(plan.specs) * study.reps
-    print(f"{study.name}: {total - plan.fits:,} of {total:,} fits are done. {_state(plan)}.")
+    total = plan.stored + plan.fits
+    print(f"{study.name}: {plan.stored:,} of {total:,} fits are done. {_state(plan)}.")
     print_power(study, table, [DONE, MISSING, "flagged", "failed"], len(study.cells))
 
 

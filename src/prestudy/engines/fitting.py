@@ -20,7 +20,8 @@ def fit_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
     seed = zlib.crc32(problem.response.astype(np.float32).data, seed) % 2**31
     if settings.engine == "stan":
         return _sample(problem, settings, seed)
-    from prestudy.engines.laplace.engine import ApproximationError, fit_with_laplace
+    from prestudy.engines.laplace.engine import fit_with_laplace
+    from prestudy.engines.laplace.reach import ApproximationError
 
     try:
         return fit_with_laplace(problem, seed)
@@ -30,6 +31,8 @@ def fit_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
 
 
 def _sample(problem: Problem, settings: FitSettings, seed: int) -> Fit:
+    from prestudy.engines.laplace.engine import densities_at_zero
+    from prestudy.engines.savage_dickey import with_bayes_factors
     from prestudy.engines.stan.engine import fit_with_stan
 
     posed = (problem.layout, problem.response, problem.priors)
@@ -37,5 +40,10 @@ def _sample(problem: Problem, settings: FitSettings, seed: int) -> Fit:
     if separation and (cause := unbounded_effect(*posed, improper=True)):
         return Fit("stan", "failed", cause)
     fit = fit_with_stan(problem, settings, seed)
+    if fit.estimates:
+        fit = replace(
+            fit,
+            estimates=with_bayes_factors(problem, fit.estimates, densities_at_zero(problem, seed)),
+        )
     # brms would report such a fit too, so it counts by its result.
     return replace(fit, status="flagged", reason=separation) if separation and fit.draws else fit

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -43,11 +43,22 @@ class Problem:
         return ordered | {name: estimand(ordered) for name, estimand in self.estimands.items()}
 
 
+class AtZero(NamedTuple):
+    """A slope's posterior there."""
+
+    log_density: float
+    # Its Monte Carlo standard error.
+    error: float
+    # The mass on the side of 0 that has less.
+    log_tail: float
+    is_positive: bool
+
+
 @dataclass(frozen=True)
 class Estimates:
     """Of each parameter and estimand."""
 
-    # `estimate` and `se`, then what the engine has of rhat, ess_bulk, ess_tail, df and p.
+    # `estimate` and `se`, then what the engine has of diagnostics, tests and Bayes factors.
     numbers: Mapping[str, Floats]
     # At `PROBABILITIES`: of the posterior, or the ends of one-sided confidence intervals.
     quantiles: Floats

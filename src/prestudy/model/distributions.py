@@ -23,6 +23,7 @@ class _Kind:
 _KINDS = {
     "flat": _Kind(()),
     "lkj": _Kind(("eta",), ("eta",)),
+    "stretched_beta": _Kind(("kappa",), ("kappa",)),
     "normal": _Kind(("mean", "sd"), ("sd",), lambda m, s: ("norm", {"loc": m, "scale": s})),
     "student_t": _Kind(
         ("df", "location", "scale"),

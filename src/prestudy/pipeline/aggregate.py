@@ -1,6 +1,7 @@
 """The job that turns the manifest's blocks into tables, one cell at a time."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,13 +11,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from prestudy.errors import RunError
+from prestudy.pipeline.answers import Answers
 from prestudy.pipeline.auditing import audited
 from prestudy.pipeline.manifest import ListedCell, Manifest
-from prestudy.store.estimates import SCHEMA
-from prestudy.store.files import atomically, read_json, write_json
+from prestudy.pipeline.sequences import Sequences
+from prestudy.store.blocks import FORMAT_METADATA
+from prestudy.store.files import atomically, write_json
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.provenance import provenance
 from prestudy.store.tables import write_table
+from prestudy.study.spec import Spec
+from prestudy.study.study import Coordinate
 from prestudy.summaries import power
 from prestudy.summaries.audit import Audit, clear_differences
 from prestudy.summaries.estimates import CellEstimates
@@ -24,45 +29,84 @@ from prestudy.summaries.precision import recovery_rows, width_rows
 
 MAX_FAILED_SHARE = 0.1
 
+_Rows = dict[str, list[dict[str, Any]]]
+
 
 def aggregate(folder: ResultsFolder) -> None:
     manifest = Manifest.read(folder)
-    rows: dict[str, list[dict[str, Any]]] = {"power": [], "width": [], "recovery": []}
-    axis_fields = [(axis, pa.array(values).type) for axis, values in manifest.axes.items()]
-    own_fields = [field for field in SCHEMA if field.name != "quantiles"]
-    schema = pa.schema([*axis_fields, *own_fields], SCHEMA.metadata)
-    estimates, audit, seen = folder.path / "estimates.parquet", Audit(), set()
-    with atomically(estimates) as unfinished, pq.ParquetWriter(unfinished, schema) as writer:
-        for listed in manifest.cells:
-            table = folder.blocks(listed.key).read(
-                manifest.reps, power.needs_quantiles(listed.goals)
-            )
-            cell = CellEstimates(table, manifest.reps)
-            _check_failures(folder, listed, cell)
-            for name, summary in _summaries(listed, cell).items():
-                rows[name] += [listed.coordinates | row for row in summary]
-            if listed.audit and listed.key not in seen:
-                _add_to_audit(audit, folder, listed, listed.audit.key, cell)
-            seen.add(listed.key)
-            axes = [pa.repeat(value, len(table)) for value in listed.coordinates.values()]
-            writer.write_table(
-                pa.table([*axes, *(table[f.name] for f in own_fields)], schema=schema)
-            )
-        if audit_rows := audit.rows():
-            rows["audit"] = audit_rows
-            _check_audit(folder, audit_rows)
-
-    for name, listed_rows in rows.items():
-        no_goals = pd.DataFrame(columns=[*manifest.axes, *power.COLUMNS])
-        write_table(
-            folder.path / f"{name}.csv", pd.DataFrame(listed_rows) if listed_rows else no_goals
-        )
-    write_json(folder.path / "provenance.json", _provenance(folder, manifest))
-    made = [estimates, folder.path / "provenance.json", *(folder.path / f"{n}.csv" for n in rows)]
+    with ExitStack() as stack:
+        files = _Files(folder, manifest, stack)
+        rows = _summarize(folder, manifest, files)
+    made = [*files.paths, folder.path / "provenance.json"]
+    write_json(made[-1], _provenance(folder, manifest))
+    for name, own in rows.items():
+        columns = power.COLUMNS if name == "power" else ["plan"]
+        table = pd.DataFrame(own) if own else pd.DataFrame(columns=[*manifest.axes, *columns])
+        # An axis that one answer solves for is missing from its row.
+        table = table[sorted(table, key=[*manifest.axes, *table].index)]
+        made.append(folder.path / f"{name}.csv")
+        write_table(made[-1], table)
     folder.record("tables", manifest.tables_fingerprint(), made)
 
 
-def _summaries(listed: ListedCell, cell: CellEstimates) -> dict[str, list[dict[str, Any]]]:
+class _Files:
+    """The Parquet tables, which grow by a cell at a time and appear only when whole."""
+
+    def __init__(self, folder: ResultsFolder, manifest: Manifest, stack: ExitStack) -> None:
+        self._folder, self._stack = folder, stack
+        self._types = {axis: pa.array(values).type for axis, values in manifest.axes.items()}
+        self._writers: dict[str, pq.ParquetWriter] = {}
+        self.paths: list[Path] = []
+
+    def add(self, name: str, place: dict[str, Coordinate], table: pa.Table) -> None:
+        axes = {a: pa.repeat(pa.scalar(v, self._types[a]), len(table)) for a, v in place.items()}
+        own = {column: table[column] for column in table.column_names if column != "quantiles"}
+        table = pa.table(axes | own, metadata=FORMAT_METADATA)
+        if name not in self._writers:
+            self.paths.append(self._folder.path / f"{name}.parquet")
+            unfinished = self._stack.enter_context(atomically(self.paths[-1]))
+            repeating = [
+                field.name
+                for field in table.schema
+                if field.type != pa.float64() or field.name in place
+            ]
+            writer = pq.ParquetWriter(unfinished, table.schema, use_dictionary=repeating)
+            self._writers[name] = self._stack.enter_context(writer)
+        self._writers[name].write_table(table)
+
+
+def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Rows:
+    rows: _Rows = defaultdict(list)
+    audit, answers, sequences, seen = Audit(), Answers(manifest), Sequences(manifest), set()
+    for listed in manifest.cells:
+        blocks, monitoring = folder.blocks(listed.key), listed.monitoring
+        table = blocks.read(listed.reps, power.needs_quantiles(listed.goals))
+        if monitoring and not monitoring.parameter:
+            files.add("trajectories", listed.place, sequences.add(listed.place, monitoring, table))
+            continue
+        cell = CellEstimates(table, listed.reps)
+        _check_failures(folder, listed, cell)
+        files.add("estimates", listed.coordinates, table)
+        for name, summary in _summaries(listed, cell).items():
+            rows[name] += [listed.coordinates | row for row in summary]
+        answers.add(listed, Spec.model_validate(blocks.described()["spec"]), cell)
+        if monitoring and (whole := sequences.add_look(listed, monitoring, cell)):
+            files.add("trajectories", listed.place, whole)
+        if listed.audit and listed.key not in seen:
+            _add_to_audit(audit, folder, listed, listed.audit.key, cell)
+        seen.add(listed.key)
+
+    if audit_rows := audit.rows():
+        rows["audit"] = audit_rows
+        _check_audit(folder, audit_rows)
+    if manifest.is_sequential:
+        rows["evidence"] = sequences.evidence
+    if manifest.solve:
+        rows["solved"] = answers.rows() + sequences.solved
+    return rows
+
+
+def _summaries(listed: ListedCell, cell: CellEstimates) -> _Rows:
     goals = power.power_rows(cell, listed.goals)
     return {"power": goals, "width": width_rows(cell), "recovery": recovery_rows(cell)}
 
@@ -71,7 +115,7 @@ def _add_to_audit(
     audit: Audit, folder: ResultsFolder, listed: ListedCell, key: str, cell: CellEstimates
 ) -> None:
     audit.count(cell)
-    if reps := audited(folder, listed, cell.reps):
+    if reps := audited(folder, listed):
         exact = folder.blocks(key).read_some(reps, power.needs_quantiles(listed.goals))
         fast = cell.table.filter(pc.field("rep").isin(reps))
         audit.compare(CellEstimates(fast, len(reps)), CellEstimates(exact, len(reps)), listed.goals)
@@ -113,7 +157,6 @@ def _provenance(folder: ResultsFolder, manifest: Manifest) -> dict[str, Any]:
     cells = []
     for listed in manifest.cells:
         blocks = folder.blocks(listed.key)
-        spec = read_json(blocks.folder / "spec.json")["spec"]
-        used = [file.name for file in blocks.used_files(manifest.reps)[1:]]
-        cells.append(listed.described() | {"spec": spec, "blocks": used})
+        used = [file.name for file in blocks.used_files(listed.reps)[1:]]
+        cells.append(listed.described() | {"spec": blocks.described()["spec"], "blocks": used})
     return provenance({"name": manifest.name, "reps": manifest.reps, "axes": manifest.axes}, cells)

@@ -18,14 +18,14 @@ _README = """\
 # {name}: a simulation study of power and precision
 
 Made by prestudy {version}{commit} with CmdStan {cmdstan}, on {created}.
-It has {cells:,} cells of {reps:,} replications.
+It has {cells:,} cells of up to {reps:,} replications.
 
 | File | Holds |
 |---|---|
 | `{study}` | The study as written{changed} |
 | `{results}/provenance.json` | Each cell as resolved; the versions of all software |
-| `{results}/power.csv`, `width.csv`, `recovery.csv`, `figures/` | The results |
-| `{results}/estimates.parquet`, `blocks/` | Each replication's estimates |
+| `{results}/report.html`, `*.csv`, `figures/` | The results |
+| `{results}/*.parquet`, `blocks/` | Each replication's results |
 | `stan/` | The Stan program of the `stan` engine |
 | `constraints.txt` | The packages' versions, for pip |
 | `SHA256SUMS`, `ro-crate-metadata.json` | Checksums and RO-Crate metadata |
@@ -82,7 +82,7 @@ def archive_run(study: Study, directory: Path, path: Path) -> None:
             plan.folder.blocks(key).write_spec(spec)
         for key in plan.specs:
             # Reading checks every page's checksum, so that no damage is sealed in.
-            plan.folder.blocks(key).read(study.reps, with_quantiles=True)
+            plan.folder.blocks(key).read(plan.reps[key], with_quantiles=True)
         write_archive(path, contents, study.name, description)
 
 
@@ -90,9 +90,7 @@ def _result_files(plan: Plan) -> list[Path]:
     files = []
     for stage in get_args(Stage):
         files += [plan.folder.record_path(stage), *plan.folder.outputs(stage)]
-    for key in plan.all_specs:
-        files += plan.folder.blocks(key).used_files(plan.manifest.reps)
-    return files
+    return files + plan.used_files()
 
 
 def _named(prefix: str, folder: Path, files: list[Path]) -> dict[str, Path]:

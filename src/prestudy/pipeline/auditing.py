@@ -13,23 +13,25 @@ def audit_cell(folder: ResultsFolder, key: str) -> None:
     manifest = Manifest.read(folder)
     for cell in manifest.cells:
         if cell.key == key and cell.audit:
-            for rep in unaudited(folder, cell, manifest.reps):
+            for rep in unaudited(folder, cell):
                 store_block(folder.blocks(cell.audit.key), Span(rep, rep))
 
 
-def audited(folder: ResultsFolder, cell: ListedCell, reps: int) -> list[int]:
+def audited(folder: ResultsFolder, cell: ListedCell) -> list[int]:
     """The first stored replications that were approximated, as many as the audit wants."""
     blocks, count = folder.blocks(cell.key), cell.audit.fits if cell.audit else 0
     found: set[int] = set()
-    for span in blocks.cover(reps)[0]:
+    for span in blocks.cover(cell.reps)[0]:
         if len(found) >= count:
             break
-        if table := blocks.read_block(span, ["rep", "engine", "status"]):
+        if table := blocks.read_block(span, ("rep", "engine", "status").__contains__):
             rep, engine, status = (column.to_numpy() for column in table.columns)
-            found |= set(rep[(engine == "laplace") & (status == "ok") & (rep <= reps)].tolist())
+            found |= set(
+                rep[(engine == "laplace") & (status == "ok") & (rep <= cell.reps)].tolist()
+            )
     return sorted(found)[:count]
 
 
-def unaudited(folder: ResultsFolder, cell: ListedCell, reps: int) -> list[int]:
-    gaps = folder.blocks(cell.audit.key).cover(reps)[1] if cell.audit else []
-    return [rep for rep in audited(folder, cell, reps) if any(rep in gap.reps for gap in gaps)]
+def unaudited(folder: ResultsFolder, cell: ListedCell) -> list[int]:
+    gaps = folder.blocks(cell.audit.key).cover(cell.reps)[1] if cell.audit else []
+    return [rep for rep in audited(folder, cell) if any(rep in gap.reps for gap in gaps)]

@@ -9,16 +9,17 @@ import shutil
 import signal
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from prestudy.errors import RunError
 from prestudy.pipeline.exits import reporting_errors
-from prestudy.pipeline.plan import load_study, plan_run
+from prestudy.pipeline.plan import Plan, load_study, plan_run
 from prestudy.pipeline.request import Request
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
-from prestudy.pipeline.sizing import COMPILING, Cost, Sizing, summary_cost
+from prestudy.pipeline.sizing import COMPILING, Cost, Sizing, rows_in_rep, summary_cost
 from prestudy.store.folder import ResultsFolder, Stage
 
 
@@ -28,55 +29,84 @@ class Controller:
     ) -> None:
         with reporting_errors():
             self.request = request = Request.current(config_files, overrides)
-            study = load_study(Path(request.study), request.changes)
+            self._study = study = load_study(Path(request.study), request.changes)
             if request.digest not in (None, study.digest):
                 raise RunError(f"{study.path} was edited after it was loaded; start again")
-            self.plan = plan = plan_run(
-                study, Path(), Sizing(**request.sizing) if request.sizing else sizing
-            )
+            self._sizing = Sizing(**request.sizing) if request.sizing else sizing
+            plan = plan_run(study, Path(), self._sizing)
             lacking = {
-                "compiled": lacks_stan(s.fit for s in plan.specs.values()),
-                "kernels": lacks_kernels(),
+                "compiled": lacks_stan(plan.settings),
+                "kernels": lacks_kernels(plan.settings),
             }
-        scratch = plan.folder.scratch(request.run_id)
-        # The inputs of the rules `fit`, `audit`, `tables`, `figures` and `all`.
-        self.programs = [str(scratch / name) for name, is_lacking in lacking.items() if is_lacking]
-        self.fits_by_key: dict[str, list[str]] = {key: [] for key in plan.specs}
-        for job in plan.jobs:
-            self.fits_by_key[job.key].append(str(scratch / f"fit-{job.key}-{job.span}"))
-        self.fits = [marker for markers in self.fits_by_key.values() for marker in markers]
-        self.audits = [str(scratch / f"audit-{key}") for key in plan.audits]
-        self.tables = [str(scratch / "tables")] if plan.make_tables else []
-        self.targets = [str(scratch / "figures")] if plan.make_figures else []
+        self.scratch = plan.folder.scratch(request.run_id)
+        self._rounds: list[Plan] = []
+        self._costs: dict[str, Cost] = {}
+        self._fits_by_key: dict[str, list[str]] = defaultdict(list)
+        self._add_round(plan)
+        # The inputs of the rules `fit`, `figures` and `all`.
+        self.programs = [self._marker(name) for name, is_lacking in lacking.items() if is_lacking]
+        self.tables = [self._marker("tables")] if plan.make_tables else []
+        self.targets = [self._marker("figures")] if plan.make_figures else []
         # For `snakemake --report`.
         self.finished = [] if plan.make_figures else _shown_in_report(plan.folder)
-        self._costs = {(job.key, *map(str, job.span)): job.cost for job in plan.jobs}
-        rows = max(len(spec.truth) + len(spec.estimands) for spec in plan.specs.values())
+        rows = max(map(rows_in_rep, plan.specs.values()))
         self._summary_cost = summary_cost(len(study.cells), study.reps, rows)
+
+    def round(self, number: int) -> Plan:
+        """A later one is planned when it is first asked for, from what the earlier ones stored."""
+        if number == len(self._rounds):
+            with reporting_errors():
+                self._add_round(plan_run(self._study, Path(), self._sizing))
+            self._write_round()
+        return self._rounds[number]
+
+    def fits(self, number: int) -> list[str]:
+        return [self._marker(f"fit-{job.key}-{job.span}") for job in self.round(number).jobs]
+
+    def fits_of_cell(self, key: str) -> list[str]:
+        return self._fits_by_key[key]
+
+    def audits(self, number: int) -> list[str]:
+        return [self._marker(f"audit-{key}") for key in self.round(number).audits]
 
     def cost(self, rule: str, wildcards: Mapping[str, str]) -> Cost:
         if rule == "fit":
-            return self._costs[wildcards["key"], wildcards["first"], wildcards["last"]]
+            return self._costs["{key}-{first}-{last}".format_map(wildcards)]
         if rule == "audit":
-            return self.plan.audits[wildcards["key"]]
+            return self._rounds[-1].audits[wildcards["key"]]
         return COMPILING if rule in ("compile", "kernels") else self._summary_cost
 
     def start(self) -> None:
         """Take the results folder, and write what the jobs will read instead of the study file."""
-        folder = self.plan.folder
+        plan = self._rounds[0]
         if self.request.is_launched:
             threading.Thread(target=_interrupt_when_input_ends, daemon=True).start()
         with reporting_errors():
-            self._lock = folder.lock()
-            scratch = folder.scratch(self.request.run_id)
-            shutil.rmtree(scratch.parent, ignore_errors=True)
-            scratch.mkdir(parents=True)
-            for key, spec in self.plan.all_specs.items():
-                folder.blocks(key).write_spec(spec)
-            self.plan.manifest.write(folder)
+            self._lock = plan.folder.lock()
+            shutil.rmtree(self.scratch.parent, ignore_errors=True)
+            self.scratch.mkdir(parents=True)
+            for key, spec in plan.all_specs.items():
+                plan.folder.blocks(key).write_spec(spec)
+            self._write_round()
 
     def finish(self) -> None:
-        shutil.rmtree(self.plan.folder.scratch(self.request.run_id), ignore_errors=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _marker(self, name: str) -> str:
+        return str(self.scratch / name)
+
+    def _add_round(self, plan: Plan) -> None:
+        self._rounds.append(plan)
+        for job, marker in zip(plan.jobs, self.fits(len(self._rounds) - 1), strict=True):
+            self._costs[f"{job.key}-{job.span}"] = job.cost
+            self._fits_by_key[job.key].append(marker)
+
+    def _write_round(self) -> None:
+        plan = self._rounds[-1]
+        plan.manifest.write(plan.folder)
+        # For the progress bar: a byte for each fit.
+        with (self.scratch / "planned").open("ab") as planned:
+            planned.truncate(sum(own.fits for own in self._rounds))
 
 
 def _shown_in_report(folder: ResultsFolder) -> list[tuple[str, str]]:

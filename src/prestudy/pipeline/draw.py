@@ -1,27 +1,57 @@
 """The job that draws a run's figures from its tables."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.manifest import Manifest
 from prestudy.pipeline.results import Results
-from prestudy.report.grid import Grid
+from prestudy.report.evidence_figures import MAX_CELLS, EvidenceView, evidence_figures
+from prestudy.report.grid import Grid, spread
 from prestudy.report.run_figures import run_figures
 from prestudy.report.run_view import MAX_FOCAL, RunView
 from prestudy.report.saving import save_figure
+from prestudy.report.text import replications, sentences, shown
 from prestudy.store.files import read_json
 from prestudy.store.folder import ResultsFolder
+from prestudy.study.study import cell_label
+from prestudy.summaries.trajectories import as_arrays
 
 
 def draw(folder: ResultsFolder) -> None:
     manifest = Manifest.read(folder)
-    made = []
-    for name, figure in run_figures(_view(Results(folder.path), manifest)):
+    results, made = Results(folder.path), []
+    if manifest.is_sequential:
+        figures = evidence_figures(_evidence_view(results, manifest))
+    else:
+        figures = run_figures(_view(results, manifest))
+    for name, figure in figures:
         made += save_figure(figure, folder.path / "figures", name)
     folder.record("figures", manifest.figures_fingerprint(), made)
+
+
+def _evidence_view(results: Results, manifest: Manifest) -> EvidenceView:
+    places = list({cell_label(cell.place): cell for cell in manifest.cells}.items())
+    cells = []
+    for label, listed in spread(places, MAX_CELLS):
+        assert listed.monitoring
+        filters = [(axis, "==", value) for axis, value in listed.place.items()]
+        table = pq.read_table(results.folder / "trajectories.parquet", filters=filters or None)
+        cells.append((shown(label.replace("=", " = ")), as_arrays(table, listed.monitoring)))
+    flagged = sum(cell.flagged.sum() for _, cell in cells)
+    failed = sum(np.isnan(cell.log_bf10).sum() for _, cell in cells)
+    note = sentences(
+        f"Only {len(cells)} of the {len(places):,} cells are shown." * (len(cells) < len(places)),
+        f"\n{replications([cell.reps for cell in manifest.cells])}, so a share's Monte Carlo error",
+        f"is at most {0.5 / math.sqrt(min(cell.reps for cell in manifest.cells)):.1%}.",
+        f"{flagged:,} looks' fits are flagged and {failed:,} failed." * ("n" in manifest.axes),
+    )
+    return EvidenceView(cells, [entry.boundary for entry in manifest.solve if entry.boundary], note)
 
 
 def size_axis(cells: Sequence[Mapping[str, Any]]) -> str | None:
@@ -56,7 +86,7 @@ def _view(results: Results, manifest: Manifest) -> RunView:
     estimands = {item for cell in cells for item in cell["spec"].get("estimands", {}).items()}
     return RunView(
         axes=manifest.axes,
-        reps=manifest.reps,
+        reps=[cell.reps for cell in manifest.cells],
         goals=[cell.goals for cell in manifest.cells],
         focal=focal,
         power=results.power,

@@ -14,7 +14,7 @@ def fit_block(blocks: Blocks, span: Span, progress: Path) -> None:
         store_block(blocks, span, _Ticker(ticks.write, len(span.reps)))
 
 
-def store_block(blocks: Blocks, span: Span, tick: Callable[[], object] = str) -> None:
+def store_block(blocks: Blocks, span: Span, tick: Callable[[int], object] = str) -> None:
     if blocks.has(span):
         return
     from prestudy.pipeline.replicate import replicate
@@ -33,8 +33,8 @@ class _Ticker:
     def __init__(self, write: Callable[[bytes], object], total: int) -> None:
         self._write, self._left, self._unwritten, self._due = write, total, 0, 0.0
 
-    def __call__(self) -> None:
-        self._left, self._unwritten = self._left - 1, self._unwritten + 1
+    def __call__(self, done: int) -> None:
+        self._left, self._unwritten = self._left - done, self._unwritten + done
         if not self._left or time.monotonic() > self._due:
             self._write(b"." * self._unwritten)
             self._unwritten, self._due = 0, time.monotonic() + 0.2

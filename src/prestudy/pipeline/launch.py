@@ -12,15 +12,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from prestudy.errors import RunError
-from prestudy.pipeline.plan import Plan
+from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.pipeline.request import Request
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.venue import Venue
 from prestudy.resources import ROOT
 from prestudy.study.study import Study
 
-# Is told what the run is doing, and how many fits are done.
-Watcher = Callable[[str, int], None]
+# Is told what the run is doing, and how many fits are done of how many.
+Watcher = Callable[[str, int, int], None]
 
 _POLL_SECONDS = 0.2
 _WIND_DOWN_SECONDS = 30
@@ -52,27 +52,28 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
             output.seek(0)
             raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
     # Options such as --dry-run end Snakemake well and leave an earlier study's tables.
-    if not plan.folder.is_current("figures", plan.manifest.figures_fingerprint()):
+    manifest = (plan if plan.is_final else plan_run(study, directory)).manifest
+    if not plan.folder.is_current("figures", manifest.figures_fingerprint()):
         raise RunError("Snakemake ended without making this study's tables and figures")
 
 
 def _follow(
     workflow: "subprocess.Popen[bytes]", plan: Plan, request: Request, watch: Watcher
 ) -> None:
-    settings = {spec.fit for spec in plan.specs.values()}
-    progress = plan.folder.scratch(request.run_id) / "progress"
-    done = 0
+    scratch, settings = plan.folder.scratch(request.run_id), plan.settings
+    done, total = 0, plan.fits
     while workflow.poll() is None:
         with suppress(FileNotFoundError):
-            done = min(progress.stat().st_size, plan.fits)
-        if done == plan.fits:
-            watch(
-                f"{'Auditing, then making' if plan.audits else 'Making'} tables and figures", done
-            )
+            total = max((scratch / "planned").stat().st_size, total)
+            done = min((scratch / "progress").stat().st_size, total)
+        stage = "Fitting" if settings else "Simulating"
+        if done == total:
+            stage = "Auditing, then summarising" if plan.audits else "Summarising"
         elif not done and lacks_stan(settings):
-            watch("Setting up Stan (once, 2 to 3 minutes)", done)
-        else:
-            watch("Compiling (once, a minute)" if not done and lacks_kernels() else "Fitting", done)
+            stage = "Setting up Stan (once, 2 to 3 minutes)"
+        elif not done and lacks_kernels(settings):
+            stage = "Compiling (once, a minute)"
+        watch(stage, done, total)
         with suppress(subprocess.TimeoutExpired):
             workflow.wait(_POLL_SECONDS)
 

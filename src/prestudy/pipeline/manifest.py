@@ -1,61 +1,65 @@
 """The current study, as the jobs that make tables and figures see it."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
+
+from pydantic import BaseModel
 
 from prestudy.store.files import digest, read_json, write_json
 from prestudy.store.fingerprints import figure_code, table_code
 from prestudy.store.folder import ResultsFolder
 from prestudy.study.goals import Goal
+from prestudy.study.plans import Monitoring
+from prestudy.study.solving import Solve
 from prestudy.study.study import Coordinate, cell_label
 
 
-class ListedAudit(NamedTuple):
+class ListedAudit(BaseModel, frozen=True):
     # Of the same cell on the `stan` engine.
     key: str
     fits: int
 
 
-@dataclass(frozen=True)
-class ListedCell:
+class ListedCell(BaseModel, frozen=True):
     coordinates: dict[str, Coordinate]
     key: str
+    reps: int
     goals: dict[str, Goal]
     # For the `laplace` engine.
     audit: ListedAudit | None = None
+    # For a Bayes factor design.
+    monitoring: Monitoring | None = None
 
     @property
     def label(self) -> str:
         return cell_label(self.coordinates)
 
+    @property
+    def place(self) -> dict[str, Coordinate]:
+        """The coordinates, but for a model's look."""
+        return {a: v for a, v in self.coordinates.items() if a != "n" or not self.monitoring}
+
     def described(self) -> dict[str, Any]:
-        goals = {
-            name: g.model_dump(mode="json", exclude_none=True) for name, g in self.goals.items()
-        }
-        audit = {"audit": self.audit._asdict()} if self.audit else {}
-        return {"coordinates": self.coordinates, "key": self.key, "goals": goals, **audit}
+        return self.model_dump(mode="json", exclude_none=True)
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(BaseModel, frozen=True):
     name: str
-    reps: int
     axes: dict[str, list[Coordinate]]
     cells: list[ListedCell]
+    solve: list[Solve] = []
+
+    @property
+    def reps(self) -> int:
+        """The most that a cell has."""
+        return max(cell.reps for cell in self.cells)
+
+    @property
+    def is_sequential(self) -> bool:
+        return self.cells[0].monitoring is not None
 
     @classmethod
     def read(cls, folder: ResultsFolder) -> Self:
-        content = read_json(folder.manifest)
-        cells = [
-            ListedCell(
-                cell["coordinates"],
-                cell["key"],
-                {name: Goal.model_validate(goal) for name, goal in cell["goals"].items()},
-                ListedAudit(**cell["audit"]) if "audit" in cell else None,
-            )
-            for cell in content["cells"]
-        ]
-        return cls(content["name"], content["reps"], content["axes"], cells)
+        return cls.model_validate(read_json(folder.manifest))
 
     def write(self, folder: ResultsFolder) -> None:
         write_json(folder.manifest, self._content())
@@ -67,4 +71,4 @@ class Manifest:
         return digest([self.tables_fingerprint(), figure_code()])
 
     def _content(self) -> dict[str, Any]:
-        return vars(self) | {"cells": [cell.described() for cell in self.cells]}
+        return self.model_dump(mode="json", exclude_none=True)

@@ -11,13 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.engines.core.deviance import reml
-from prestudy.engines.core.elimination import assemble
-from prestudy.engines.structure import Structure, new_roots, new_unknowns, new_workspace
 from prestudy.engines.terms import make_terms
 from prestudy.errors import InputError
-from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
+from prestudy.model.model import Layout, lay_out
 from prestudy.pipeline.pilot_fit import PilotFit
+from prestudy.pipeline.standard_errors import fixed_errors
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design
@@ -57,7 +55,11 @@ class Information:
 
     @cached_property
     def _values(self) -> dict[str, Any]:
-        return self.pilot.parameters["median"].to_dict()
+        """The correlations' means, unlike their medians, are sure to be possible together."""
+        table = self.pilot.parameters.fillna(0)
+        return (
+            table["estimate"].where(table.index.str.startswith("cor_"), table["median"]).to_dict()
+        )
 
     @cached_property
     def _pilot_errors(self) -> np.ndarray:
@@ -75,18 +77,8 @@ class Information:
 
     def _errors(self, layout: Layout) -> np.ndarray:
         """By generalised least squares, with the pilot's SDs and without priors."""
-        structure = Structure(layout, n_cuts=0)
-        tiers = structure.tiers
-        roots, work = new_roots(tiers), new_workspace(tiers)
-        means = self.pilot.parameters["estimate"].fillna(0).to_dict()
-        for root, grouping in zip(roots, structure.groupings, strict=True):
-            sds = np.array([self._values[name] for name in sd_names(grouping)])
-            root[: len(sds), : len(sds)] = sds[:, None] * correlation_root(grouping, means)
-        weights = self._row_information * np.bincount(structure.distinct[0])
-        assemble(tiers, structure.entries, weights, 0 * weights, 1.0, work.matrix)
-        found = reml(tiers, work, 1.0, roots, new_unknowns(tiers))
+        errors = fixed_errors(layout, self._values, self._row_information)
         # An ordinal model's thresholds all move with its first column.
         names = layout.matrices.fixed.names
         positions = [names.index(name) if name in names else 0 for name in self.effects]
-        with np.errstate(invalid="ignore"):
-            return np.nan_to_num(np.sqrt(found.fixed_matrix.diagonal())[positions], nan=np.inf)
+        return np.nan_to_num(errors[positions], nan=np.inf)

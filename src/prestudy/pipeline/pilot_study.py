@@ -146,8 +146,9 @@ def _study_text(
 ) -> str:
     model = pilot.problem.layout.model
     size_axis, pilot_size = "n_" + re.sub(r"\W", "_", unit), design["units"][unit]["n"]
+    cycle = validate(Design, design, {}).cycle(unit)
     design["units"][unit]["n"] = size_axis
-    sizes = [_whole_cycles(design, unit, factor * pilot_size) for factor in (1, 2, 4)]
+    sizes = [math.ceil(factor * pilot_size / cycle) * cycle for factor in (1, 2, 4)]
     axes = {
         name: f"effect_{at}" if len(effects) > 1 else "effect" for at, name in enumerate(effects, 1)
     }
@@ -174,16 +175,6 @@ def _study_text(
         estimands=f"\nestimands:\n{_block(estimands)}\n" if estimands else "",
         goals="\n".join(_goal_line(name, axis, effects[name]) for name, axis in axes.items()),
     )
-
-
-def _whole_cycles(design: dict[str, Any], unit: str, size: int) -> int:
-    """Rounded up, so that every condition has its full share of the unit."""
-    cycle = math.prod(
-        sum(factor.get("allocation") or [1] * len(factor.get("levels") or factor["values"]))
-        for factor in design["factors"].values()
-        if factor.get("between") == unit or unit in factor.get("counterbalance", ())
-    )
-    return math.ceil(size / cycle) * cycle
 
 
 def _truth_line(pilot: PilotFit, name: str, axes: Mapping[str, str]) -> str:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from prestudy.pipeline.auditing import unaudited
 from prestudy.pipeline.manifest import ListedAudit, ListedCell, Manifest
+from prestudy.pipeline.rounds import reps_for_now
 from prestudy.pipeline.sizing import Cost, Sizing, fit_cost, most_in_block, split
 from prestudy.simulation.check import check_study
 from prestudy.store.blocks import Span, describe_spec
 from prestudy.store.files import digest
 from prestudy.store.folder import ResultsFolder
-from prestudy.study.spec import Spec
+from prestudy.study.evidence import AnySpec
+from prestudy.study.spec import FitSettings, Spec
 from prestudy.study.study import Study, read_study
 
 # Unless the study says otherwise: for each cell, and in all.
@@ -31,10 +33,13 @@ class Plan:
     folder: ResultsFolder
     manifest: Manifest
     # By key. Cells that resolve alike share one.
-    specs: dict[str, Spec]
-    # Those, and the ones that the audit compares them with.
-    all_specs: dict[str, Spec]
+    specs: dict[str, AnySpec]
+    reps: dict[str, int]
+    # Those specs, and the ones that the audit compares them with.
+    all_specs: dict[str, AnySpec]
     jobs: list[Job]
+    # Whether no cell's replications may still rise once those jobs are done.
+    is_final: bool
     # By key, the cells whose audit may lack a fit.
     audits: dict[str, Cost]
     make_tables: bool
@@ -43,6 +48,19 @@ class Plan:
     @property
     def fits(self) -> int:
         return sum(len(job.span.reps) for job in self.jobs)
+
+    @property
+    def stored(self) -> int:
+        return sum(self.reps.values()) - self.fits
+
+    @property
+    def settings(self) -> set[FitSettings]:
+        return {spec.fit for spec in self.specs.values() if isinstance(spec, Spec)}
+
+    def used_files(self) -> list[Path]:
+        """The specs and blocks."""
+        reps = {cell.audit.key: cell.reps for cell in self.manifest.cells if cell.audit} | self.reps
+        return [file for key in reps for file in self.folder.blocks(key).used_files(reps[key])]
 
 
 def load_study(path: Path, changes: Iterable[str] = ()) -> Study:
@@ -55,33 +73,53 @@ def load_study(path: Path, changes: Iterable[str] = ()) -> Study:
 def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
     """Reads the results folder, and writes nothing."""
     folder = ResultsFolder(directory / "results" / study.name)
-    keyed = [(digest(describe_spec(cell.spec)), cell) for cell in study.cells]
-    specs = {key: cell.spec for key, cell in keyed}
-    exact = {key: spec.on_stan() for key, spec in specs.items() if spec.fit.engine == "laplace"}
-    exact_keys = {key: digest(describe_spec(spec)) for key, spec in exact.items()}
-    usual = max(_AUDITED_IN_CELL, math.ceil(_AUDITED_IN_STUDY / max(len(exact), 1)))
-    cells = [
-        ListedCell(
-            cell.coordinates,
-            key,
-            cell.goals,
-            ListedAudit(
-                exact_keys[key], min(usual if cell.audit is None else cell.audit, study.reps)
-            )
-            if key in exact
-            else None,
-        )
-        for key, cell in keyed
+    keys = [digest(describe_spec(cell.spec)) for cell in study.cells]
+    specs = {key: cell.spec for key, cell in zip(keys, study.cells, strict=True)}
+    counts = [
+        reps_for_now(folder.blocks(key), cell, study.precision)
+        if study.precision
+        else (study.reps, True)
+        for key, cell in zip(keys, study.cells, strict=True)
     ]
-    axes = {axis: list(values) for axis, values in study.axes.items()}
-    manifest = Manifest(study.name, study.reps, axes, cells)
-    gaps = [(key, gap) for key in specs for gap in folder.blocks(key).cover(study.reps)[1]]
-    jobs = _jobs(gaps, specs, sizing)
+    exact = {
+        key: spec.on_stan()
+        for key, spec in specs.items()
+        if isinstance(spec, Spec) and spec.fit.engine == "laplace"
+    }
+    exact_keys = {key: digest(describe_spec(spec)) for key, spec in exact.items()}
+    manifest = _manifest(study, keys, [count for count, _ in counts], exact_keys)
+    reps = {cell.key: cell.reps for cell in sorted(manifest.cells, key=lambda cell: cell.reps)}
+
+    gaps = [(key, gap) for key in specs for gap in folder.blocks(key).cover(reps[key])[1]]
+    jobs, is_final = _jobs(gaps, specs, sizing), all(is_final for _, is_final in counts)
     make_tables = bool(jobs) or not folder.is_current("tables", manifest.tables_fingerprint())
     make_figures = make_tables or not folder.is_current("figures", manifest.figures_fingerprint())
     audits = _audits(folder, manifest, exact, {job.key for job in jobs}) if make_tables else {}
     all_specs = specs | {exact_keys[key]: spec for key, spec in exact.items()}
-    return Plan(folder, manifest, specs, all_specs, jobs, audits, make_tables, make_figures)
+    return Plan(
+        folder, manifest, specs, reps, all_specs, jobs, is_final, audits, make_tables, make_figures
+    )
+
+
+def _manifest(
+    study: Study, keys: list[str], reps: list[int], exact_keys: dict[str, str]
+) -> Manifest:
+    usual = max(_AUDITED_IN_CELL, math.ceil(_AUDITED_IN_STUDY / max(len(exact_keys), 1)))
+    cells = []
+    for cell, key, count in zip(study.cells, keys, reps, strict=True):
+        audited = min(usual if cell.audit is None else cell.audit, count)
+        cells.append(
+            ListedCell(
+                coordinates=cell.coordinates,
+                key=key,
+                reps=count,
+                goals=cell.goals,
+                audit=ListedAudit(key=exact_keys[key], fits=audited) if key in exact_keys else None,
+                monitoring=cell.monitoring,
+            )
+        )
+    axes = {axis: list(values) for axis, values in study.axes.items()}
+    return Manifest(name=study.name, axes=axes, cells=cells, solve=list(study.solve))
 
 
 def _audits(
@@ -90,15 +128,13 @@ def _audits(
     counts = {
         cell.key: cell.audit.fits
         for cell in manifest.cells
-        if cell.audit
-        and cell.audit.fits
-        and (cell.key in unfinished or unaudited(folder, cell, manifest.reps))
+        if cell.audit and cell.audit.fits and (cell.key in unfinished or unaudited(folder, cell))
     }
     per_fit = _fit_costs({key: exact[key] for key in counts})
     return {key: per_fit[key].times(count) for key, count in counts.items()}
 
 
-def _fit_costs(specs: dict[str, Spec]) -> dict[str, Cost]:
+def _fit_costs(specs: dict[str, AnySpec]) -> dict[str, Cost]:
     # Cells that differ only in their truth cost the same.
     shapes = {key: spec.model_dump_json(exclude={"truth"}) for key, spec in specs.items()}
     costs = {
@@ -107,17 +143,15 @@ def _fit_costs(specs: dict[str, Spec]) -> dict[str, Cost]:
     return {key: costs[shape] for key, shape in shapes.items()}
 
 
-def _jobs(gaps: list[tuple[str, Span]], specs: dict[str, Spec], sizing: Sizing) -> list[Job]:
+def _jobs(gaps: list[tuple[str, Span]], specs: dict[str, AnySpec], sizing: Sizing) -> list[Job]:
     per_fit = _fit_costs({key: specs[key] for key, _ in gaps})
     length = sizing.job_seconds(sum(per_fit[key].seconds * len(gap.reps) for key, gap in gaps))
+    sizes = {
+        key: min(sizing.block_size or length / cost.seconds, most_in_block(specs[key], cost))
+        for key, cost in per_fit.items()
+    }
     return [
         Job(key, span, per_fit[key].times(len(span.reps)))
         for key, gap in gaps
-        for span in split(
-            gap,
-            min(
-                sizing.block_size or length / per_fit[key].seconds,
-                most_in_block(specs[key], per_fit[key]),
-            ),
-        )
+        for span in split(gap, sizes[key])
     ]

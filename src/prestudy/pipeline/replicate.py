@@ -1,8 +1,9 @@
 """A cell's replications: simulate, fit, summarise."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 
 from prestudy.engines.fitting import fit_problem
@@ -14,14 +15,26 @@ from prestudy.model.priors import resolve_priors
 from prestudy.simulation.response import Simulator
 from prestudy.simulation.streams import Streams
 from prestudy.store.estimates import DataDigests, Outcome, tabulate
+from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
 
 # The replications of a design without drawn parts share one layout.
 _check_fixed_effects = lru_cache(maxsize=1)(check_fixed_effects)
 
 
-def replicate(spec: Spec, reps: Iterable[int], tick: Callable[[], object] = str) -> pa.Table:
-    """The rows of a block. Data that cannot be fitted give failed rows. Calls `tick` after each."""
+def replicate(spec: AnySpec, reps: Sequence[int], tick: Callable[[int], object] = str) -> pa.Table:
+    """The rows of a block. `tick` is told how many more replications are done."""
+    if isinstance(spec, Spec):
+        return _fit_each(spec, reps, tick)
+    from prestudy.bayes.trajectories import simulate_trajectories
+
+    table = simulate_trajectories(spec, np.array(reps))
+    tick(len(reps))
+    return table
+
+
+def _fit_each(spec: Spec, reps: Sequence[int], tick: Callable[[int], object]) -> pa.Table:
+    """Data that cannot be fitted give failed rows."""
     names = [*lay_out(spec.fitted, spec.design.example_row()).parameters, *spec.estimands]
     simulator, digests, outcomes = Simulator(spec), DataDigests(), []
     for rep in reps:
@@ -41,5 +54,5 @@ def replicate(spec: Spec, reps: Iterable[int], tick: Callable[[], object] = str)
             problem = Problem(layout, response, priors, spec.fitted_estimands)
             fit = fit_problem(problem, spec.fit, Streams(spec.seed, rep).seed_for("fit"))
         outcomes.append(Outcome(rep, digest, truth, fit.without_draws()))
-        tick()
+        tick(1)
     return tabulate(names, outcomes)

@@ -28,8 +28,19 @@ class Results:
     @cached_property
     def audit(self) -> pd.DataFrame | None:
         """None unless some cell uses the `laplace` engine."""
-        path = self.folder / "audit.csv"
-        return read_table(path) if path.exists() else None
+        return self._optional("audit.csv")
+
+    @cached_property
+    def solved(self) -> pd.DataFrame | None:
+        return self._optional("solved.csv")
+
+    @cached_property
+    def evidence(self) -> pd.DataFrame | None:
+        return self._optional("evidence.csv")
+
+    @cached_property
+    def trajectories(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "trajectories.parquet")
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -40,3 +51,6 @@ class Results:
         names = list(self.width["parameter"].unique())
         others = ("Intercept", "sd_", "cor_", "sigma", "shape")
         return [name for name in names if not name.startswith(others)][:3] or names[:1]
+
+    def _optional(self, name: str) -> pd.DataFrame | None:
+        return read_table(self.folder / name) if (self.folder / name).exists() else None

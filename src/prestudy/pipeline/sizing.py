@@ -10,6 +10,7 @@ from prestudy.model.nesting import block_sizes
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
 from prestudy.store.blocks import Span
+from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
 
 # A job holds its block's rows in memory.
@@ -69,8 +70,10 @@ class Cost:
 COMPILING = Cost(seconds=200, megabytes=2500)
 
 
-def fit_cost(spec: Spec) -> Cost:
-    """Of one fit, within a factor of about three."""
+def fit_cost(spec: AnySpec) -> Cost:
+    """Of one replication, within a factor of about three."""
+    if not isinstance(spec, Spec):
+        return Cost(4e-6 * len(spec.looks), 800)
     matrices = lay_out(
         spec.fitted, build_rows(spec.design, Streams(spec.seed, 1), True).table
     ).matrices
@@ -111,15 +114,20 @@ def _stan_cost(spec: Spec, matrices: Matrices) -> Cost:
     return Cost(seconds, megabytes + 6e-5 * sampled * spec.fit.draws)
 
 
-def summary_cost(cells: int, reps: int, parameters: int) -> Cost:
+def summary_cost(cells: int, reps: int, parameters: float) -> Cost:
     """Of the tables or the figures. They hold one cell's rows at a time."""
     return Cost(
         60 + 0.1 * cells + 1e-5 * cells * reps * parameters, 1200 + 2e-3 * reps * parameters
     )
 
 
-def most_in_block(spec: Spec, per_fit: Cost) -> float:
-    by_memory = MAX_BLOCK_ROWS / (len(spec.truth) + len(spec.estimands))
+def rows_in_rep(spec: AnySpec) -> float:
+    """In rows of estimates, which are some twenty times the size of a trajectory's."""
+    return len(spec.truth) + len(spec.estimands) if isinstance(spec, Spec) else len(spec.looks) / 20
+
+
+def most_in_block(spec: AnySpec, per_fit: Cost) -> float:
+    by_memory = MAX_BLOCK_ROWS / rows_in_rep(spec)
     return min(
         by_memory, _WORST_SECONDS / per_fit.worst_seconds if per_fit.worst_seconds else math.inf
     )

@@ -15,11 +15,11 @@ def power_so_far(plan: Plan) -> pd.DataFrame:
     manifest, rows = plan.manifest, []
     for listed in manifest.cells:
         blocks = plan.folder.blocks(listed.key)
-        table, stored = blocks.read_stored(manifest.reps, power.needs_quantiles(listed.goals))
+        table, stored = blocks.read_stored(listed.reps, power.needs_quantiles(listed.goals))
         cell = CellEstimates(table, stored)
-        counts = {DONE: stored, MISSING: manifest.reps - stored, "flagged": 0, "failed": 0}
+        counts = {DONE: stored, MISSING: listed.reps - stored, "flagged": 0, "failed": 0}
         found = [{"goal": ""}]
-        if stored:
+        if stored and plan.settings:
             counts |= cell.counts
             found = power.power_rows(cell, listed.goals) or found
         rows += [listed.coordinates | counts | row for row in found]

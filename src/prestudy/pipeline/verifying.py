@@ -13,6 +13,7 @@ from prestudy.engines.record import PROBABILITIES
 from prestudy.pipeline.replicate import replicate
 from prestudy.pipeline.setup import set_up
 from prestudy.store.archive import Archive
+from prestudy.study.evidence import read_spec
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
 
@@ -26,17 +27,31 @@ def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
     """Each chosen replication's label, and how it differs from the archive's."""
     results = archive.index()["results"]
     provenance = archive.json(f"{results}/provenance.json")
-    cells, reps = provenance["cells"], provenance["study"]["reps"]
-    total = len(cells) * reps
-    for position in sorted(random.Random(0).sample(range(total), min(count, total))):
-        cell, rep = cells[position // reps], position % reps + 1
-        place = cell["coordinates"] | {"rep": rep}
+    cells = provenance["cells"]
+    ends = np.cumsum([cell.get("reps", provenance["study"]["reps"]) for cell in cells])
+    for position in sorted(random.Random(0).sample(range(ends[-1]), min(count, ends[-1]))):
+        at = int(np.searchsorted(ends, position, side="right"))
+        rep, spec = position + 1 - int(ends[at - 1] if at else 0), read_spec(cells[at]["spec"])
+        place = cells[at]["coordinates"] | {"rep": rep}
         filters = [(column, "==", value) for column, value in place.items()]
-        with archive.file(f"{results}/estimates.parquet") as file:
+        name = "estimates" if isinstance(spec, Spec) else "trajectories"
+        with archive.file(f"{results}/{name}.parquet") as file:
             stored = pq.read_table(file, filters=filters, use_threads=False).to_pylist()
-        spec = Spec.model_validate(cell["spec"])
-        set_up(spec.fit)
-        yield cell_label(place), differences(stored, replicate(spec, [rep]).to_pylist())
+        if isinstance(spec, Spec):
+            set_up(spec.fit)
+        compare = differences if isinstance(spec, Spec) else _trajectory_differences
+        yield cell_label(place), compare(stored, replicate(spec, [rep]).to_pylist())
+
+
+def _trajectory_differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> list[str]:
+    if [row["n"] for row in stored] != [row["n"] for row in again]:
+        return ["the looks differ"]
+    return [
+        f"n={old['n']}: {column} was {old[column]:.4g}, and is now {new[column]:.4g}"
+        for old, new in zip(stored, again, strict=True)
+        for column in ("true_effect", "statistic", "log_bf10")
+        if not math.isclose(old[column], new[column], rel_tol=1e-5, abs_tol=2e-3)
+    ][:3]
 
 
 def differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> list[str]:

@@ -32,7 +32,7 @@ def is_truth_drawn(cells: CellPanels) -> bool:
 def intervals_figure(cells: CellPanels, is_sorted: bool) -> Figure:
     order = "sorted by lower bound" if is_sorted else "in order"
     sheet = cells.sheet(f"95% intervals of {cells.label}, {order}", cells.label)
-    last = cells.run.reps if is_sorted else min(cells.run.reps, _MAX_INTERVALS)
+    last = cells.run.most_reps if is_sorted else min(cells.run.most_reps, _MAX_INTERVALS)
     limits = (0.5 - 0.02 * last, 0.5 + 1.02 * last)
     ticks = round_ticks((1, last), 1.5, whole=True) if last > 1 else {1: "1"}
     x_label = "Rank of the lower bound" if is_sorted else "Replication"
@@ -43,9 +43,11 @@ def intervals_figure(cells: CellPanels, is_sorted: bool) -> Figure:
         panel.axes.set_xlim(limits)
         _draw_intervals(panel.axes, ordered, min(room, 2.0), is_drawn)
     text = "Each line is one replication's interval."
-    if cells.run.reps > _MAX_INTERVALS:
+    if cells.run.most_reps > _MAX_INTERVALS:
         which = "evenly spaced ranks" if is_sorted else "the first"
-        text += f" Only {_MAX_INTERVALS} of {cells.run.reps:,} replications are shown: {which}."
+        text += (
+            f" Only {_MAX_INTERVALS} of {cells.run.most_reps:,} replications are shown: {which}."
+        )
     return sheet.finish(cells.caption(text), _keys(cells, is_drawn))
 
 
@@ -58,7 +60,7 @@ def against_truth_figure(cells: CellPanels) -> Figure:
         ends = [rows["truth"].min(), rows["truth"].max()]
         panel.axes.plot(ends, ends, **TRUTH)
     text = "Each point is one replication; on the line, the estimate equals the truth."
-    if cells.run.reps > _MAX_POINTS:
+    if cells.run.most_reps > _MAX_POINTS:
         text += f" Only the first {_MAX_POINTS:,} replications are shown."
     return sheet.finish(cells.caption(text))
 

@@ -78,7 +78,7 @@ def _heatmap(run: RunView, grid: Grid, page: Page) -> Figure:
             panel.x_label, panel.x_has_names = run.axis_label(across), True
             panel.x_ticks = dict(enumerate(grid.value_labels(across))) if across else {}
             panel.y_ticks = dict(enumerate(grid.value_labels(down))) if down else {}
-            _fill(panel, grid, facet, rows, run.reps, " ± " if is_flat else "\n±")
+            _fill(panel, grid, facet, rows, run.most_reps, " ± " if is_flat else "\n±")
     scale = [Patch(color=_COLORS(step / 5), label=f"{step / 5:.1f}") for step in range(6)]
     figure = sheet.finish(goal_caption(run, grid, page, _explanation(run, grid, page)), scale)
     # Numbers rise up the page, but names are read from the top.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from prestudy.report.grid import Grid, Place
-from prestudy.report.text import counted, sentences, shown
+from prestudy.report.text import counted, replications, sentences, shown
 from prestudy.study.goals import Goal
 from prestudy.study.study import Coordinate
 
@@ -19,8 +19,8 @@ _MAX_PAGES = 4
 @dataclass(frozen=True)
 class RunView:
     axes: Mapping[str, Sequence[Coordinate]]
-    reps: int
     # For each cell, in the order of `itertools.product` over the axes.
+    reps: Sequence[int]
     goals: Sequence[Mapping[str, Goal]]
     # The parameters that goals are about.
     focal: Sequence[str]
@@ -39,6 +39,10 @@ class RunView:
     @cached_property
     def grid(self) -> Grid:
         return Grid.arrange(self.axes, self.size_axis)
+
+    @property
+    def most_reps(self) -> int:
+        return max(self.reps)
 
     def rows(self, table: pd.DataFrame, column: str, name: str) -> pd.DataFrame:
         """Of one goal or parameter, indexed by their cell's number."""
@@ -61,13 +65,14 @@ class RunView:
         """`text`, then what every figure must say."""
         cells = grid.cells()
         flagged, failed = self.doubts(cells)
+        fits = sum(self.reps[grid.number(cell)] for cell in cells)
         typical = [shown(n) for n in dict.fromkeys(parameters) if n and n in self.typical]
         return sentences(
             text,
             f"{', '.join(typical)}: for a typical unit, with group effects at 0." * bool(typical),
             grid.note(),
-            f"\n{counted(self.reps, 'replication')}{' per cell' * (len(self.goals) > 1)};",
-            f"of {counted(self.reps * len(cells), 'fit')}, {flagged:,} flagged and",
+            f"\n{replications(self.reps)};",
+            f"of {counted(fits, 'fit')}, {flagged:,} flagged and",
             f"{failed:,} failed.",
         )
 

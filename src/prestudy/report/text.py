@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from matplotlib.font_manager import FontProperties
@@ -65,7 +65,14 @@ def with_error(value: float, error: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = re.sub("y$", "ie", noun) + "s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def replications(counts: Sequence[int]) -> str:
+    """From each cell's."""
+    fewer = f"{min(counts):,} to " * (min(counts) < max(counts))
+    return fewer + counted(max(counts), "replication") + " per cell" * (len(counts) > 1)
 
 
 def sentences(*parts: str) -> str:

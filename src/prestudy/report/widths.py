@@ -48,7 +48,7 @@ def _bin_edges(cells: CellPanels) -> Floats:
     widths = _all_widths(cells)
     if len(widths):
         widths = widths.clip(max=3 * np.quantile(widths, 0.95))
-    return np.histogram_bin_edges(widths, 20 if cells.run.reps < 50 else 40)
+    return np.histogram_bin_edges(widths, 20 if cells.run.most_reps < 50 else 40)
 
 
 def _is_comparable(goal: Goal) -> bool:

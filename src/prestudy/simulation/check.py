@@ -20,6 +20,8 @@ def check_study(study: Study) -> None:
     """Refuse a study whose design cannot be fitted, or whose truth makes no valid data."""
     designs: set[str] = set()
     for cell in study.cells:
+        if not isinstance(cell.spec, Spec):
+            continue
         design = cell.spec.design.model_dump_json() + cell.spec.model.formula
         try:
             if design not in designs:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from prestudy.errors import RunError
 from prestudy.store.files import atomically, digest, read_json, write_json
-from prestudy.store.fingerprints import fitting_code, fitting_libraries
+from prestudy.store.fingerprints import fitting_code, fitting_libraries, test_code
+from prestudy.study.evidence import AnySpec, read_spec
 from prestudy.study.spec import Spec
 from prestudy.toolchain.cmdstan import choose_cmdstan
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 FORMAT_VERSION = 1
+FORMAT_METADATA = {"prestudy_format": str(FORMAT_VERSION)}
 _PARQUET_END = b"PAR1"
 
 
@@ -35,15 +38,22 @@ class Span(NamedTuple):
 
 
 @cache
-def _software(with_stan: bool) -> dict[str, Any]:
-    cmdstan = {"cmdstan": choose_cmdstan().version} if with_stan else {}
+def _software(engine: str | None) -> dict[str, Any]:
+    """For a simple test there is no engine."""
+    if engine is None:
+        return {
+            "code": test_code(),
+            **{name: fitting_libraries()[name] for name in ("numpy", "scipy")},
+        }
+    cmdstan = {"cmdstan": choose_cmdstan().version} if engine != "ml" else {}
     return {"code": fitting_code(), **cmdstan, **fitting_libraries()}
 
 
-def describe_spec(spec: Spec) -> dict[str, Any]:
+def describe_spec(spec: AnySpec) -> dict[str, Any]:
     """Everything that determines a cell's fits; its digest is the key."""
     resolved = spec.model_dump(mode="json", exclude_none=True)
-    return {"format": FORMAT_VERSION, "software": _software(spec.fit.is_bayesian), "spec": resolved}
+    software = _software(spec.fit.engine if isinstance(spec, Spec) else None)
+    return {"format": FORMAT_VERSION, "software": software, "spec": resolved}
 
 
 @dataclass(frozen=True)
@@ -55,15 +65,18 @@ class Blocks:
     def path(self, span: Span) -> Path:
         return self.folder / f"{span}.parquet"
 
-    def write_spec(self, spec: Spec) -> None:
+    def write_spec(self, spec: AnySpec) -> None:
         write_json(self.folder / "spec.json", describe_spec(spec))
 
-    def read_spec(self) -> Spec:
+    def described(self) -> dict[str, Any]:
+        return read_json(self.folder / "spec.json")
+
+    def read_spec(self) -> AnySpec:
         """Refuses if this installation would not give the key's numbers."""
-        stored = read_json(self.folder / "spec.json")
-        spec = Spec.model_validate(stored["spec"])
+        stored = self.described()
+        spec = read_spec(stored["spec"])
         if digest(describe_spec(spec)) != self.folder.name:
-            software = _software(spec.fit.is_bayesian)
+            software = describe_spec(spec)["software"]
             changed = [n for n, now in software.items() if stored["software"].get(n) != now]
             raise RunError(
                 f"the {' and '.join(changed) or 'spec'} changed after this job was planned. "
@@ -97,7 +110,7 @@ class Blocks:
         """`seconds` is how long the fits took."""
         import pyarrow.parquet as pq
 
-        metadata = table.schema.metadata | {b"fit_seconds": f"{seconds:.3f}"}
+        metadata = FORMAT_METADATA | {"fit_seconds": f"{seconds:.3f}"}
         with atomically(self.path(span)) as unfinished:
             pq.write_table(
                 table.replace_schema_metadata(metadata),
@@ -116,7 +129,7 @@ class Blocks:
         """Replications 1 to `reps`, each once, in order. A damaged block is set aside."""
         table, stored = self.read_stored(reps, with_quantiles)
         if stored < reps:
-            self._refuse(reps, reps - stored, with_quantiles)
+            self._refuse(reps, reps - stored)
         return table
 
     def read_some(self, reps: list[int], with_quantiles: bool) -> "pa.Table":
@@ -125,7 +138,7 @@ class Blocks:
 
         table = self.read_stored(reps[-1], with_quantiles)[0].filter(pc.field("rep").isin(reps))
         if missing := len(reps) - len(table["rep"].unique()):
-            self._refuse(reps[-1], missing, with_quantiles)
+            self._refuse(reps[-1], missing)
         return table
 
     def read_stored(self, reps: int, with_quantiles: bool) -> tuple["pa.Table", int]:
@@ -136,7 +149,7 @@ class Blocks:
 
         tables, stored, following = [], 0, 1
         for span in self.cover(reps)[0]:
-            table = self.read_block(span, _columns(with_quantiles))
+            table = self.read_block(span, lambda name: with_quantiles or name != "quantiles")
             if table is None:
                 continue
             rows_per_rep = len(table) // len(span.reps)
@@ -146,7 +159,7 @@ class Blocks:
             stored, following = stored + len(wanted), span.last + 1
         return pa.concat_tables(tables or [SCHEMA.empty_table()]), stored
 
-    def read_block(self, span: Span, columns: list[str]) -> "pa.Table | None":
+    def read_block(self, span: Span, wanted: Callable[[str], bool]) -> "pa.Table | None":
         """None if it is damaged."""
         import pyarrow as pa
         import pyarrow.parquet as pq
@@ -154,20 +167,17 @@ class Blocks:
         content = pa.BufferReader(self.path(span).read_bytes())
         try:
             file = pq.ParquetFile(content, page_checksum_verification=True)
-            return file.read(columns, use_threads=False)
+            return file.read(list(filter(wanted, file.schema_arrow.names)), use_threads=False)
         except (pa.ArrowInvalid, OSError):
             return None
 
-    def _refuse(self, reps: int, missing: int, with_quantiles: bool) -> NoReturn:
+    def set_aside_damaged(self, reps: int) -> None:
         for span in self.cover(reps)[0]:
-            if self.read_block(span, _columns(with_quantiles)) is None:
+            if self.read_block(span, lambda _: True) is None:
                 self.path(span).rename(self.path(span).with_suffix(".damaged"))
+
+    def _refuse(self, reps: int, missing: int) -> NoReturn:
+        self.set_aside_damaged(reps)
         raise RunError(
             f"{missing} fits in {self.folder} are missing or damaged; run again to make them"
         )
-
-
-def _columns(with_quantiles: bool) -> list[str]:
-    from prestudy.store.estimates import SCHEMA
-
-    return [name for name in SCHEMA.names if with_quantiles or name != "quantiles"]

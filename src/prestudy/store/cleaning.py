@@ -11,9 +11,8 @@ from prestudy.store.folder import ResultsFolder
 _OURS = re.compile(r"spec\.json|\d+-\d+\.(parquet|damaged)|\..+\.part")
 
 
-def unused_files(folder: ResultsFolder, keys: Collection[str], reps: int) -> list[Path]:
-    """Blocks of other cells, settings or code, and those wholly past `reps`."""
-    used = {file for key in keys for file in folder.blocks(key).used_files(reps)}
+def unused_files(folder: ResultsFolder, used: Collection[Path]) -> list[Path]:
+    """Blocks of other cells, settings or code, and those wholly past the replications."""
     stored = sorted(folder.path.glob("blocks/*/*"))
     return [file for file in stored if _OURS.fullmatch(file.name) and file not in used]
 

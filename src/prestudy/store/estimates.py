@@ -12,7 +12,7 @@ import pyarrow as pa
 from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Fit
 from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Table, is_factor
-from prestudy.store.blocks import FORMAT_VERSION
+from prestudy.store.blocks import FORMAT_METADATA
 
 _NUMBERS = (
     "estimate",
@@ -25,6 +25,10 @@ _NUMBERS = (
     "rhat",
     "ess_bulk",
     "ess_tail",
+    "log_bf10",
+    "log_bf10_mcse",
+    "log_below_0",
+    "log_above_0",
 )
 # So that a grid's axes may have the short names.
 _RENAMED = {"df": "test_df", "p": "p_value"}
@@ -39,7 +43,7 @@ SCHEMA = pa.schema(
     | dict.fromkeys(("truth", *_NUMBERS), pa.float64())
     | _OF_FIT
     | {"data_digest": pa.string(), "quantiles": pa.list_(pa.float64())},
-    metadata={"prestudy_format": str(FORMAT_VERSION)},
+    metadata=FORMAT_METADATA,
 )
 # Quantiles keep this many bits of the interquartile range; the zeros that follow compress away.
 _QUANTILE_BITS = 15

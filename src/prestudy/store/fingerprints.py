@@ -29,25 +29,27 @@ def fitting_code() -> str:
 
 
 @cache
+def test_code() -> str:
+    """Of the simple tests' trajectories."""
+    shared = ("model/distributions.py", "model/hypotheses.py", "simulation/streams.py")
+    return _code_digest(_files("bayes/*.py", "study/evidence.py", *shared))
+
+
+@cache
 def fitting_libraries() -> dict[str, str]:
     return {name: version(name) for name in _FITTING_LIBRARIES}
 
 
 def table_code() -> str:
-    patterns = (
-        "summaries/*.py",
-        "store/tables.py",
-        "store/provenance.py",
-        "pipeline/aggregate.py",
-        "pipeline/auditing.py",
-    )
-    return _code_digest(_files(*patterns))
+    jobs = ("aggregate", "answers", "auditing", "ceiling", "sequences")
+    stored = ("store/tables.py", "store/provenance.py", "study/plans.py")
+    return _code_digest(_files("summaries/*.py", *stored, *(f"pipeline/{job}.py" for job in jobs)))
 
 
 def figure_code() -> str:
-    return _code_digest(
-        _files("report/**/*.py", "study/goals.py", "pipeline/draw.py", "pipeline/results.py")
-    )
+    jobs = ("draw", "results", "reporting")
+    own = ("report/**/*.py", "report/templates/*", "study/goals.py")
+    return _code_digest(_files(*own, *(f"pipeline/{job}.py" for job in jobs)))
 
 
 @cache

@@ -7,7 +7,7 @@ import pandas as pd
 
 from prestudy.store.files import atomically
 
-_TEXT_COLUMNS = ("scenario", "goal", "parameter")
+_TEXT_COLUMNS = ("scenario", "goal", "parameter", "plan", "axis")
 # A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
 _LIKE_FORMULA = re.compile(r"(?![+-][0-9.]*\Z)[=+\-@'\t\r]")
 

@@ -1,5 +1,6 @@
 """The `design` section: who is measured on what."""
 
+import math
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
@@ -177,6 +178,15 @@ class Design(Section):
             require(parent not in line, "units are nested in a circle", "units", line[-1], "in")
             line.append(parent)
         return line
+
+    def cycle(self, unit: str) -> int:
+        """The fewest of the unit that give every condition its full share."""
+        shares = (
+            factor.allocation or [1] * len(factor.options)
+            for factor in self.factors.values()
+            if factor.between == unit or unit in (factor.counterbalance or ())
+        )
+        return math.prod(sum(own) // math.gcd(*own) for own in shares)
 
     def reference(self) -> Reference:
         factors = {name: factor.options for name, factor in self.factors.items()}

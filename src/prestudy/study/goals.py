@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 from prestudy.study.fields import Number, Section, require, require_known
 
 DEFAULT_LEVEL = 0.95
-CONDITIONS = ("above", "below", "excludes", "inside", "outside", "width_below", "sign")
+ON_INTERVAL = ("above", "below", "excludes", "inside", "outside", "width_below")
+CONDITIONS = (*ON_INTERVAL, "sign", "bf10_above", "bf01_above")
 
 _Range = Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)]
 _Names = Annotated[tuple[str, ...], Field(min_length=1)]
@@ -29,6 +30,10 @@ class Goal(Section):
     width_below: Annotated[Number, Field(gt=0)] | None = None
     sign: Literal["correct"] | None = None
     """The median has the sign of the truth."""
+    bf10_above: Annotated[Number, Field(ge=1)] | None = None
+    """The Bayes factor for the slope, against its being 0, is above this."""
+    bf01_above: Annotated[Number, Field(ge=1)] | None = None
+    """Likewise, for its being 0."""
     all: _Names | None = None
     """Other goals, all of which must hold."""
     any: _Names | None = None
@@ -40,6 +45,17 @@ class Goal(Section):
         return {name: value for name, value in stated.items() if value is not None}
 
     @property
+    def null_value(self) -> float | None:
+        """The value that meeting the goal rules out, if it is a test of one."""
+        stated = [v for v in (self.above, self.below, self.excludes) if v is not None]
+        stated += [0.0] * bool(self.bf10_above)
+        return stated[0] if len(set(stated)) == 1 else None
+
+    @property
+    def needs_bayes_factor(self) -> bool:
+        return bool(self.bf10_above or self.bf01_above)
+
+    @property
     def parts(self) -> tuple[str, ...]:
         return (*(self.all or ()), *(self.any or ()))
 
@@ -48,7 +64,7 @@ class Goal(Section):
         clauses = []
         for name, value in self.conditions.items():
             bounds = value if isinstance(value, tuple) else (value,)
-            if name != "sign":
+            if name in ON_INTERVAL:
                 shown = " to ".join(f"{bound:.4g}" for bound in bounds)
                 clauses.append(f"{'narrower than' if name == 'width_below' else name} {shown}")
         percent = f"{100 * (self.level or DEFAULT_LEVEL):g}%"
@@ -56,6 +72,8 @@ class Goal(Section):
             [f"{percent} interval of {self.parameter} {' and '.join(clauses)}"] if clauses else []
         )
         said += [f"median of {self.parameter} has the true sign"] if self.sign else []
+        for name, bound in (("BF10", self.bf10_above), ("BF01", self.bf01_above)):
+            said += [f"{name} of {self.parameter} above {bound:.4g}"] if bound else []
         said += self.all or ()
         said += [" or ".join(self.any)] if self.any else []
         return " and ".join(said)
@@ -73,6 +91,9 @@ class Goal(Section):
         if self.above is not None and self.below is not None:
             problem = "can never be both above and below these; did you mean `outside`?"
             require(self.above < self.below, problem)
+        require(
+            not (self.bf10_above and self.bf01_above), "can never have both Bayes factors above 1"
+        )
         if self.inside is not None:
             problem = "`inside` needs `level` stated; 0.9 gives the usual equivalence test"
             require(self.level is not None, problem)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from prestudy.errors import InputError
+from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import free_names
 from prestudy.model.model import Layout, Model, lay_out
 from prestudy.model.priors import check_priors
@@ -12,6 +14,7 @@ from prestudy.study.design import Design
 from prestudy.study.fields import Axes, require, require_known, validate
 from prestudy.study.file import StudyFile
 from prestudy.study.goals import Goal, in_dependency_order
+from prestudy.study.plans import Monitoring
 from prestudy.study.spec import Spec
 from prestudy.study.truth import complete_truth
 
@@ -25,10 +28,15 @@ def at_key(*key: str) -> Iterator[None]:
         raise InputError(error.problem, (*key, *error.key)) from None
 
 
-def resolve_cell(
-    data: Mapping[str, object], axes: Axes
-) -> tuple[Spec, dict[str, Goal], int | None]:
-    """Its spec, its goals, and the size of its audit if that is stated."""
+class Resolved(NamedTuple):
+    spec: Any
+    goals: dict[str, Goal]
+    # Its size, if that is stated.
+    audit: int | None
+    monitoring: Monitoring | None = None
+
+
+def resolve_cell(data: Mapping[str, object], axes: Axes) -> Resolved:
     file = validate(StudyFile, data, axes)
     truth = dict(file.truth)
     formula = truth.pop("formula", None)
@@ -71,7 +79,7 @@ def resolve_cell(
     )
     _check_estimands(spec, fitted)
     _check_goals(file.goals, spec, fitted)
-    return spec, file.goals, file.fit.audit
+    return Resolved(spec, file.goals, file.fit.audit)
 
 
 def _example_layout(model: Model, design: Design) -> Layout:
@@ -111,16 +119,14 @@ def _check_estimands(spec: Spec, fitted: Layout) -> None:
 
 def _check_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> None:
     in_dependency_order(goals)
-    columns = fitted.matrices.fixed
-    terms = dict(zip(columns.names, map(set, columns.terms), strict=True))
-    unstated = {
-        n for n, factor in spec.design.factors.items() if factor.levels and not factor.coding
-    }
     for name, goal in goals.items():
         if goal.parameter is None:
             continue
         key = ("goals", name, "parameter")
         require_known("parameter", goal.parameter, [*fitted.parameters, *spec.estimands], *key)
+        if goal.needs_bayes_factor:
+            with at_key(*key):
+                check_bayes_factor(goal.parameter, spec)
         has_interval = fitted.parameters.get(goal.parameter, "b") in ("Intercept", "b")
         require(
             has_interval or spec.fit.is_bayesian,
@@ -128,12 +134,41 @@ def _check_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> None:
             f"make it an estimand, as in {{spread: {quote(goal.parameter)}}}, for a Wald one",
             *key,
         )
-        own = terms.get(goal.parameter)
-        others = {other for term in terms.values() if own and own < term for other in term - own}
-        if open_codings := sorted(others & unstated):
-            raise InputError(
-                f"{goal.parameter} is part of an interaction, so its meaning depends on the coding "
-                f"of {' and '.join(open_codings)}. In design.factors, state `coding: centered` for "
-                "the average over its levels, or `coding: treatment` for its first level alone",
-                key,
-            )
+        with at_key(*key):
+            _check_coding(goal.parameter, spec, fitted)
+
+
+def check_bayes_factor(parameter: str, spec: Spec) -> Distribution:
+    """Refuse all but one slope with a proper prior, and return that prior."""
+    require(spec.fit.is_bayesian, "the ml engine has no Bayes factors; use laplace or stan")
+    fitted = lay_out(spec.fitted, spec.design.example_row())
+    require_known("parameter", parameter, [*fitted.parameters, *spec.estimands])
+    slopes = [name for name, kind in fitted.parameters.items() if kind == "b"]
+    hint = " To test the intercept, write 0 + Intercept." * (parameter == "Intercept")
+    require(
+        parameter in slopes,
+        f"only a slope has a Bayes factor: {', '.join(slopes) or 'there is none'}.{hint}",
+    )
+    prior = spec.model.priors.get(parameter) or spec.model.priors.get("b") or Distribution("flat")
+    require(
+        prior.name != "flat",
+        f"{parameter} has a flat prior, and so no Bayes factor. In model.priors, give it the "
+        "effects that you expect, such as normal(0, 0.5)",
+    )
+    _check_coding(parameter, spec, fitted)
+    return prior
+
+
+def _check_coding(parameter: str, spec: Spec, fitted: Layout) -> None:
+    columns = fitted.matrices.fixed
+    terms = dict(zip(columns.names, map(set, columns.terms), strict=True))
+    factors = spec.design.factors
+    unstated = {name for name, factor in factors.items() if factor.levels and not factor.coding}
+    own = terms.get(parameter)
+    others = {other for term in terms.values() if own and own < term for other in term - own}
+    if open_codings := sorted(others & unstated):
+        raise InputError(
+            f"{parameter} is part of an interaction, so its meaning depends on the coding "
+            f"of {' and '.join(open_codings)}. In design.factors, state `coding: centered` for "
+            "the average over its levels, or `coding: treatment` for its first level alone"
+        )

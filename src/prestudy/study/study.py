@@ -11,10 +11,14 @@ from pathlib import Path
 from prestudy.errors import InputError
 from prestudy.model.syntax import quote
 from prestudy.study.document import Document, parse_change, read_document
-from prestudy.study.fields import read_number, require, require_known, validate
-from prestudy.study.file import UNSAFE_IN_NAME, Frame, StudyFile
+from prestudy.study.evidence import AnySpec
+from prestudy.study.fields import Axes, read_number, require, require_known, validate
+from prestudy.study.file import UNSAFE_IN_NAME, Frame, ModelTestFile, Precision
 from prestudy.study.goals import Goal
-from prestudy.study.resolve import resolve_cell
+from prestudy.study.plans import Monitoring
+from prestudy.study.resolve import Resolved, resolve_cell
+from prestudy.study.sequential import resolve_looks
+from prestudy.study.solving import Solve
 from prestudy.study.spec import Spec
 
 MAX_CELLS = 10_000
@@ -31,7 +35,39 @@ RESULT_COLUMNS = frozenset(
         *("goal", "probability", "mcse", "reps", "flagged", "failed", "probability_if_failed_met"),
         *("reps_used", "mean_width", "width_q50", "width_q80", "width_q95"),
         *("mean_estimate", "median_estimate", "estimate_q2.5", "estimate_q97.5", "bias"),
-        *("empirical_se", "mean_se", "rmse", "coverage"),
+        *("empirical_se", "mean_se", "rmse", "coverage", "type_s", "type_m", "is_null"),
+        *("log_bf10", "log_below_0", "log_above_0"),
+    )
+)
+EVIDENCE_COLUMNS = frozenset(
+    (
+        *("scenario", "rep", "n", "true_effect", "log_bf10", "statistic", "p", "y1", "y2"),
+        *("plan", "h1", "h0", "inconclusive", "inconclusive_h1", "inconclusive_h0", "misleading"),
+        *(
+            "reached_last",
+            "mean_n",
+            "n_q50",
+            "n_q80",
+            "n_q90",
+            "n_q95",
+            "reps",
+            "flagged",
+            "failed",
+        ),
+    )
+)
+SOLVED_COLUMNS = frozenset(
+    (
+        "goal",
+        "axis",
+        "target",
+        "value",
+        "lower",
+        "upper",
+        "status",
+        "advice",
+        "boundary_h0",
+        "boundary_h1",
     )
 )
 
@@ -39,15 +75,21 @@ RESULT_COLUMNS = frozenset(
 @dataclass(frozen=True)
 class Cell:
     coordinates: dict[str, Coordinate]
-    spec: Spec
+    spec: AnySpec
     goals: dict[str, Goal]
     audit: int | None
+    monitoring: Monitoring | None
     # The study file with this cell's scenario applied, to give errors their line.
     document: Document
 
     @property
     def label(self) -> str:
         return cell_label(self.coordinates)
+
+    @property
+    def is_look(self) -> bool:
+        """Whether it is one of a model's looks."""
+        return bool(self.monitoring and self.monitoring.parameter)
 
     def locate(self, error: InputError) -> InputError:
         return _in_cell(error, self.document, self.coordinates)
@@ -56,8 +98,11 @@ class Cell:
 @dataclass(frozen=True)
 class Study:
     name: str
+    # The most for a cell; with a precision, a cell may get fewer.
     reps: int
-    # The grid's axes, then `scenario` if there are any.
+    precision: Precision | None
+    solve: tuple[Solve, ...]
+    # The grid's axes, then `scenario` if there are any, then `n` for a model's looks.
     axes: dict[str, tuple[Coordinate, ...]]
     cells: tuple[Cell, ...]
     path: Path
@@ -65,6 +110,10 @@ class Study:
     changes: tuple[str, ...]
     # Of the file's content after the changes, to notice an edit.
     digest: str
+
+    @property
+    def model_specs(self) -> list[Spec]:
+        return [cell.spec for cell in self.cells if isinstance(cell.spec, Spec)]
 
     def cell(self, chosen: Mapping[str, Coordinate]) -> Cell:
         """The cell at these coordinates; an axis with one value need not be named."""
@@ -75,7 +124,9 @@ class Study:
         if unnamed := [axis for axis in self.axes if axis not in wanted]:
             example = ",".join(f"{axis}={values[0]}" for axis, values in self.axes.items())
             raise InputError(f"the cell needs a value for {', '.join(unnamed)}, as in {example}")
-        return next(cell for cell in self.cells if cell.coordinates == wanted)
+        found = [cell for cell in self.cells if cell.coordinates == wanted]
+        require(bool(found), f"no cell is at {cell_label(wanted)}")
+        return found[0]
 
     def _value_on(self, axis: str, given: Coordinate) -> Coordinate:
         values = self.axes[axis]
@@ -98,19 +149,24 @@ def read_study(path: Path, changes: Iterable[str] = ()) -> Study:
     try:
         frame = _read_frame(document)
         axes = _grid_axes(frame)
-        variants = _variants(document, frame)
-        cells = _cells(axes, variants, frame.reps)
+        precision = frame.reps if isinstance(frame.reps, Precision) else None
+        reps = frame.reps.max if isinstance(frame.reps, Precision) else frame.reps
+        cells = _cells(axes, _variants(document, frame), reps)
+        _check_whole(frame, cells)
     except InputError as error:
         raise document.locate(error) from None
     name = frame.name or re.sub(UNSAFE_IN_NAME, "_", path.stem)
     digest = hashlib.sha256(repr(document.data).encode()).hexdigest()
     scenarios = {"scenario": tuple(frame.scenarios)} if frame.scenarios else {}
-    return Study(name, frame.reps, axes | scenarios, cells, path.absolute(), changes, digest)
+    axes |= scenarios
+    if looks := sorted({cell.coordinates["n"] for cell in cells if cell.is_look}):
+        axes["n"] = tuple(looks)
+    return Study(name, reps, precision, frame.solve, axes, cells, path.absolute(), changes, digest)
 
 
 def _read_frame(document: Document) -> Frame:
     for key in document.data:
-        require_known("key", key, StudyFile.model_fields, key)
+        require_known("key", key, ModelTestFile.model_fields, key)
     shared = {key: value for key, value in document.data.items() if key in Frame.model_fields}
     return validate(Frame, shared, {})
 
@@ -122,8 +178,6 @@ def _grid_axes(frame: Frame) -> dict[str, tuple[Coordinate, ...]]:
         require(
             is_plain, "an axis is named with letters, digits and _, such as subj_n", "grid", axis
         )
-        is_free = axis not in RESULT_COLUMNS and axis.removesuffix("_mcse") not in RESULT_COLUMNS
-        require(is_free, "is a column of the results; give the axis another name", "grid", axis)
         require(len(set(values)) == len(values), "has a value twice", "grid", axis)
         is_whole = all(value.is_integer() and abs(value) < 2**53 for value in values)
         axes[axis] = tuple(map(int, values)) if is_whole else values
@@ -160,10 +214,7 @@ class _Watched(dict[str, float]):
 def _cells(
     axes: dict[str, tuple[Coordinate, ...]], variants: dict[str | None, Document], reps: int
 ) -> tuple[Cell, ...]:
-    count = len(variants) * math.prod(map(len, axes.values()))
-    require(count <= MAX_CELLS, f"has {count:,} cells; the limit is {MAX_CELLS:,}", "grid")
-    problem = f"makes {count * reps:,} fits in all; the limit is {MAX_FITS:,}"
-    require(count * reps <= MAX_FITS, problem, "reps")
+    _check_size(len(variants) * math.prod(map(len, axes.values())), reps, "grid")
     used: set[str] = set()
     cells = []
     for point, scenario in product(product(*axes.values()), variants):
@@ -172,7 +223,9 @@ def _cells(
         coordinates |= {} if scenario is None else {"scenario": scenario}
         document = variants[scenario]
         try:
-            cells.append(Cell(coordinates, *resolve_cell(document.data, numbers), document))
+            for n, resolved in _resolve(document.data, numbers):
+                cells.append(Cell(coordinates | ({"n": n} if n else {}), *resolved, document))
+                _check_size(len(cells), reps, "looks")
         except InputError as error:
             # A fault that the first cell already has is the file's, not that cell's.
             shown = (
@@ -182,6 +235,58 @@ def _cells(
     for axis in axes:
         require(axis in used, "nothing uses this axis, so its cells would be equal", "grid", axis)
     return tuple(cells)
+
+
+def _resolve(data: Mapping[str, object], axes: Axes) -> Iterable[tuple[int | None, Resolved]]:
+    if data.get("test") is not None:
+        return resolve_looks(data, axes)
+    for key in ("looks", "plans"):
+        require(data.get(key) is None, "is for a Bayes factor design, which needs `test`", key)
+    return [(None, resolve_cell({k: v for k, v in data.items() if v is not None}, axes))]
+
+
+def _check_size(cells: int, reps: int, key: str) -> None:
+    require(cells <= MAX_CELLS, f"has {cells:,} cells; the limit is {MAX_CELLS:,}", key)
+    problem = f"makes {cells * reps:,} fits in all; the limit is {MAX_FITS:,}"
+    require(cells * reps <= MAX_FITS, problem, "reps")
+
+
+def _check_whole(frame: Frame, cells: tuple[Cell, ...]) -> None:
+    """What the cells must have in common, and what the shared keys ask of them."""
+    first = cells[0]
+    kinds = {(bool(cell.monitoring), cell.is_look) for cell in cells}
+    require(
+        len(kinds) == 1, "cannot mix simple tests, tests of models and other studies", "scenarios"
+    )
+    taken = SOLVED_COLUMNS if frame.solve else frozenset()
+    taken |= EVIDENCE_COLUMNS if first.monitoring else frozenset()
+    taken |= RESULT_COLUMNS if first.is_look or not first.monitoring else frozenset()
+    for axis in frame.grid:
+        is_free = axis not in taken and axis.removesuffix("_mcse") not in taken
+        require(is_free, "is a column of the results; give the axis another name", "grid", axis)
+    if isinstance(frame.reps, Precision):
+        require(not first.is_look, "must be one number for a model's looks", "reps")
+        has_aims = all(cell.monitoring.plans if cell.monitoring else cell.goals for cell in cells)
+        require(has_aims, "needs goals or plans, whose error it is", "reps", "mcse")
+    elif first.monitoring:
+        rows = frame.reps * max(len(cell.monitoring.looks) for cell in cells if cell.monitoring)
+        require(rows <= MAX_FITS, f"times the looks is {rows:,}; the limit is {MAX_FITS:,}", "reps")
+    goals = dict.fromkeys(name for cell in cells for name in cell.goals)
+    for at, entry in enumerate(frame.solve):
+        if entry.evidence:
+            require(
+                bool(first.monitoring),
+                "is for a Bayes factor design, with `test`",
+                "solve",
+                at,
+                "evidence",
+            )
+            continue
+        require(not first.monitoring, "needs `evidence` and `boundary` here", "solve", at)
+        require_known("goal", str(entry.goal), goals, "solve", at, "goal")
+        require_known("axis", str(entry.axis), frame.grid, "solve", at, "axis")
+        has_values = len(frame.grid[str(entry.axis)]) > 1
+        require(has_values, "needs at least two values in the grid", "solve", at, "axis")
 
 
 def cell_label(coordinates: Mapping[str, Coordinate]) -> str:

@@ -14,6 +14,8 @@ from prestudy.summaries.power import goals_met
 MOST_SHIFT, MOST_WIDTH_ERROR = 0.05, 0.02
 # The share of runs in which an engine at these limits would still fail.
 _FALSE_ALARMS = 0.001
+# An SD, and a difference of medians, in widths of the 95% interval; and the log of a width's ratio.
+_HEAVY, _GROSS, _COLLAPSED = 0.5, 0.25, -5.0
 
 
 class Audit:
@@ -35,9 +37,16 @@ class Audit:
         sound = exact.status == "ok"
         met = [goals_met(cell, goals) for cell in (fast, exact)]
         for parameter in fast.parameters:
-            lower, upper, mean = (
+            lower, median, upper, mean, se = (
                 np.array([cell.values(column, parameter) for cell in (fast, exact)])
-                for column in ("lower", "upper", "estimate")
+                for column in ("lower", "median", "upper", "estimate", "se")
+            )
+            width = upper[1] - lower[1]
+            # Where the tails are so heavy that the mean is noise, the median stands in for it.
+            shift = np.where(
+                se.max(axis=0) < _HEAVY * width,
+                (mean[0] - mean[1]) / se[1],
+                (median[0] - median[1]) / (width / 3.92),
             )
             own = [name for name, goal in goals.items() if goal.parameter == parameter]
             decisions: list[Any] = [[found[name] for found in met] for name in own] or [
@@ -45,8 +54,9 @@ class Audit:
                 upper < 0,
             ]
             compared = {
-                "shift": (mean[0] - mean[1]) / exact.values("se", parameter),
-                "log_ratio": np.log((upper[0] - lower[0]) / (upper[1] - lower[1])),
+                "shift": shift,
+                "log_ratio": np.log(np.maximum((upper[0] - lower[0]) / width, 1e-6)),
+                "gross": np.abs(median[0] - median[1]) > _GROSS * width,
                 "agrees": np.mean([ours == theirs for ours, theirs in decisions], axis=0),
             }
             for name, values in compared.items():
@@ -55,9 +65,9 @@ class Audit:
     def rows(self) -> list[dict[str, Any]]:
         handed, rows = self.handed_over / max(self.fits, 1), []
         for parameter in self._values:
-            shift, log_ratio, agrees = (
+            shift, log_ratio, agrees, gross = (
                 np.concatenate([[], *self._values[parameter][name]])
-                for name in ("shift", "log_ratio", "agrees")
+                for name in ("shift", "log_ratio", "agrees", "gross")
             )
             mean_log, error = monte_carlo.mean(log_ratio)
             statistics = {
@@ -67,7 +77,12 @@ class Audit:
                 "handed_to_stan": (handed, np.sqrt(handed * (1 - handed) / self.fits)),
             }
             rows.append(
-                {"parameter": parameter, "fits": len(shift)} | monte_carlo.with_errors(statistics)
+                {"parameter": parameter, "fits": len(shift)}
+                | monte_carlo.with_errors(statistics)
+                | {
+                    "of_fits": self.fits,
+                    "far_off": int((gross + (log_ratio < _COLLAPSED) > 0).sum()),
+                }
             )
         return rows
 
@@ -80,6 +95,9 @@ def clear_differences(rows: list[dict[str, Any]]) -> list[str]:
     for row in rows:
         errors = stdtrit(row["fits"] - 1, 1 - _FALSE_ALARMS / (2 * len(rows)))
         shift, excess = row["shift_in_sd"], row["width_ratio"] - 1
+        # One wild fit inflates the mean's error as much as the mean.
+        if row["far_off"]:
+            found.append(f"{row['far_off']} of the fits of {row['parameter']} are far off")
         if abs(shift) > MOST_SHIFT + errors * row["shift_in_sd_mcse"]:
             found.append(f"the means of {row['parameter']} are {shift:+.2f} SD off")
         if abs(excess) > MOST_WIDTH_ERROR + errors * row["width_ratio_mcse"]:

@@ -11,6 +11,9 @@ from prestudy.model.arithmetic import Floats
 from prestudy.store.estimates import stored_quantile
 from prestudy.study.goals import DEFAULT_LEVEL
 
+# In the log Bayes factor.
+_ROUGH, _OVERWHELMING = 0.15, 7.0
+
 
 @dataclass(frozen=True)
 class CellEstimates:
@@ -47,7 +50,9 @@ class CellEstimates:
 
     def values(self, column: str, parameter: str) -> Floats:
         """One for each replication; NaN where the fit failed."""
-        return self._columns[column][self.parameters.index(parameter) :: len(self.parameters)]
+        return self.table[column].to_numpy()[
+            self.parameters.index(parameter) :: len(self.parameters)
+        ]
 
     def interval(self, parameter: str, level: float) -> tuple[Floats, Floats]:
         if level == DEFAULT_LEVEL:
@@ -59,7 +64,7 @@ class CellEstimates:
             quantiles, (1 + level) / 2
         )
 
-    @cached_property
-    def _columns(self) -> dict[str, Floats]:
-        names = ("truth", "estimate", "se", "median", "lower", "upper")
-        return {name: self.table[name].to_numpy() for name in names}
+    def has_rough_bayes_factor(self, parameter: str) -> np.ndarray:
+        """Whether its Monte Carlo error is large where the evidence is not overwhelming."""
+        errors = self.values("log_bf10_mcse", parameter)
+        return (errors > _ROUGH) & (self.values("log_bf10", parameter) < _OVERWHELMING + 2 * errors)

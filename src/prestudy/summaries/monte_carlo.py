@@ -20,6 +20,14 @@ def mean(values: Floats) -> tuple[float, float]:
     return float(values.mean()), float(values.std(ddof=1) / math.sqrt(len(values)))
 
 
+def ratio(above: Floats, below: Floats) -> tuple[float, float]:
+    """Of two means."""
+    if not len(above):
+        return _UNKNOWN
+    value = float(above.sum() / below.sum())
+    return value, mean(above - value * below)[1] / float(below.mean())
+
+
 def share(holds: np.ndarray) -> tuple[float, float]:
     if not len(holds):
         return _UNKNOWN

@@ -13,6 +13,7 @@ from prestudy.summaries.estimates import CellEstimates
 COLUMNS = (
     *("goal", "probability", "mcse", "lower", "upper"),
     *("reps", "flagged", "failed", "singular", "probability_if_failed_met"),
+    *("is_null", "type_s", "type_s_mcse", "type_m", "type_m_mcse"),
 )
 
 # From the interval's two ends and the condition's value.
@@ -43,14 +44,35 @@ def goals_met(cell: CellEstimates, goals: Mapping[str, Goal]) -> dict[str, np.nd
 
 
 def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[dict[str, Any]]:
-    counts = (cell.reps, *cell.counts.values())
     rows = []
     for name, met in goals_met(cell, goals).items():
+        goal, counts = goals[name], cell.counts
+        if goal.parameter and goal.needs_bayes_factor:
+            is_doubtful = (cell.status == "flagged") | cell.has_rough_bayes_factor(goal.parameter)
+            counts["flagged"] = int(is_doubtful.sum())
         probability, mcse = monte_carlo.share(met)
         interval = monte_carlo.share_interval(probability, cell.reps)
-        values = (name, probability, mcse, *interval, *counts, (met | cell.failed).mean())
+        values = (name, probability, mcse, *interval, cell.reps, *counts.values())
+        values += ((met | cell.failed).mean(), *_errors(cell, goal, met))
         rows.append(dict(zip(COLUMNS, values, strict=True)))
     return rows
+
+
+def _errors(cell: CellEstimates, goal: Goal, met: np.ndarray) -> tuple[Any, ...]:
+    """Whether any success is a false positive; and among the successes, how many have the wrong
+    sign and how far they exaggerate (Gelman & Carlin 2014), measured from the goal's null."""
+    null = goal.null_value
+    if goal.parameter is None or null is None:
+        return False, *[np.nan] * 4
+    truth, estimate = (cell.values(name, goal.parameter) - null for name in ("truth", "estimate"))
+    has_effect = np.abs(truth) > 1e-9 * (
+        abs(null) + np.nanmedian(cell.values("se", goal.parameter))
+    )
+    truth, estimate = truth[met & has_effect], estimate[met & has_effect]
+    wrong_sign = monte_carlo.share(truth * estimate < 0)
+    # A ratio of means, since a drawn truth can be near 0.
+    exaggeration = monte_carlo.ratio(np.abs(estimate), np.abs(truth))
+    return not has_effect.any(), *wrong_sign, *exaggeration
 
 
 def _conditions(cell: CellEstimates, goal: Goal) -> list[np.ndarray]:
@@ -61,6 +83,9 @@ def _conditions(cell: CellEstimates, goal: Goal) -> list[np.ndarray]:
     holds = [
         test(lower, upper, stated[name]) for name, test in _ON_INTERVAL.items() if name in stated
     ]
+    for bound, side in ((goal.bf10_above, 1), (goal.bf01_above, -1)):
+        if bound:
+            holds.append(side * cell.values("log_bf10", goal.parameter) > np.log(bound))
     if goal.sign:
         truth, median = (cell.values(column, goal.parameter) for column in ("truth", "median"))
         holds.append(np.sign(truth) * np.sign(median) > 0)

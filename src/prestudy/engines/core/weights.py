@@ -12,6 +12,7 @@ import numpy as np
 from prestudy.engines.core import stacks
 from prestudy.engines.core.conditional import condition, draw_fixed
 from prestudy.engines.core.elimination import blocks, substitute
+from prestudy.engines.core.inversion import fixed_covariance
 from prestudy.engines.core.jit import entry_point, in_place
 from prestudy.engines.core.pointers import view
 from prestudy.engines.core.quadrature import LANES, Batch, Rule, Runs, integrate
@@ -32,8 +33,9 @@ class Weighed(NamedTuple):
     log_weights: Floats
     # For each draw: the end of `x`, or all of it.
     unknowns: Floats
-    # For each point.
+    # For each point: the roots, and the fixed effects' SDs in the Gaussian.
     roots: Floats
+    fixed_sds: Floats
 
 
 @entry_point
@@ -60,6 +62,7 @@ def weigh(
     n_fixed, n_effects, size = len(prior[0]), tiers.firsts[-1], len(sketch.x)
     is_normal, kept = likelihood.kind == NORMAL, 0 if keep_effects else n_effects
     log_weights, unknowns = np.empty(len(normals)), np.empty((len(normals), size - kept))
+    fixed_sds = np.empty((len(points), n_fixed))
     all_roots = np.empty((len(points), *sketch.roots.shape))
     width, levels, lanes = tiers.starts[1], tiers.cells[0], 0 if is_normal else LANES
     batch = Batch(
@@ -85,6 +88,10 @@ def weigh(
             tiers, work, coordinates, prior, sigma, own[:n_fixed], x
         )
         log_weights[draw] = of_point + log_ratio + (log_quadratic if is_normal else 0.0)
+        if draw % repeats == 0:
+            covariance = fixed_covariance(tiers, work, n_fixed)
+            for at in range(n_fixed):
+                fixed_sds[draw // repeats, at] = math.sqrt(covariance[at, at, 0])
         if keep_effects or not is_normal:
             drawn = n_effects if is_normal else n_effects - tiers.firsts[1]
             log_weights[draw] += _draw_effects(
@@ -100,7 +107,7 @@ def weigh(
             span = slice(draw + 1 - LANES, draw + 1)
             effects = unknowns[span] if keep_effects else unknowns[:0]
             integrate(entries, likelihood, runs, rule, batch, log_weights[span], effects)
-    return Weighed(log_weights, unknowns, all_roots)
+    return Weighed(log_weights, unknowns, all_roots, fixed_sds)
 
 
 @in_place

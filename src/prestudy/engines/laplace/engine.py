@@ -1,17 +1,21 @@
 """Fit one data set: sketch the posterior, draw from the sketch, and correct it by weights."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from prestudy.engines.core.quadrature import LANES, Rule
 from prestudy.engines.laplace.numbers import MOST_POINTS, is_exact, random_rule, rule_at, rungs
 from prestudy.engines.laplace.proposal import Proposal
+from prestudy.engines.laplace.reach import ApproximationError, check_reach
 from prestudy.engines.laplace.sampler import Sample, Sampler
 from prestudy.engines.laplace.weighted import smoother
-from prestudy.engines.posterior import Posterior
-from prestudy.engines.record import PROBABILITIES, Estimates, Fit, Problem
+from prestudy.engines.laplace.zero import density_at_zero
+from prestudy.engines.record import PROBABILITIES, AtZero, Estimates, Fit, Problem
+from prestudy.engines.savage_dickey import InTail, with_bayes_factors
 from prestudy.model.arithmetic import Floats
 
 _ENGINE = "laplace"
@@ -21,6 +25,8 @@ _NEEDED, _NEEDED_FOR_A_PILOT = 320, 5000
 _MOST_ROUNDS = 5
 _LEAST_EFFICIENCY = 0.1
 _MOST_PARETO_K = 0.7
+# In conditional SDs of the intercept.
+_MOST_MISS = 0.3
 # A largest weight of up to this many typical ones.
 _HARMLESS = 6
 _MOST_DRAWN_EFFECTS = 1000
@@ -31,24 +37,38 @@ _PILOT_DRAWS, _STORED_EFFECTS = 4096, 5_000_000
 _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 
 
-class ApproximationError(Exception):
-    """The approximation cannot vouch for its answer."""
-
-
 def fit_with_laplace(problem: Problem, seed: int) -> Fit:
-    generator = np.random.default_rng(seed)
     try:
         with np.errstate(all="ignore"):
-            posterior = Posterior(problem, condense=not problem.keep_effects)
-            sampler = Sampler(posterior, posterior.sketch(), generator)
+            sampler = Sampler.of(problem, seed)
             sample = _sample(sampler, _NEEDED_FOR_A_PILOT if problem.keep_effects else _NEEDED)
-            fit = Fit(_ENGINE, "ok", estimates=_summarize(sampler, sample))
+            estimates = _summarize(sampler, sample)
+            check_reach(sampler, estimates)
+            in_tail = partial(density_at_zero, sampler, sample)
+            fit = Fit(_ENGINE, "ok", "", with_bayes_factors(problem, estimates, in_tail))
             return _with_draws(fit, sampler, sample) if problem.keep_effects else fit
     except np.linalg.LinAlgError as error:
         raise ApproximationError("the Gaussian approximation is singular") from error
 
 
-def _sample(sampler: Sampler, needed: int) -> Sample:
+def densities_at_zero(problem: Problem, seed: int) -> InTail:
+    """For a posterior that NUTS has sampled: its draws do not reach far enough into the tails."""
+
+    @cache
+    def sampled() -> tuple[Sampler, Sample]:
+        sampler = Sampler.of(replace(problem, keep_effects=False), seed)
+        return sampler, _sample(sampler, _NEEDED, is_strict=False)
+
+    def in_tail(slope: int, negligible: float) -> AtZero | None:
+        with suppress(ApproximationError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+            return density_at_zero(*sampled(), slope, negligible)
+        return None
+
+    return in_tail
+
+
+def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
+    """A Bayes factor needs less than an interval does, and states its own error."""
     sketch = sampler.sketch
     if not sketch.settled:
         raise ApproximationError("the search for the mode did not settle")
@@ -62,23 +82,30 @@ def _sample(sampler: Sampler, needed: int) -> Sample:
         raise ApproximationError("the posterior cannot be computed where the draws fell")
     rule = _choose_rule(sampler, sample, rung)
 
-    heavy_tails = 0
-    for attempt in range(_MOST_ROUNDS):
+    heavy_tails, drift = 0, sampler.drift(sample)
+    # Where the sketch drifts, its widths are off too, and the tails need more points.
+    needed *= 3 if drift and drift.miss > _MOST_MISS else 1
+    for attempt in range(_MOST_ROUNDS if is_strict else 2):
         efficiency = sample.weights.ess / count
         if not efficiency > (_LEAST_EFFICIENCY if attempt > 1 else 0):
             break
         proposal = proposal.adapted(sample.points, sample.weights)
         # A new proposal does better than the last, by far the first time.
-        wanted = max(needed / max(1.3 * efficiency, 0.7 if attempt == 0 else 0), 2 * count)
+        wanted = max(needed / np.clip(1.3 * efficiency, 0.7 * (attempt == 0), 0.9), 2 * count)
         count = min(2 ** math.ceil(math.log2(min(wanted, 4 * count + needed))), MOST_POINTS)
-        sample = sampler.draw(proposal, count, rule)
+        sample = sampler.draw(proposal, count, rule, drift)
+        drift = sampler.drift(sample)
+        if drift and drift.miss > _MOST_MISS:
+            continue
         if sample.weights.ess < max(min(needed, MOST_POINTS / 8), _LEAST_EFFICIENCY * count):
             continue
         if _has_light_tail(sample):
             return sample
         # Trying on would end with a sample that merely missed the tail.
-        if (heavy_tails := heavy_tails + 1) == 2:
+        if (heavy_tails := heavy_tails + 1) == 2 or not is_strict:
             break
+    if not is_strict and sample.weights.ess > 1:
+        return sample
     raise ApproximationError("the importance weights are too uneven")
 
 

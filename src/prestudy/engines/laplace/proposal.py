@@ -41,7 +41,7 @@ class Proposal:
         return cls(_tabulate(knots), positive, np.eye(len(centers)))
 
     def draw(self, normals: Floats) -> tuple[Floats, Floats]:
-        """From (coordinates, draws): the points, and their log density up to a constant."""
+        """From (coordinates, draws): the points, and their log density less a fixed constant."""
         places = np.clip((self.root @ normals + _REACH) / _STEP, 0, len(_BETWEEN) - 1e-9)
         below = places.astype(np.int64)
         flat = below + len(_GRID) * np.arange(len(places))[:, None]
@@ -49,7 +49,7 @@ class Proposal:
         rises = self.tables.take(flat + 1) - starts
         points = starts + (places - below) * rises
         log_density = -(np.square(normals) / 2 + np.log(rises)).sum(axis=0)
-        log_density -= points[self.positive].sum(axis=0)
+        log_density -= np.log(self.root.diagonal()).sum() + points[self.positive].sum(axis=0)
         points[self.positive] = np.exp(points[self.positive])
         return points, log_density
 

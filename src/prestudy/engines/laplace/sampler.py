@@ -1,7 +1,8 @@
 """Weighted draws from one posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -9,21 +10,31 @@ from prestudy.engines.core.quadrature import Rule, Runs
 from prestudy.engines.core.records import NORMAL
 from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.core.weights import Weighed, weigh
+from prestudy.engines.laplace.drift import Drift
 from prestudy.engines.laplace.numbers import even_normals
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.runs import sort_into_runs
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.naming import name_covariances, name_fixed
 from prestudy.engines.posterior import Posterior
+from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats
+
+_ALIKE = 0.3
+# A Gaussian this many times narrower than the posterior holds a slope at 0.
+_PINNING = 1e5
 
 
 @dataclass(frozen=True)
 class Sample:
     """Each point of the coordinates has two draws of the effects, one the other's mirror image."""
 
+    proposal: Proposal
+    rule: Rule
     # (dimensions, points)
     points: Floats
+    # Of the first fixed effect, in both of a pair.
+    shifts: Floats
     # (draws, dimensions)
     normals: Floats
     weighed: Weighed
@@ -51,7 +62,23 @@ class Sample:
 class Sampler:
     posterior: Posterior
     sketch: Sketch
+    runs: Runs
     generator: np.random.Generator
+    pinned: int | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, seed: int) -> Self:
+        posterior = Posterior(problem, condense=not problem.keep_effects)
+        runs = sort_into_runs(posterior.terms)
+        return cls(posterior, posterior.sketch(), runs, np.random.default_rng(seed))
+
+    def pinned_at_zero(self, slope: int, sd: float) -> Self:
+        """Its weights are for the posterior density where that slope, of about this SD, is 0."""
+        precisions, pulls = self.sketch.prior_precision.copy(), self.sketch.prior_pull.copy()
+        precisions[slope] = (_PINNING / sd) ** 2
+        pulls[slope] = -self.posterior.terms.origin[slope] * precisions[slope]
+        sketch = self.sketch._replace(prior_precision=precisions, prior_pull=pulls)
+        return replace(self, sketch=sketch, pinned=slope)
 
     @property
     def is_normal(self) -> bool:
@@ -68,7 +95,9 @@ class Sampler:
         firsts = self.posterior.structure.tiers.firsts
         return 0 if self.is_normal else int(firsts[-1] - firsts[1])
 
-    def draw(self, proposal: Proposal, count: int, rule: Rule) -> Sample:
+    def draw(
+        self, proposal: Proposal, count: int, rule: Rule, drift: Drift | None = None
+    ) -> Sample:
         n_fixed, size = self.posterior.structure.n_fixed, len(proposal.root)
         even = even_normals(n_fixed + size + self.drawn_effects, count, self.generator)
         points, log_density = proposal.draw(even[n_fixed : n_fixed + size])
@@ -81,22 +110,38 @@ class Sampler:
         normals = np.empty((2 * count, len(even) - size))
         normals[::2, :n_fixed], normals[::2, n_fixed:] = fixed.T, even[n_fixed + size :].T
         normals[1::2] = -normals[::2]
+        shifts = drift.at(points) if drift else np.zeros(count)
+        unshifted = normals[:, 0].copy()
+        normals[:, 0] += np.repeat(shifts, 2)
         weighed = self.weigh(points, normals, rule)
-        of_points = log_ratio.sum(axis=0) / 2 - log_density
-        return Sample(
-            points, normals, weighed, weighed.log_weights.reshape(-1, 2) + of_points[:, None]
-        )
+        log_weights = (weighed.log_weights + (unshifted**2 - normals[:, 0] ** 2) / 2).reshape(-1, 2)
+        log_weights += (log_ratio.sum(axis=0) / 2 - log_density)[:, None]
+        return Sample(proposal, rule, points, shifts, normals, weighed, log_weights)
+
+    def drift(self, sample: Sample) -> Drift | None:
+        """None if the pairs' weights are so alike that there can be none to speak of."""
+        gaps = (sample.log_weights[:, 0] - sample.log_weights[:, 1]) / 2
+        if not sample.shifts.any() and sample.weights.shares @ np.fmin(gaps**2, 100) < _ALIKE**2:
+            return None
+        sds = sample.points[: len(self.posterior.coordinates.units)]
+        normals = sample.normals[::2, 0] - sample.shifts
+        return Drift.fit(sds, sample.weights, normals, sample.shifts, gaps)
 
     def weigh(
         self, points: Floats, normals: Floats, rule: Rule, keep_effects: bool = False
     ) -> Weighed:
-        return weigh(
+        weighed = weigh(
             *self.posterior.arguments,
-            *(self.sketch, self._runs, rule),
+            *(self.sketch, self.runs, rule),
             *(np.ascontiguousarray(points.T), normals),
             int(self.generator.integers(2**31)),
             keep_effects,
         )
+        if self.pinned is not None:
+            # That slope was not really drawn, so its Gaussian's density is no part of the weight.
+            precision = self.sketch.prior_precision[self.pinned]
+            weighed.log_weights[:] += (np.log(precision / (2 * np.pi)) - normals[:, self.pinned] ** 2) / 2
+        return weighed
 
     def effects(self, weighed: Weighed) -> dict[str, Floats]:
         """The fixed effects and thresholds, for each draw."""
@@ -111,7 +156,3 @@ class Sampler:
         values = name_covariances(structure, weighed.roots.transpose(1, 2, 3, 0).copy())
         auxiliary = structure.layout.model.family.auxiliary
         return values | ({auxiliary: np.exp(points[-1])} if auxiliary in ("sigma", "shape") else {})
-
-    @cached_property
-    def _runs(self) -> Runs:
-        return sort_into_runs(self.posterior.terms)

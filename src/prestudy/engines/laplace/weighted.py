@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,10 +12,18 @@ from prestudy.model.arithmetic import Floats
 # Raw quantiles are taken at these normal scores, and then smoothed.
 _SCORES = np.linspace(-3.5, 3.5, 71)
 _SHARES = ndtr(_SCORES)
+# In interquartile ranges, and in standard errors.
+_TAME, _LEEWAY = 1.0, 1.0
 
 
-def smoother(probabilities: Floats, bandwidth: float, degree: int) -> Floats:
-    """The matrix for `Weights.quantiles`: local polynomials in the normal score.
+class Smoother(NamedTuple):
+    probabilities: Floats
+    # From the raw quantiles to those.
+    matrix: Floats
+
+
+def smoother(probabilities: Floats, bandwidth: float, degree: int) -> Smoother:
+    """Local polynomials in the normal score.
 
     A normal distribution's quantiles lie on a line there, so smoothing leaves them unbiased.
     """
@@ -23,7 +31,7 @@ def smoother(probabilities: Floats, bandwidth: float, degree: int) -> Floats:
     # A raw quantile counts by the draws that lie near it.
     roots = np.exp(-(distances**2) / 4 - _SCORES**2 / 8)
     powers = distances[..., None] ** np.arange(degree + 1)
-    return (np.linalg.pinv(roots[..., None] * powers)[:, 0] * roots).T
+    return Smoother(probabilities, (np.linalg.pinv(roots[..., None] * powers)[:, 0] * roots).T)
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Weights:
         means = values @ self.shares
         return means, np.sqrt(np.square(values - means[:, None]) @ self.shares)
 
-    def quantiles(self, values: Floats, smoothing: Floats) -> Floats:
+    def quantiles(self, values: Floats, smoothing: Smoother) -> Floats:
         order = values.argsort(axis=1)
         shares = self.shares[order]
         below = shares.cumsum(axis=1) - shares / 2
@@ -54,8 +62,20 @@ class Weights:
         raw = np.reshape(
             [np.interp(_SHARES, *own) for own in zip(below, raw, strict=True)], (-1, len(_SHARES))
         )
-        smooth = np.clip(raw @ smoothing, raw[:, :1], raw[:, -1:])
-        return np.maximum.accumulate(smooth, axis=1)
+        # A heavy tail would leak into the middle. On this scale it is tame, and a normal
+        # distribution hardly bends.
+        middle = len(_SCORES) // 2
+        centers, spreads = raw[:, [middle]], _TAME * (raw[:, [middle + 7]] - raw[:, [middle - 7]])
+        smooth = np.sinh(np.arcsinh((raw - centers) / (spreads + 1e-300)) @ smoothing.matrix)
+        # Smoothing is only to take out noise, so it stays within the raw quantiles' error.
+        errors = _LEEWAY * np.sqrt(
+            smoothing.probabilities * (1 - smoothing.probabilities) / self.ess
+        )
+        lowest, highest = np.interp(
+            smoothing.probabilities + np.array([-errors, errors]), _SHARES, np.arange(len(_SHARES))
+        )
+        limits = raw[:, np.floor(lowest).astype(int)], raw[:, np.ceil(highest).astype(int)]
+        return np.sort(np.clip(centers + spreads * smooth, *limits), axis=1)
 
     def pareto_k(self) -> float:
         """The shape of the largest weights' tail (Vehtari et al. 2024; Zhang & Stephens 2009)."""

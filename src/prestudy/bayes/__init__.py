@@ -1,0 +1,1 @@
+"""Bayes factors of the simple tests, and their simulated trajectories."""

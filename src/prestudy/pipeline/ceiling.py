@@ -1,0 +1,70 @@
+"""The power that no number of one unit can pass, because the other units' effects remain.
+
+With endless participants, each item's effects are known exactly. What is left is a regression on
+those effects, whose standard error has a closed form.
+"""
+
+import numpy as np
+from scipy import stats
+
+from prestudy.model.distributions import Distribution
+from prestudy.model.model import lay_out
+from prestudy.pipeline.standard_errors import fixed_errors
+from prestudy.simulation.rows import build_rows
+from prestudy.simulation.streams import Streams
+from prestudy.study.goals import DEFAULT_LEVEL, Goal
+from prestudy.study.spec import Spec
+
+# Rows that are this many times as precise as the remaining effects stand in for endless ones.
+_ENDLESS = 1e6
+
+
+def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | None:
+    """None unless even the most hopeful ceiling is below the target."""
+    truth = {n: v.mean() if isinstance(v, Distribution) else v for n, v in spec.truth.items()}
+    if spec.truth_formula or isinstance(spec.truth.get(goal.parameter or ""), Distribution):
+        return None
+    layout = lay_out(spec.fitted, build_rows(spec.design, Streams(spec.seed, 1), True).table)
+    grown = {name for name in spec.design.units if unit in spec.design.lineage(name)}
+    fixed = layout.matrices.fixed.names
+    remaining = [g for g in layout.matrices.groupings if not grown & set(g.by)]
+    if goal.parameter not in fixed or not remaining:
+        return None
+    kept = tuple(f"sd_{grouping.name}__" for grouping in remaining)
+    values = {n: v * (n.startswith(kept) or not n.startswith("sd_")) for n, v in truth.items()}
+    spread = max(value for name, value in values.items() if name.startswith("sd_"))
+    if not spread:
+        return None
+    error = fixed_errors(layout, values, _ENDLESS / spread**2 / len(layout.trials))[
+        fixed.index(goal.parameter)
+    ]
+    freedom = sum(len(grouping.levels) for grouping in remaining) - 1
+    ceiling = _most_power(goal, truth[goal.parameter], error, freedom)
+    if ceiling >= target:
+        return None
+    names = " and ".join(grouping.name for grouping in remaining)
+    return (
+        f"no number of {unit} can reach it: the variation between the levels of {names} holds the "
+        f"probability to at most about {ceiling:.2f}. Add more of {names}"
+    )
+
+
+def _most_power(goal: Goal, truth: float, error: float, freedom: int) -> float:
+    """Of a t interval. Each condition alone bounds that of them all."""
+    critical = stats.t.ppf((1 + (goal.level or DEFAULT_LEVEL)) / 2, freedom)
+
+    def beyond(distance: float) -> float:
+        return float(
+            np.nan_to_num(stats.nct.sf(critical, freedom, distance / error), nan=distance > 0)
+        )
+
+    bounds = [1.0]
+    lowest, highest = goal.inside or (goal.above, goal.below)
+    bounds += [beyond(truth - lowest)] if lowest is not None else []
+    bounds += [beyond(highest - truth)] if highest is not None else []
+    if ends := goal.outside or (goal.excludes is not None and (goal.excludes, goal.excludes)):
+        bounds.append(beyond(ends[0] - truth) + beyond(truth - ends[1]))
+    if goal.width_below:
+        ratio = goal.width_below / (2 * critical * error)
+        bounds.append(stats.chi2.cdf(freedom * ratio**2, freedom))
+    return min(bounds)

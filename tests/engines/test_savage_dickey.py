@@ -1,0 +1,90 @@
+"""A model's Bayes factor beside marginal likelihoods that are integrated here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import interpolate, special, stats
+
+from prestudy.engines.fitting import fit_problem
+from prestudy.engines.record import Problem
+from prestudy.model.distributions import parse_distribution
+from prestudy.model.families import FAMILIES
+from prestudy.model.formula import parse_formula
+from prestudy.model.model import Model, lay_out
+from prestudy.model.priors import resolve_priors
+from prestudy.study.spec import FitSettings
+
+pytestmark = [pytest.mark.usefixtures("program"), pytest.mark.parametrize("engine", ["laplace", "stan"])]
+SLOPES = np.arange(-400, 401) / 40
+
+
+def found(engine, data, formula, family, priors):
+    """The log Bayes factor of x, and the log of its posterior's share below 0."""
+    parsed = {key: parse_distribution(text) for key, text in priors.items()}
+    layout = lay_out(Model(parse_formula(formula), FAMILIES[family], parsed), data)
+    y = data["y"].to_numpy(float)
+    fit = fit_problem(Problem(layout, y, resolve_priors(layout, y)), FitSettings(engine=engine), 1)
+    return np.array([fit.estimates.numbers[name][1] for name in ("log_bf10", "log_below_0")])
+
+
+def exact(log_likelihood, prior):
+    """From the marginal likelihood at each of `SLOPES`."""
+    joint = log_likelihood + prior.logpdf(SLOPES) + np.log(SLOPES[1] - SLOPES[0])
+    total = special.logsumexp(joint)
+    below = special.logsumexp(joint, b=np.heaviside(-SLOPES, 0.5)) - total
+    return np.array([total - log_likelihood[400], below])
+
+
+def assert_close_and_ordered(ours, truth):
+    ours, truth = np.array(ours), np.array(truth)
+    within = truth[:, 0] < np.log(1000)
+    assert truth[:, 0].min() < -1.5 and truth[within, 0].max() > 4 and not within.all()
+    np.testing.assert_allclose(ours[within, 0], truth[within, 0], atol=0.1)
+    np.testing.assert_allclose(ours[within, 1], truth[within, 1], atol=0.2)
+    assert np.isfinite(ours).all()
+    assert (np.diff(ours[:, 0]) > 0).all()
+
+
+@pytest.mark.parametrize(("clusters", "effects"), [(8, [0, 1, 2, 3, 4, 6.5]), (60, [0, 0.2, 0.35, 0.48, 1, 3])])
+def test_a_cluster_trial_equals_quadrature(engine, clusters, effects):
+    """With few clusters, the null needs a far larger SD than any that the posterior visits."""
+    random, x = np.random.default_rng(1), np.arange(clusters) % 2 - 0.5
+    noise = 0.3 * random.normal(size=(clusters, 1)) + random.normal(size=(clusters, 5))
+    noise -= np.outer(x, x @ noise.mean(axis=1) / (x @ x))
+    sd, sigma = np.exp(np.linspace(-7, 4, 150))[:, None, None], np.exp(np.linspace(-1, 1, 50))[:, None]
+    variance = sd**2 + sigma**2 / 5
+    priors = {"Intercept": "flat", "b": "cauchy(0, 2)", "sd": "exponential(0.2)", "sigma": "exponential(1)"}
+    ours, truth = [], []
+    for effect in effects:
+        y = noise + effect * x[:, None]
+        data = pd.DataFrame({"y": y.ravel(), "x": x.repeat(5), "g": np.arange(y.size) // 5})
+        ours.append(found(engine, data, "y ~ x + (1 | g)", "gaussian", priors))
+        between = (y.mean(axis=1) - SLOPES[:, None] * x).var(axis=1) * clusters
+        logs = -(clusters - 1) / 2 * np.log(variance) - between / (2 * variance)
+        logs += -4 * clusters * np.log(sigma) - 5 * y.var(axis=1).sum() / (2 * sigma**2)
+        logs += np.log(sd * sigma) - 0.2 * sd - sigma
+        truth.append(exact(special.logsumexp(logs, axis=(0, 1)), stats.cauchy(0, 2)))
+    assert_close_and_ordered(ours, truth)
+
+
+def test_a_logistic_model_with_few_rows_a_person_equals_quadrature(engine):
+    x, nodes, weights = np.arange(60) % 2 - 0.5, *np.polynomial.hermite_e.hermegauss(25)
+    random = np.random.default_rng(2)
+    latent = -0.5 + np.repeat(random.normal(size=(30, 1)) + random.logistic(size=(30, 4)), 2, axis=0)
+    intercept, sd = np.linspace(-3, 2.5, 36)[:, None, None], np.linspace(0.05, 4.45, 45)[:, None]
+    slopes = SLOPES[::8]
+    tables = {}
+    for side in (-0.5, 0.5):
+        eta = (intercept + side * slopes)[..., None] + sd[..., None] * nodes
+        for count in range(5):
+            tables[side, count] = np.log(stats.binom.pmf(count, 4, special.expit(eta)) @ weights)
+    priors = {"Intercept": "normal(0, 2)", "b": "normal(0, 3)", "sd": "exponential(1)"}
+    ours, truth = [], []
+    for effect in (0, 0.7, 1.3, 1.8, 2.1, 4):
+        y = latent + effect * x[:, None] > 0
+        data = pd.DataFrame({"y": y.ravel(), "x": x.repeat(4), "g": np.arange(y.size) // 4})
+        ours.append(found(engine, data, "y ~ x + (1 | g)", "bernoulli", priors))
+        logs = sum(tables[own] for own in zip(x, y.sum(axis=1), strict=True)) - intercept**2 / 8 - sd
+        smooth = interpolate.CubicSpline(slopes, special.logsumexp(logs, axis=(0, 1)))
+        truth.append(exact(smooth(SLOPES), stats.norm(0, 3)))
+    assert_close_and_ordered(ours, truth)
