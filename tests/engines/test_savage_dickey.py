@@ -14,7 +14,10 @@ from prestudy.model.model import Model, lay_out
 from prestudy.model.priors import resolve_priors
 from prestudy.study.spec import FitSettings
 
-pytestmark = [pytest.mark.usefixtures("program"), pytest.mark.parametrize("engine", ["laplace", "stan"])]
+pytestmark = [
+    pytest.mark.usefixtures("program"),
+    pytest.mark.parametrize("engine", ["laplace", "stan"]),
+]
 SLOPES = np.arange(-400, 401) / 40
 
 
@@ -45,15 +48,25 @@ def assert_close_and_ordered(ours, truth):
     assert (np.diff(ours[:, 0]) > 0).all()
 
 
-@pytest.mark.parametrize(("clusters", "effects"), [(8, [0, 1, 2, 3, 4, 6.5]), (60, [0, 0.2, 0.35, 0.48, 1, 3])])
+@pytest.mark.parametrize(
+    ("clusters", "effects"), [(8, [0, 1, 2, 3, 4, 6.5]), (60, [0, 0.2, 0.35, 0.48, 1, 3])]
+)
 def test_a_cluster_trial_equals_quadrature(engine, clusters, effects):
     """With few clusters, the null needs a far larger SD than any that the posterior visits."""
     random, x = np.random.default_rng(1), np.arange(clusters) % 2 - 0.5
     noise = 0.3 * random.normal(size=(clusters, 1)) + random.normal(size=(clusters, 5))
     noise -= np.outer(x, x @ noise.mean(axis=1) / (x @ x))
-    sd, sigma = np.exp(np.linspace(-7, 4, 150))[:, None, None], np.exp(np.linspace(-1, 1, 50))[:, None]
+    sd, sigma = (
+        np.exp(np.linspace(-7, 4, 150))[:, None, None],
+        np.exp(np.linspace(-1, 1, 50))[:, None],
+    )
     variance = sd**2 + sigma**2 / 5
-    priors = {"Intercept": "flat", "b": "cauchy(0, 2)", "sd": "exponential(0.2)", "sigma": "exponential(1)"}
+    priors = {
+        "Intercept": "flat",
+        "b": "cauchy(0, 2)",
+        "sd": "exponential(0.2)",
+        "sigma": "exponential(1)",
+    }
     ours, truth = [], []
     for effect in effects:
         y = noise + effect * x[:, None]
@@ -70,7 +83,9 @@ def test_a_cluster_trial_equals_quadrature(engine, clusters, effects):
 def test_a_logistic_model_with_few_rows_a_person_equals_quadrature(engine):
     x, nodes, weights = np.arange(60) % 2 - 0.5, *np.polynomial.hermite_e.hermegauss(25)
     random = np.random.default_rng(2)
-    latent = -0.5 + np.repeat(random.normal(size=(30, 1)) + random.logistic(size=(30, 4)), 2, axis=0)
+    latent = -0.5 + np.repeat(
+        random.normal(size=(30, 1)) + random.logistic(size=(30, 4)), 2, axis=0
+    )
     intercept, sd = np.linspace(-3, 2.5, 36)[:, None, None], np.linspace(0.05, 4.45, 45)[:, None]
     slopes = SLOPES[::8]
     tables = {}
@@ -84,7 +99,9 @@ def test_a_logistic_model_with_few_rows_a_person_equals_quadrature(engine):
         y = latent + effect * x[:, None] > 0
         data = pd.DataFrame({"y": y.ravel(), "x": x.repeat(4), "g": np.arange(y.size) // 4})
         ours.append(found(engine, data, "y ~ x + (1 | g)", "bernoulli", priors))
-        logs = sum(tables[own] for own in zip(x, y.sum(axis=1), strict=True)) - intercept**2 / 8 - sd
+        logs = (
+            sum(tables[own] for own in zip(x, y.sum(axis=1), strict=True)) - intercept**2 / 8 - sd
+        )
         smooth = interpolate.CubicSpline(slopes, special.logsumexp(logs, axis=(0, 1)))
         truth.append(exact(smooth(SLOPES), stats.norm(0, 3)))
     assert_close_and_ordered(ours, truth)

@@ -105,7 +105,7 @@ def _t_test(spec: TestSpec, effect: Floats, batches: Iterator[_Batch]) -> Iterat
 
 def _correlation(spec: TestSpec, effect: Floats, batches: Iterator[_Batch]) -> Iterator[_Look]:
     """y is effect * x plus noise; the sums are of x and the noise, by Bartlett's decomposition."""
-    mean_x, mean_noise, xx, cross, noise = np.zeros((5, len(effect)))
+    mean_x, mean_noise, xx, cross, noise = (0 * effect for _ in range(5))
     for batch, n in zip(batches, spec.looks, strict=True):
         own_xx = batch.chi_squares("x", batch.size - 1)
         along = batch.normals("along") * (batch.size > 1)

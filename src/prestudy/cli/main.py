@@ -35,6 +35,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"prestudy {version('prestudy')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for add in (
+        _add_init,
+        _add_check,
         _add_run,
         _add_status,
         _add_simulate,
@@ -79,6 +81,21 @@ def _add_results(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="results are in DIR/results/<name>",
     )
+
+
+def _add_init(commands: Any) -> None:
+    parser = _command(commands, "init", "Write a commented study file to start from.", "pre_post")
+    parser.add_argument("example", nargs="?", metavar="EXAMPLE", help="default: a simple trial")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="default: study.yaml, or EXAMPLE.yaml"
+    )
+
+
+def _add_check(commands: Any) -> None:
+    summary = "Validate a study, and show its conditions, its parameters and what it will cost."
+    parser = _command(commands, "check", summary, "study.yaml --cell people=40")
+    _add_results(parser)
+    parser.add_argument("--cell", default="", metavar="AXIS=VALUE,...", help="default: the last")
 
 
 def _add_run(commands: Any) -> None:

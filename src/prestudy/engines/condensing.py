@@ -10,8 +10,9 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from prestudy.engines.arrangement import make_tiers
 from prestudy.engines.core.records import NORMAL, Entries, Tiers
-from prestudy.engines.structure import Structure, make_tiers
+from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms
 from prestudy.model.arithmetic import Floats, Integers, sum_by
 

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from prestudy.engines.arrangement import new_roots, new_unknowns, new_workspace
 from prestudy.engines.condensing import condensed
 from prestudy.engines.core.parameters import PRIOR_KINDS
 from prestudy.engines.core.records import Coordinates, Entries, Likelihood, Tiers, Workspace
 from prestudy.engines.core.sketch import Sketch, sketch
 from prestudy.engines.record import Problem
-from prestudy.engines.structure import Structure, new_roots, new_unknowns, new_workspace
+from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms, make_terms
 from prestudy.model.arithmetic import Floats
 from prestudy.model.model import cor_names, sd_names

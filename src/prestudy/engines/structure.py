@@ -1,19 +1,16 @@
 """A layout's rows and groupings, arranged for the core: all that the response does not affect."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
-from itertools import accumulate, pairwise
-from operator import mul
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
-from prestudy.engines.core.records import Entries, Tiers, Workspace
+from prestudy.engines.arrangement import Arrangement, some_entries
+from prestudy.engines.core.records import Entries, Tiers
 from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
-from prestudy.model.nesting import Tier, arrange_tiers
 from prestudy.simulation.streams import combine
 
 
@@ -68,50 +65,22 @@ class Structure:
         return result
 
     @cached_property
-    def _arranged(self) -> list[Tier]:
-        return arrange_tiers(self.groupings, len(self.fixed))
+    def arrangement(self) -> Arrangement:
+        return _arrangement_of(self.groupings, *self.fixed.shape, self.n_cuts)
 
-    @cached_property
+    @property
     def tiers(self) -> Tiers:
-        arranged = self._arranged
-        slots = [{at: int(own.max()) + 1 for at, own in tier.slots.items()} for tier in arranged]
-        widths = [len(grouping.columns.names) for grouping in self.groupings]
-        tiers = make_tiers([t.cells for t in arranged], slots, widths, self.n_fixed + self.n_cuts)
-        for at, tier in enumerate(arranged):
-            for later in range(at + 1, len(arranged) - 1):
-                tiers.ancestors[at, later, tier.index] = arranged[later].index
-        return tiers
-
-    @cached_property
-    def _effect_places(self) -> dict[int, tuple[Integers, Integers]]:
-        """For each grouping, in the tiers' order: each effect's place on a path, and in `x`."""
-        places = {}
-        for at, tier in enumerate(self._arranged):
-            used = 0
-            for position, slots in tier.slots.items():
-                width = self.tiers.widths[position]
-                within = used + slots[:, None] * width + np.arange(width)
-                unknowns = (
-                    self.tiers.firsts[at] + within * tier.cells + tier.homes[position][:, None]
-                )
-                places[position] = (self.tiers.starts[at] + within, unknowns)
-                used += (slots.max() + 1) * width
-        return places
-
-    def effects(self, x: Floats) -> dict[str, Floats]:
-        """From `x` along the last axis, each grouping's (levels, columns)."""
-        places = self._effect_places
-        return {g.name: x[..., places[at][1]] for at, g in enumerate(self.groupings)}
+        return self.arrangement.tiers
 
     @cached_property
     def distinct(self) -> tuple[Integers, Integers]:
         """Rows that are equal but for the response share a term: each row's, and a row of each."""
+        rows = np.arange(len(self.fixed))
+        if self.arrangement.tells_rows_apart:
+            return rows, rows
         numbers = [self.fixed, self.layout.matrices.offset[:, None]]
         numbers += [grouping.columns.values for grouping in self.groupings]
         columns = [column.view(np.uint64) for values in numbers for column in values.T]
-        rows = np.arange(len(self.fixed))
-        if self._is_fully_crossed():
-            return rows, rows
         keys = np.zeros(len(rows), dtype=np.uint64)
         for column in (*columns, *(g.index.view(np.uint64) for g in self.groupings)):
             if column[0] != column[-1] or (column != column[0]).any():
@@ -119,84 +88,15 @@ class Structure:
         term = pd.factorize(keys)[0]
         return term, first_rows(term)
 
-    def _is_fully_crossed(self) -> bool:
-        """Whether the levels alone tell all rows apart, which is quick to see."""
-        sizes = [len(grouping.levels) for grouping in self.groupings]
-        if not sizes or math.prod(sizes) > 8 * len(self.fixed):
-            return False
-        return (
-            np.bincount(np.ravel_multi_index([g.index for g in self.groupings], sizes)).max() == 1
-        )
-
     @cached_property
     def entries(self) -> Entries:
         """Of the distinct rows, without cut points."""
-        rows, tiers = self.distinct[1], self.tiers
-        bounds = np.cumsum([0, *(sum(tiers.widths[list(t.slots)]) for t in self._arranged)])
-        shape = (len(rows), bounds[-1] + self.n_fixed)
-        values = np.empty(shape)
-        positions, unknowns = np.empty((2, *shape), dtype=np.uint32)
-        filled = 0
-        for position, places in self._effect_places.items():
-            grouping = self.groupings[position]
-            own, levels = slice(filled, filled + tiers.widths[position]), grouping.index[rows]
-            values[:, own] = grouping.columns.values.take(rows, axis=0)
-            positions[:, own], unknowns[:, own] = (place.take(levels, axis=0) for place in places)
-            filled = own.stop
-        values[:, filled:] = self.fixed.take(rows, axis=0)
-        positions[:, filled:] = tiers.starts[-2] + np.arange(self.n_fixed)
-        unknowns[:, filled:] = tiers.firsts[-1] + np.arange(self.n_fixed)
-        cells = np.array([tier.index[rows] for tier in self._arranged], dtype=np.uint32)
-        return Entries(values, positions, unknowns, cells, bounds)
+        rows = self.distinct[1]
+        entries = some_entries(self.arrangement.entries, rows)
+        entries.values[:, entries.bounds[-1] :] = self.fixed.take(rows, axis=0)
+        return entries
 
 
-def make_tiers(
-    cells: list[int], slots: list[dict[int, int]], widths: list[int], n_fixed: int
-) -> Tiers:
-    """`slots` says how many levels of each grouping a tier's cell has. No ancestor is set."""
-    block: list[int] = []
-    grouping, starts, firsts = [], [0], [0]
-    for count, own in zip(cells, slots, strict=True):
-        for at, levels in own.items():
-            block += [
-                len(block) + place // widths[at] * widths[at]
-                for place in range(levels * widths[at])
-            ]
-            grouping += [at] * (levels * widths[at])
-        firsts.append(firsts[-1] + count * (len(block) - starts[-1]))
-        starts.append(len(block))
-    depth = starts[-1] + n_fixed + 1
-    sizes = [(end - start) * (depth - start) for start, end in pairwise(starts)]
-    offsets = [0, *map(mul, sizes, cells), (n_fixed + 1) ** 2, (depth - starts[-2]) ** 2]
-    integers = partial(np.array, dtype=np.int64)
-    return Tiers(
-        cells=integers(cells),
-        starts=integers([*starts, depth]),
-        firsts=integers(firsts),
-        ancestors=np.zeros((len(cells), len(cells), max(cells)), dtype=np.uint32),
-        grouping=integers(grouping),
-        block=integers(block),
-        widths=integers(widths),
-        offsets=integers(list(accumulate(offsets))),
-        copies=np.ones((len(cells), max(cells))),
-    )
-
-
-def new_unknowns(tiers: Tiers) -> Floats:
-    """The core's `x`, with every effect at 0."""
-    x = np.zeros(tiers.firsts[-1] + tiers.starts[-1] - tiers.starts[-2])
-    x[-1] = -1
-    return x
-
-
-def new_roots(tiers: Tiers) -> Floats:
-    widest = max(tiers.widths, default=0)
-    return np.zeros((len(tiers.widths), widest, widest))
-
-
-def new_workspace(tiers: Tiers) -> Workspace:
-    return Workspace(*np.zeros((len(Workspace._fields), tiers.offsets[-1])))
-
-
-# The replications of a design without drawn parts share one layout.
+# Replications without drawn parts share one layout, and most others their groupings.
+_arrangement_of = lru_cache(maxsize=1)(Arrangement)
 structure_of = lru_cache(maxsize=1)(Structure)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prestudy.engines.arrangement import new_unknowns, some_entries
 from prestudy.engines.core import records
 from prestudy.engines.core.newton import expand
 from prestudy.engines.core.records import Entries, Likelihood, Tiers
-from prestudy.engines.structure import Structure, new_unknowns, structure_of
+from prestudy.engines.structure import Structure, structure_of
 from prestudy.model.arithmetic import Floats, Integers, logit, sum_by
 from prestudy.model.model import Layout
 
@@ -119,17 +120,17 @@ def _ordinal_terms(
 
 
 def _with_cuts(structure: Structure, distinct: Integers, cut: Integers) -> Entries:
-    entries, tiers = structure.entries, structure.tiers
+    entries, tiers = some_entries(structure.entries, distinct), structure.tiers
 
     def extended(table: np.ndarray, last: np.ndarray | float) -> np.ndarray:
         result = np.empty((len(cut), table.shape[1] + 1), dtype=table.dtype)
-        result[:, :-1], result[:, -1] = table.take(distinct, axis=0), last
+        result[:, :-1], result[:, -1] = table, last
         return result
 
     return Entries(
         extended(entries.values, -1.0),
         extended(entries.positions, tiers.starts[-2] + structure.n_fixed + cut),
         extended(entries.unknowns, tiers.firsts[-1] + structure.n_fixed + cut),
-        entries.cells.take(distinct, axis=1),
+        entries.cells,
         entries.bounds,
     )

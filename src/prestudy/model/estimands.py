@@ -56,7 +56,7 @@ class Estimand:
 
         `named` is what the text's own names stand for, if they are another model's parameters.
         """
-        special = {"mean": lambda call: self._mean(call, values)}
+        special = {"mean": lambda call: self.mean_at(self._settings(call), values)}
         return evaluate(
             parse(self.text), {**self.constants, **(named or values)}, "parameter", special
         )
@@ -68,9 +68,10 @@ class Estimand:
         if np.ndim(self(dict.fromkeys(parameters, np.ones(2)))) == 0:
             raise InputError(f"'{self.text}' does not depend on any parameter")
 
-    def _mean(self, call: Call, values: Mapping[str, Any]) -> Any:
+    def mean_at(self, settings: Mapping[str, str | float], values: Mapping[str, Any]) -> Any:
+        """`mean()`, with these predictors set."""
         codings = tuple(self.model.codings.items())
-        fixed, offsets = _rows(self.model.formula, codings, self._choices(call))
+        fixed, offsets = _rows(self.model.formula, codings, self._choices(settings))
         slopes = self.model.slopes(fixed)
         names, columns = slopes.names, slopes.values
         auxiliary = self.model.auxiliary_values(values)
@@ -80,12 +81,15 @@ class Estimand:
             total = total + self.model.family.mean(np.asarray(sum(terms, offset)), auxiliary)
         return total / len(offsets)
 
-    def _choices(self, call: Call) -> tuple[_Choice, ...]:
+    def _settings(self, call: Call) -> dict[str, str | float]:
         if call.arguments:
             raise InputError("mean() takes settings of predictors, as in mean(group=treated)")
         settings = {name: self._setting(name, text) for name, text in call.settings}
         if len(settings) < len(call.settings):
             raise InputError("mean() sets the same predictor twice")
+        return settings
+
+    def _choices(self, settings: Mapping[str, str | float]) -> tuple[_Choice, ...]:
         formula = self.model.formula
         names = dict.fromkeys((*formula.fixed.predictors, *formula.offset_variables))
         choices = [

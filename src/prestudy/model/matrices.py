@@ -4,7 +4,7 @@ A column of the data is a factor if it is a pandas Categorical; its first level 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -65,7 +65,10 @@ class Matrices:
     offset: Floats
 
 
-def build_matrices(formula: Formula, data: Table, codings: Mapping[str, Coding]) -> Matrices:
+def build_matrices(
+    formula: Formula, data: Table, codings: Mapping[str, Coding], known: Sequence[Grouping] = ()
+) -> Matrices:
+    """`known` are groupings that were built from the same columns before."""
     for name in formula.inputs:
         if name not in data:
             raise InputError(unknown_name("variable", name, map(str, data)))
@@ -74,9 +77,12 @@ def build_matrices(formula: Formula, data: Table, codings: Mapping[str, Coding])
         by_grouping.setdefault(frozenset(group.by), []).append(group)
     if len(by_grouping) > MAX_GROUPINGS:
         raise InputError(f"has {len(by_grouping)} grouping factors; the limit is {MAX_GROUPINGS}")
+    made = {frozenset(grouping.by): grouping for grouping in known}
     return Matrices(
         fixed=build_columns(formula.fixed, data, codings, MAX_FIXED_COLUMNS),
-        groupings=tuple(_grouping(groups, data, codings) for groups in by_grouping.values()),
+        groupings=tuple(
+            made.get(by) or _grouping(groups, data, codings) for by, groups in by_grouping.items()
+        ),
         offset=build_offset(formula, data),
     )
 

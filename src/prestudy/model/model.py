@@ -1,6 +1,6 @@
 """A model, and the same model laid over the rows of one data set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -127,12 +127,12 @@ class Layout:
         return linear + self.matrices.offset
 
 
-def lay_out(model: Model, data: pd.DataFrame | Table) -> Layout:
+def lay_out(model: Model, data: pd.DataFrame | Table, known: Sequence[Grouping] = ()) -> Layout:
     data = as_table(data)
     rows = count_rows(data)
     if rows > MAX_ROWS:
         raise InputError(f"the data have {rows:,} rows; the limit is {MAX_ROWS:,}")
-    matrices = build_matrices(model.formula, data, model.codings)
+    matrices = build_matrices(model.formula, data, model.codings, known)
     trials = model.formula.trials
     if not isinstance(trials, str):
         return Layout(model, matrices, np.full(rows, float(trials or 1)))

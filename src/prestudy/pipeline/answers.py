@@ -10,11 +10,14 @@ import numpy as np
 from prestudy.pipeline.ceiling import ceiling_advice
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.study.design import Design
-from prestudy.study.solving import Solve
+from prestudy.study.solving import NO_EFFECT, Solve
 from prestudy.study.spec import Spec
 from prestudy.summaries.estimates import CellEstimates
-from prestudy.summaries.power import goals_met
+from prestudy.summaries.power import goals_met, is_null
 from prestudy.summaries.solving import Axis, solve_axis
+
+# A cell's place on the axis, which replications meet the goal, and whether it has no effect.
+_Point = tuple[float, np.ndarray, bool, ListedCell, Spec]
 
 
 class Answers:
@@ -22,9 +25,7 @@ class Answers:
 
     def __init__(self, manifest: Manifest) -> None:
         self._entries = [entry for entry in manifest.solve if entry.goal]
-        self._lines: dict[tuple[Any, ...], list[tuple[float, np.ndarray, ListedCell, Spec]]] = (
-            defaultdict(list)
-        )
+        self._lines: dict[tuple[Any, ...], list[_Point]] = defaultdict(list)
 
     def add(self, listed: ListedCell, spec: Spec, cell: CellEstimates) -> None:
         met = goals_met(cell, listed.goals) if self._entries else {}
@@ -32,7 +33,9 @@ class Answers:
             others = tuple(item for item in listed.coordinates.items() if item[0] != entry.axis)
             if entry.goal in met:
                 place = float(listed.coordinates[str(entry.axis)])
-                self._lines[at, others].append((place, met[entry.goal], listed, spec))
+                self._lines[at, others].append(
+                    (place, met[entry.goal], is_null(cell, listed.goals[entry.goal]), listed, spec)
+                )
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -41,11 +44,13 @@ class Answers:
         ]
 
 
-def _solved(entry: Solve, line: list[tuple[float, np.ndarray, ListedCell, Spec]]) -> dict[str, Any]:
-    values, met, cells, specs = map(list, zip(*line, strict=True))
+def _solved(entry: Solve, line: list[_Point]) -> dict[str, Any]:
+    values, met, nulls, cells, specs = map(list, zip(*line, strict=True))
     unit, step = count_on_axis(values, [spec.design for spec in specs])
     found = solve_axis(Axis(str(entry.axis), np.array(values), step), met, entry.target)
-    if unit and found["status"] == "not_reached":
+    if all(nulls) and found["status"] == "not_reached":
+        found["advice"] = NO_EFFECT
+    elif unit and found["status"] == "not_reached":
         goal = cells[-1].goals[str(entry.goal)]
         found["advice"] = ceiling_advice(specs[-1], unit, goal, entry.target) or found["advice"]
     return {"goal": entry.goal, "axis": entry.axis, "target": entry.target} | found

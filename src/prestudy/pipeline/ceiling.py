@@ -21,7 +21,7 @@ _ENDLESS = 1e6
 
 def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | None:
     """None unless even the most hopeful ceiling is below the target."""
-    truth = {n: v.mean() if isinstance(v, Distribution) else v for n, v in spec.truth.items()}
+    truth = spec.typical_truth
     if spec.truth_formula or isinstance(spec.truth.get(goal.parameter or ""), Distribution):
         return None
     layout = lay_out(spec.fitted, build_rows(spec.design, Streams(spec.seed, 1), True).table)

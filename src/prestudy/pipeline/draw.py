@@ -1,4 +1,4 @@
-"""The job that draws a run's figures from its tables."""
+"""The job that draws a run's figures from its tables, and writes its report."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,11 @@ import pyarrow.parquet as pq
 
 from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.manifest import Manifest
+from prestudy.pipeline.reporting import Report
 from prestudy.pipeline.results import Results
 from prestudy.report.evidence_figures import MAX_CELLS, EvidenceView, evidence_figures
 from prestudy.report.grid import Grid, spread
+from prestudy.report.page import write_page
 from prestudy.report.run_figures import run_figures
 from prestudy.report.run_view import MAX_FOCAL, RunView
 from prestudy.report.saving import save_figure
@@ -27,12 +29,17 @@ def draw(folder: ResultsFolder) -> None:
     manifest = Manifest.read(folder)
     results, made = Results(folder.path), []
     if manifest.is_sequential:
-        figures = evidence_figures(_evidence_view(results, manifest))
+        figures, size = evidence_figures(_evidence_view(results, manifest)), None
+        tested = (cell.monitoring.parameter for cell in manifest.cells if cell.monitoring)
+        focal: Sequence[str] = list(dict.fromkeys(filter(None, tested)))
     else:
-        figures = run_figures(_view(results, manifest))
+        view = _view(results, manifest)
+        figures, focal, size = run_figures(view), view.focal, view.size_axis
     for name, figure in figures:
         made += save_figure(figure, folder.path / "figures", name)
-    folder.record("figures", manifest.figures_fingerprint(), made)
+    page = folder.path / "report.html"
+    write_page(Report(results, manifest, made, focal, size).page(), page)
+    folder.record("figures", manifest.figures_fingerprint(), [*made, page])
 
 
 def _evidence_view(results: Results, manifest: Manifest) -> EvidenceView:

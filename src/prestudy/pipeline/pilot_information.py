@@ -4,7 +4,7 @@ A study file cannot say how predictors go together, as treatment and period do i
 Independent ones tell more, which would overstate the power.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,7 @@ from prestudy.study.design import Design
 TOLERANCE = 1.12
 _TRIED_ROWS = 60_000
 _MOST_MISSING = 0.98
+_ERRORS_FOR_POWER = 2.8
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,32 @@ class Information:
 
     def error_ratio(self, design: Design) -> float:
         """The design's typical standard error over the pilot's, for the effect it flatters most."""
+        return float((self._typical_errors(design) / self._pilot_errors).min())
+
+    def rough_sizes(
+        self, design: Design, unit: str, effects: Sequence[Sequence[float]]
+    ) -> list[float]:
+        """For each effect's values: about the number of the unit for 80% power, if any will do."""
+        size = design.units[unit].n
+        assert isinstance(size, int)
+        doubled = design.units | {unit: design.units[unit].model_copy(update={"n": 2 * size})}
+        # Uncertain SDs widen the real intervals.
+        stated = self.pilot.parameters["se"][list(self.effects)].to_numpy()
+        widening = np.clip(stated / self._pilot_errors, 1, 1.3)
+        now, then = (
+            (widening * self._typical_errors(own)) ** 2
+            for own in (design, design.model_copy(update={"units": doubled}))
+        )
+        # A variance is a part that falls as 1 / n, and one that the other units keep up.
+        falling, staying = 2 * (now - then) * size, np.maximum(2 * then - now, 0)
+        room = [
+            (part, (value / _ERRORS_FOR_POWER) ** 2 - rest)
+            for part, rest, values in zip(falling, staying, effects, strict=True)
+            for value in values
+        ]
+        return [float(part / left) for part, left in room if left > 0 and part > 0]
+
+    def _typical_errors(self, design: Design) -> np.ndarray:
         model = self.pilot.problem.layout.model
         errors = []
         for rep in range(1, 1 + int(np.clip(_TRIED_ROWS // len(self.pilot.data), 1, 15))):
@@ -42,7 +69,7 @@ class Information:
                 )
             except (InputError, ValueError):
                 errors.append(np.full(len(self.effects), np.inf))
-        return float((np.median(errors, axis=0) / self._pilot_errors).min())
+        return np.median(errors, axis=0)
 
     def matching_loss(self, design: Design) -> float:
         """The share of missing rows at which the design is as precise as the pilot."""

@@ -8,8 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from prestudy.errors import InputError, unknown_name
-from prestudy.model.model import Layout
+from prestudy.model.model import MAX_ROWS, Layout
 from prestudy.pilot.design import infer_design, rounded
 from prestudy.pipeline.pilot_fit import PilotFit
 from prestudy.pipeline.pilot_information import TOLERANCE, Information
@@ -22,11 +24,13 @@ Effects = Mapping[str, Sequence[float]]
 
 _ITEMS = re.compile("item|stim|word|sentence|question|trial|face|picture|image", re.IGNORECASE)
 
+_MOST_GROWTH, _MOST_SIZES = 20, 6
+
 _TEMPLATE = """\
 # A study like the pilot, at several sample sizes. Run it with: prestudy run {file}
 # Check the design and the truth first: they are the pilot's, and a pilot is small.
 seed: 1
-reps: 200 # for each cell; power is then good to about 0.07, and to 0.03 with 1000
+reps: 400 # for each cell; power is then good to about 0.05, and to 0.02 with 2500
 
 # Every combination is simulated.
 grid:
@@ -44,10 +48,17 @@ model:
 # intervals. To allow for their uncertainty, write a distribution such as normal(0.3, 0.1).
 truth:
 {truth}
-{fit}{estimands}
+
+# laplace is the posterior that brms gives, quickly; ml is what lme4 gives; stan is the reference.
+fit: {{engine: {engine}}}
+{estimands}
 # What counts as success. For precision, add a goal such as {{parameter: ..., width_below: 0.5}}.
 goals:
 {goals}
+
+# The question to answer.
+solve:
+{solve}
 """
 
 
@@ -73,9 +84,11 @@ def write_study(pilot: PilotFit, path: Path, effects: Effects, vary: str | None)
     """`vary` is the unit whose number becomes an axis. Returns what the user should know."""
     check_target(path, effects, vary, pilot.problem.layout)
     design = _read_design(pilot)
-    notes = _match_information(pilot, design, effects)
+    information = Information(pilot, effects)
+    notes = _match_information(information, design)
     unit = _varied_unit(design["units"], vary)
-    text = _study_text(pilot, path, effects, design, unit, notes)
+    sizes = _sizes(information, design, unit, effects)
+    text = _study_text(pilot, path, effects, design, (unit, sizes), notes)
     with atomically(path) as unfinished:
         unfinished.write_text(text, "utf-8")
         try:
@@ -107,8 +120,24 @@ def _read_design(pilot: PilotFit) -> dict[str, Any]:
     return infer_design(pilot.data, model.formula, codings)
 
 
-def _match_information(pilot: PilotFit, design: dict[str, Any], effects: Effects) -> list[str]:
-    """Raises the design's `missing` where that is needed, and says so."""
+def _sizes(
+    information: Information, design: dict[str, Any], unit: str, effects: Effects
+) -> list[int]:
+    """The pilot's, and a ladder that spans the likely answers."""
+    checked, own = _checked(information.pilot, design), design["units"][unit]["n"]
+    cycle = checked.cycle(unit)
+    needed = information.rough_sizes(checked, unit, list(effects.values())) or [2.5 * own]
+    largest = min(_MOST_GROWTH * own, MAX_ROWS * own / len(information.pilot.data) / 4)
+    lowest, highest = np.clip(
+        [min(needed) / 1.6, 1.6 * max(needed)], min(own, max(4 * cycle, 6)), max(largest, own)
+    )
+    steps = np.clip(round(math.log(highest / lowest) / math.log(1.6)) + 1, 3, _MOST_SIZES)
+    ladder = [size for size in np.geomspace(lowest, highest, steps) if not 0.8 < size / own < 1.25]
+    rounded_sizes = (float(f"{size:.2g}") for size in ladder or [2 * own])
+    return sorted({math.ceil(size / cycle) * cycle for size in (own, *rounded_sizes)})
+
+
+def _checked(pilot: PilotFit, design: dict[str, Any]) -> Design:
     formula = pilot.problem.layout.model.formula
     # Under the pilot's own name for the trials, whose number the comparison does not use.
     trials = (
@@ -116,10 +145,14 @@ def _match_information(pilot: PilotFit, design: dict[str, Any], effects: Effects
         if isinstance(formula.trials, str)
         else {}
     )
-    checked = validate(
+    return validate(
         Design, design | {"trials": None, "covariates": trials | design["covariates"]}, {}
     )
-    information = Information(pilot, effects)
+
+
+def _match_information(information: Information, design: dict[str, Any]) -> list[str]:
+    """Raises the design's `missing` where that is needed, and says so."""
+    checked = _checked(information.pilot, design)
     ratio = information.error_ratio(checked)
     if ratio < 1 / TOLERANCE:
         design["missing"] = information.matching_loss(checked)
@@ -141,18 +174,16 @@ def _study_text(
     path: Path,
     effects: Effects,
     design: dict[str, Any],
-    unit: str,
+    varied: tuple[str, list[int]],
     notes: list[str],
 ) -> str:
-    model = pilot.problem.layout.model
+    model, (unit, sizes) = pilot.problem.layout.model, varied
     size_axis, pilot_size = "n_" + re.sub(r"\W", "_", unit), design["units"][unit]["n"]
-    cycle = validate(Design, design, {}).cycle(unit)
     design["units"][unit]["n"] = size_axis
-    sizes = [math.ceil(factor * pilot_size / cycle) * cycle for factor in (1, 2, 4)]
     axes = {
         name: f"effect_{at}" if len(effects) > 1 else "effect" for at, name in enumerate(effects, 1)
     }
-    grid = [f"  {size_axis}: {_flow(sorted(set(sizes)))} # the pilot had {pilot_size}"]
+    grid = [f"  {size_axis}: {_flow(sizes)} # the pilot had {pilot_size}"]
     grid += [f"  {axes[name]}: {_flow(list(values))} # {name}" for name, values in effects.items()]
 
     formula = pilot.formula
@@ -170,9 +201,10 @@ def _study_text(
         model=_block(analysis),
         link=model.family.link,
         estimates="posterior means" if pilot.is_bayesian else "estimates",
-        fit=f"\nfit: {{engine: {pilot.engine}}}\n" if pilot.engine != "stan" else "",
+        engine="laplace" if pilot.is_bayesian else "ml",
         truth="\n".join(_truth_line(pilot, name, axes) for name in pilot.problem.layout.parameters),
         estimands=f"\nestimands:\n{_block(estimands)}\n" if estimands else "",
+        solve="\n".join(_solve_line(axis, size_axis) for axis in axes.values()),
         goals="\n".join(_goal_line(name, axis, effects[name]) for name, axis in axes.items()),
     )
 
@@ -201,6 +233,11 @@ def _truth_line(pilot: PilotFit, name: str, axes: Mapping[str, str]) -> str:
 def _goal_line(name: str, axis: str, values: Collection[float]) -> str:
     condition = "above" if min(values) >= 0 else "below" if max(values) <= 0 else "excludes"
     return f"  {axis.replace('effect', 'power')}: {_flow({'parameter': name, condition: 0})}"
+
+
+def _solve_line(axis: str, size_axis: str) -> str:
+    entry = {"goal": axis.replace("effect", "power"), "target": 0.8, "axis": size_axis}
+    return f"  - {_flow(entry)}"
 
 
 def _block(mapping: Mapping[str, Any], indent: str = "  ") -> str:

@@ -10,9 +10,10 @@ from prestudy.model.model import Layout, correlation_root, sd_names
 
 def fixed_errors(layout: Layout, values: Mapping[str, float], row_information: float) -> Floats:
     """Of the centred predictors' coefficients; NaN if they are confounded."""
+    from prestudy.engines.arrangement import new_roots, new_unknowns, new_workspace
     from prestudy.engines.core.deviance import reml
     from prestudy.engines.core.elimination import assemble
-    from prestudy.engines.structure import Structure, new_roots, new_unknowns, new_workspace
+    from prestudy.engines.structure import Structure
 
     structure = Structure(layout, n_cuts=0)
     tiers = structure.tiers

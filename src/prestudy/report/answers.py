@@ -1,4 +1,4 @@
-"""The rows of solved.csv, as sentences."""
+"""A run's main results, as sentences."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,13 +6,17 @@ from typing import Any
 import pandas as pd
 
 from prestudy.study.plans import describe_boundary
+from prestudy.study.solving import NOT_ASKED
 from prestudy.study.study import cell_label
 
+_USUAL_TARGET = 0.8
 _EVIDENCE = {"h1": "Evidence for H1", "h0": "Evidence for H0", "misleading": "Misleading evidence"}
 
 
 def answer_lines(solved: pd.DataFrame, axes: Sequence[str]) -> list[str]:
-    return [_answer(row, axes) for row in solved.to_dict("records")]
+    """Not for cells whose truth rules the question out."""
+    rows = solved[~solved["advice"].isin(NOT_ASKED)].to_dict("records")
+    return [_answer(row, axes) for row in rows]
 
 
 def _answer(row: Mapping[str, Any], axes: Sequence[str]) -> str:
@@ -41,3 +45,60 @@ def _number(value: float) -> str:
     if pd.isna(value):
         return "beyond the grid"
     return f"{value:,.0f}" if float(value).is_integer() else f"{value:.3g}"
+
+
+def power_lines(power: pd.DataFrame, axes: Sequence[str], size_axis: str | None) -> list[str]:
+    """Without `solve`: for the first goal, the smallest size that was tried and suffices."""
+    if power.empty:
+        return []
+    goal, others = power["goal"].iloc[0], [axis for axis in axes if axis != size_axis]
+    rows = power[(power["goal"] == goal) & ~power["is_null"]]
+    lines = []
+    for _, own in rows.groupby(others or "goal", sort=False):
+        own = own.sort_values(size_axis or "goal")
+        enough = own[own["probability"] >= _USUAL_TARGET]
+        row = (own[-1:] if enough.empty else enough).iloc[0]
+        place = cell_label({axis: row[axis] for axis in others})
+        said = f"the goal {goal} is met in {_share(row, 'probability', 'mcse')} of studies"
+        if size_axis:
+            which = "largest size tried" if enough.empty else "smallest size tried that reaches 80%"
+            said += f" with {size_axis} = {_number(row[size_axis])}, the {which}"
+        lines.append(f"At {place}, {said}." if place else f"T{said[1:]}.")
+    return lines + ["`solve` in the study file gives the size in between."] * bool(
+        lines and size_axis
+    )
+
+
+def false_positive_lines(power: pd.DataFrame) -> list[str]:
+    lines = []
+    for goal, rows in power[power["is_null"].eq(True)].groupby("goal", sort=False):
+        ends = rows.sort_values("probability").iloc[[0, -1]].to_dict("records")
+        rates = " to ".join(dict.fromkeys(_share(row, "probability", "mcse") for row in ends))
+        lines.append(
+            f"With no effect, the goal {goal} is still met in {rates} of studies: "
+            "the false-positive rate."
+        )
+    return lines
+
+
+def evidence_lines(evidence: pd.DataFrame, axes: Sequence[str]) -> list[str]:
+    lines = []
+    for row in evidence.to_dict("records"):
+        place = cell_label({axis: row[axis] for axis in axes})
+        said = (
+            f"The plan {row['plan']}{f', at {place},' if place else ''} ends with evidence for H1 "
+        )
+        said += f"in {_share(row, 'h1')} of studies and for H0 in {_share(row, 'h0')}; "
+        said += f"it is misleading in {_share(row, 'misleading')}."
+        if row["reached_last"] < 1:
+            said += (
+                f" The mean n is {row['mean_n']:,.0f}, and 80% have ended by {row['n_q80']:,.0f}."
+            )
+        lines.append(said)
+    return lines
+
+
+def _share(row: Any, name: str, error: str = "") -> str:
+    value, mcse = 100 * row[name], 100 * row[error or f"{name}_mcse"]
+    decimals = int(mcse < 1)
+    return f"{value:.{decimals}f}%" + f" (± {mcse:.{decimals}f})" * bool(mcse >= 0.05)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import chain
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pandas as pd
 from prestudy.errors import InputError
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
-from prestudy.model.matrices import MAX_GROUPINGS, Grouping, Table, first_rows
+from prestudy.model.matrices import Grouping, Table, first_rows
 from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
 from prestudy.simulation.rows import Rows, build_outline, fill_outline
 from prestudy.simulation.streams import Keys, Streams, combine
@@ -21,6 +22,9 @@ from prestudy.study.truth import contradiction, parameter_range
 
 _STANDARD_NORMAL = Distribution("normal", (0.0, 1.0))
 _TRUTH_ATTEMPTS = 2000
+
+# Replications that share a grouping share these too.
+_LEVEL_KEYS: WeakKeyDictionary[Grouping, Keys] = WeakKeyDictionary()
 
 Made = TypeVar("Made")
 
@@ -48,10 +52,10 @@ class Simulator:
     def __init__(self, spec: Spec) -> None:
         self.spec, design = spec, spec.design
         self._draws_sizes = any(isinstance(unit.n, Distribution) for unit in design.units.values())
-        self._draws_rows = bool(
-            self._draws_sizes or design.covariates or design.missing or design.dropout
-        )
+        self._loses_rows = bool(self._draws_sizes or design.missing or design.dropout)
+        self._draws_rows = self._loses_rows or bool(design.covariates)
         self._draws_truth = any(isinstance(value, Distribution) for value in spec.truth.values())
+        self._known: list[Grouping] = []
         self._made: dict[str, Any] = {}
 
     def simulate(self, rep: int) -> Replication:
@@ -74,12 +78,16 @@ class Simulator:
         rows = fill_outline(spec.design, outline, streams)
         if not len(rows.keys["row"]):
             raise InputError("every row was lost", ("design",))
-        generating = lay_out(spec.generating, rows.table)
-        return (
-            rows,
-            generating,
-            lay_out(spec.fitted, rows.table) if spec.truth_formula else generating,
-        )
+        generating = lay_out(spec.generating, rows.table, self._known)
+        if not self._loses_rows:
+            drawn = set(spec.design.covariates)
+            self._known = [
+                g
+                for g in generating.matrices.groupings
+                if drawn.isdisjoint(chain(*g.columns.terms))
+            ]
+        fitted = lay_out(spec.fitted, rows.table) if spec.truth_formula else generating
+        return rows, generating, fitted
 
     def _truth(self, values: dict[str, float], streams: Streams) -> dict[str, float]:
         spec = self.spec
@@ -121,16 +129,15 @@ def _draw_effects(
 ) -> Floats:
     keys = _level_keys(grouping, rows)
     names = sd_names(grouping)
-    normals = [_STANDARD_NORMAL.quantile(streams.uniforms(name, keys)) for name in names]
-    return (correlation_root(grouping, values) @ np.array(normals)).T * [
-        values[name] for name in names
-    ]
+    normals = _STANDARD_NORMAL.quantile(streams.uniforms_of_each(names, keys))
+    return (correlation_root(grouping, values) @ normals).T * [values[name] for name in names]
 
 
-@lru_cache(maxsize=MAX_GROUPINGS)
 def _level_keys(grouping: Grouping, rows: Rows) -> Keys:
-    firsts = first_rows(grouping.index)
-    keys = np.zeros(len(firsts), dtype=np.uint64)
-    for name in sorted(grouping.by):
-        keys = combine(keys, rows.keys[name][firsts])
-    return keys
+    if grouping not in _LEVEL_KEYS:
+        firsts = first_rows(grouping.index)
+        keys = np.zeros(len(firsts), dtype=np.uint64)
+        for name in sorted(grouping.by):
+            keys = combine(keys, rows.keys[name][firsts])
+        _LEVEL_KEYS[grouping] = keys
+    return _LEVEL_KEYS[grouping]

@@ -5,6 +5,7 @@ numbers, and a smaller sample is part of a larger one.
 """
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,7 +49,12 @@ class Streams:
 
     def uniforms(self, name: str, keys: np.ndarray) -> Floats:
         """One for each key, strictly between 0 and 1."""
-        bits = combine(self._key(name), keys) >> np.uint64(12)
+        return self.uniforms_of_each([name], keys)[0]
+
+    def uniforms_of_each(self, names: Sequence[str], keys: np.ndarray) -> Floats:
+        """A row for each stream."""
+        streams = np.array([[self._key(name)] for name in names], dtype=np.uint64)
+        bits = combine(streams, keys) >> np.uint64(12)
         return (bits.view(np.int64) + 0.5) / 2.0**52
 
     def seed_for(self, name: str) -> int:

@@ -13,7 +13,7 @@ _LIKE_FORMULA = re.compile(r"(?![+-][0-9.]*\Z)[=+\-@'\t\r]")
 
 
 def as_csv_text(table: pd.DataFrame) -> pd.DataFrame:
-    text = table.select_dtypes(exclude="number")
+    text = table.select_dtypes(exclude=["number", "bool"])
     guarded = {name: text[name].map(_guard) for name in text}
     return table.assign(**guarded).rename(columns=_guard)
 

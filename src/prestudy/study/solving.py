@@ -7,6 +7,9 @@ from pydantic import Field, model_validator
 from prestudy.study.fields import Number, Section, require
 from prestudy.study.plans import Boundary
 
+# The advice where the truth rules the question out.
+NO_EFFECT, FALSE_HYPOTHESIS = NOT_ASKED = ("there is no effect to find", "that hypothesis is false")
+
 
 class Solve(Section):
     target: Annotated[Number, Field(gt=0, lt=1)]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Estimand
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
@@ -71,6 +72,10 @@ class Spec(Section):
     @cached_property
     def true_estimands(self) -> dict[str, Estimand]:
         return self._estimands(self.generating)
+
+    @property
+    def typical_truth(self) -> dict[str, float]:
+        return {n: v.mean() if isinstance(v, Distribution) else v for n, v in self.truth.items()}
 
     def on_stan(self) -> "Spec":
         return self.model_copy(update={"fit": self.fit.model_copy(update={"engine": "stan"})})

@@ -8,7 +8,7 @@ import numpy as np
 from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.hypotheses import SIDES
 from prestudy.study.plans import Monitoring, Plan
-from prestudy.study.solving import Solve
+from prestudy.study.solving import FALSE_HYPOTHESIS, Solve
 from prestudy.summaries import monte_carlo
 
 _LEANING = np.log(3)
@@ -115,7 +115,7 @@ def solved_look(cell: Trajectories, entry: Solve) -> dict[str, Any]:
         "not_reached": f"the last look has {shares[-1]:.1%}; add later ones",
     }
     if not {"h1": cell.h1_holds.any(), "h0": not cell.h1_holds.all()}.get(entry.evidence, True):
-        advice["not_reached"] = f"{entry.evidence.upper()} is false there"
+        advice["not_reached"] = FALSE_HYPOTHESIS
     asked = {"goal": entry.evidence, "axis": "n", "target": entry.target}
     found = {
         "value": value,

@@ -16,6 +16,8 @@ COLUMNS = (
     *("is_null", "type_s", "type_s_mcse", "type_m", "type_m_mcse"),
 )
 
+_ROUNDING = 1e-13
+
 # From the interval's two ends and the condition's value.
 _ON_INTERVAL: dict[str, Callable[[Floats, Floats, Any], np.ndarray]] = {
     "above": lambda lower, _, bound: lower > bound,
@@ -53,26 +55,33 @@ def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[dict[str,
         probability, mcse = monte_carlo.share(met)
         interval = monte_carlo.share_interval(probability, cell.reps)
         values = (name, probability, mcse, *interval, cell.reps, *counts.values())
-        values += ((met | cell.failed).mean(), *_errors(cell, goal, met))
+        values += ((met | cell.failed).mean(), is_null(cell, goal), *_errors(cell, goal, met))
         rows.append(dict(zip(COLUMNS, values, strict=True)))
     return rows
 
 
-def _errors(cell: CellEstimates, goal: Goal, met: np.ndarray) -> tuple[Any, ...]:
-    """Whether any success is a false positive; and among the successes, how many have the wrong
-    sign and how far they exaggerate (Gelman & Carlin 2014), measured from the goal's null."""
-    null = goal.null_value
-    if goal.parameter is None or null is None:
-        return False, *[np.nan] * 4
-    truth, estimate = (cell.values(name, goal.parameter) - null for name in ("truth", "estimate"))
-    has_effect = np.abs(truth) > 1e-9 * (
-        abs(null) + np.nanmedian(cell.values("se", goal.parameter))
+def is_null(cell: CellEstimates, goal: Goal) -> bool:
+    """Whether any success is a false positive."""
+    return goal.null_value is not None and not _effects(cell, goal).any()
+
+
+def _effects(cell: CellEstimates, goal: Goal) -> Floats:
+    """Each replication's truth, measured from the value that the goal rules out."""
+    effects = cell.values("truth", str(goal.parameter)) - (goal.null_value or 0)
+    return np.where(np.abs(effects) > _ROUNDING * (1 + abs(goal.null_value or 0)), effects, 0)
+
+
+def _errors(cell: CellEstimates, goal: Goal, met: np.ndarray) -> tuple[float, ...]:
+    """Among the successes: the share with the wrong sign, and how far they exaggerate (Gelman &
+    Carlin 2014), each with its error. A ratio of means, since a drawn truth can be near 0."""
+    if goal.parameter is None or goal.null_value is None:
+        return (np.nan,) * 4
+    truth, estimate = (
+        _effects(cell, goal),
+        cell.values("estimate", goal.parameter) - goal.null_value,
     )
-    truth, estimate = truth[met & has_effect], estimate[met & has_effect]
-    wrong_sign = monte_carlo.share(truth * estimate < 0)
-    # A ratio of means, since a drawn truth can be near 0.
-    exaggeration = monte_carlo.ratio(np.abs(estimate), np.abs(truth))
-    return not has_effect.any(), *wrong_sign, *exaggeration
+    truth, estimate = truth[met & (truth != 0)], estimate[met & (truth != 0)]
+    return *monte_carlo.share(truth * estimate < 0), *monte_carlo.ratio(abs(estimate), abs(truth))
 
 
 def _conditions(cell: CellEstimates, goal: Goal) -> list[np.ndarray]:

@@ -38,9 +38,10 @@ def cholesky(stack: Floats) -> None:
                 left = single[row, column]
                 for earlier in range(column):
                     left -= single[row, earlier] * single[column, earlier]
-                single[row, column] = (
-                    left / single[column, column] if row > column else math.sqrt(left)
-                )
+                single[row, column] = left
+            inverse = 1 / math.sqrt(single[column, column])
+            for row in range(column, size):
+                single[row, column] *= inverse
         return
     for column in range(size):
         for row in range(column, size):
@@ -74,17 +75,13 @@ def solve(lower: Floats, right: Floats, transposed: bool) -> None:
         sides = (address(_R), address(_U), address(_T if transposed else _N), address(_N))
         _dtrsm(*sides, m, n, address(1.0), address(lower), n, address(right), m)
         return
+    if cells == 1:
+        _solve_one(view(lower, (size, size)), view(right, (size, columns)), transposed)
+        return
     for step in range(size):
         row = size - 1 - step if transposed else step
         first, last = (row + 1, size) if transposed else (0, row)
         for column in range(columns):
-            if cells == 1:
-                left = right[row, column, 0]
-                for other in range(np.uint64(first), np.uint64(last)):
-                    factor = lower[other, row, 0] if transposed else lower[row, other, 0]
-                    left -= factor * right[other, column, 0]
-                right[row, column, 0] = left / lower[row, row, 0]
-                continue
             for known in range(first, last):
                 below, above = max(row, known), min(row, known)
                 for cell in range(cells):
@@ -93,6 +90,21 @@ def solve(lower: Floats, right: Floats, transposed: bool) -> None:
                     )
             for cell in range(cells):
                 right[row, column, cell] /= lower[row, row, cell]
+
+
+@in_place
+def _solve_one(lower: Floats, right: Floats, transposed: bool) -> None:
+    """Each solved row comes off all those still to do, so that no step waits for the last."""
+    size, columns = right.shape
+    for step in range(size):
+        row = np.uint64(size - 1 - step if transposed else step)
+        inverse = 1 / lower[row, row]
+        for column in range(columns):
+            solved = right[row, column] = right[row, column] * inverse
+            for other in range(row if transposed else np.uint64(0)):
+                right[other, column] -= lower[row, other] * solved
+            for later in range(np.uint64(size if transposed else step + 1), np.uint64(size)):
+                right[later, column] -= lower[later, row] * solved
 
 
 @in_place

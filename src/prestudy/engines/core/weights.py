@@ -28,6 +28,9 @@ from prestudy.engines.core.records import (
 from prestudy.engines.core.sketch import Sketch
 from prestudy.model.arithmetic import Floats
 
+# More than the lanes: rows a power of 2 apart would evict one another from the processor's cache.
+_ROOM = LANES + 8
+
 
 class Weighed(NamedTuple):
     log_weights: Floats
@@ -64,7 +67,7 @@ def weigh(
     log_weights, unknowns = np.empty(len(normals)), np.empty((len(normals), size - kept))
     fixed_sds = np.empty((len(points), n_fixed))
     all_roots = np.empty((len(points), *sketch.roots.shape))
-    width, levels, lanes = tiers.starts[1], tiers.cells[0], 0 if is_normal else LANES
+    width, levels, lanes = tiers.starts[1], tiers.cells[0], 0 if is_normal else _ROOM
     batch = Batch(
         np.empty((size, lanes)),
         np.empty((width, levels, lanes)),

@@ -120,16 +120,20 @@ def _choose_rule(sampler: Sampler, sample: Sample, first: int) -> Rule:
     width = sampler.leaf_width
     if rungs(width) == 1:
         return rule_at(width, 0)
-    points, normals, chosen = sample.resample(LANES, sampler.generator)
+    points, normals, chosen = sample.some_pairs(sampler.generator)
     # A random rule's lucky draws were the likelier to be chosen.
     known = {first: sample.weighed.log_weights[chosen]} if is_exact(width) else {}
-    for rung in range(rungs(width)):
-        if rung not in known:
-            known[rung] = sampler.weigh(points, normals, rule_at(width, rung)).log_weights
-        if rung and np.std(known[rung] - known[rung - 1]) < (
-            _MOST_BIAS if is_exact(width) else _MOST_NOISE
-        ):
-            return rule_at(width, rung - 1)
+    limit = _MOST_BIAS if is_exact(width) else _MOST_NOISE
+
+    def error(rung: int) -> float:
+        for own in {rung, rung + 1} - known.keys():
+            known[own] = sampler.weigh(points, normals, rule_at(width, own)).log_weights
+        return float(np.std(known[rung + 1] - known[rung]))
+
+    for rung in range(first, rungs(width) - 1):
+        if error(rung) < limit:
+            is_ample = rung == first > 0 and error(rung) < limit / 8 and error(0) < limit
+            return rule_at(width, 0 if is_ample else rung)
     raise ApproximationError("the group effects are too far from normal to integrate out")
 
 
@@ -158,7 +162,7 @@ def _with_draws(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
     """Equally weighted ones, each with all its group effects."""
     size, structure = len(sampler.sketch.x), sampler.posterior.structure
     count = int(np.clip(_STORED_EFFECTS // size // LANES * LANES, 8 * LANES, _PILOT_DRAWS))
-    points, normals, _ = sample.resample(count, sampler.generator)
+    points, normals = sample.resample(count, sampler.generator)
     if sampler.is_normal:
         normals = np.hstack([normals, sampler.generator.standard_normal((count, size))])
     weighed = sampler.weigh(points, normals, random_rule(sampler.leaf_width, 64, 1.2), True)
@@ -166,4 +170,4 @@ def _with_draws(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
         sampler.effects(weighed) | sampler.others(points, weighed)
     )
     draws = {name: values[None] for name, values in named.items()}
-    return replace(fit, draws=draws, effects=structure.effects(weighed.unknowns))
+    return replace(fit, draws=draws, effects=structure.arrangement.effects(weighed.unknowns))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from prestudy.engines.core.quadrature import Rule, Runs
+from prestudy.engines.core.quadrature import LANES, Rule, Runs
 from prestudy.engines.core.records import NORMAL
 from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.core.weights import Weighed, weigh
@@ -50,12 +50,16 @@ class Sample:
     def draw_weights(self) -> Weights:
         return Weights.from_logs(self.log_weights.ravel())
 
-    def resample(
-        self, count: int, generator: np.random.Generator
-    ) -> tuple[Floats, Floats, np.ndarray]:
-        """Equally weighted draws: their points, their normals, and their numbers."""
+    def some_pairs(self, generator: np.random.Generator) -> tuple[Floats, Floats, np.ndarray]:
+        """One batch of equally weighted points: those, their pairs' normals and numbers."""
+        points = self.weights.resample(LANES // 2, generator)
+        chosen = (2 * points[:, None] + np.arange(2)).ravel()
+        return self.points[:, points], self.normals[chosen], chosen
+
+    def resample(self, count: int, generator: np.random.Generator) -> tuple[Floats, Floats]:
+        """Equally weighted draws: their points and their normals."""
         chosen = self.draw_weights.resample(count, generator)
-        return self.points[:, chosen // 2], self.normals[chosen], chosen
+        return self.points[:, chosen // 2], self.normals[chosen]
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,9 @@ class Sampler:
         if self.pinned is not None:
             # That slope was not really drawn, so its Gaussian's density is no part of the weight.
             precision = self.sketch.prior_precision[self.pinned]
-            weighed.log_weights[:] += (np.log(precision / (2 * np.pi)) - normals[:, self.pinned] ** 2) / 2
+            weighed.log_weights[:] += (
+                np.log(precision / (2 * np.pi)) - normals[:, self.pinned] ** 2
+            ) / 2
         return weighed
 
     def effects(self, weighed: Weighed) -> dict[str, Floats]:

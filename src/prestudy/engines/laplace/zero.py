@@ -10,15 +10,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr
 
-from prestudy.engines.core.quadrature import LANES
 from prestudy.engines.laplace.sampler import Sample, Sampler
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.record import AtZero
 from prestudy.model.arithmetic import Floats
 
 _LOG_ROOT_2_PI = np.log(2 * np.pi) / 2
-_ENOUGH = 120
-_NULL_POINTS = (256, 512, 1024, 4096)
+_ENOUGH = 60
+_NULL_POINTS = (128, 256, 1024, 4096)
 # Evenly spread points have about this share of random ones' error.
 _EVEN = 0.5
 
@@ -31,20 +30,22 @@ def density_at_zero(sampler: Sampler, sample: Sample, slope: int, negligible: fl
     means = origin + (weighed.unknowns[::2, column] + weighed.unknowns[1::2, column]) / 2
     log_normal = -((means / sds) ** 2) / 2 - np.log(sds) - _LOG_ROOT_2_PI
     tilted = replace(sample, log_weights=sample.log_weights + log_normal[:, None])
-    side = np.sign(sample.weights.shares @ np.nan_to_num(means))
+    side = np.sign(sample.weights.shares @ np.where(np.isfinite(means), means, 0))
     log_tails = sample.log_weights + log_ndtr(-side * means / sds)[:, None]
     # The tail's mass over the density: the tail is short, so both need the same correction.
     log_reach = _log_mean(log_tails) - _log_mean(tilted.log_weights)
 
-    null = sampler.pinned_at_zero(slope, float(np.nanmedian(sds)))
-    points, normals, chosen = tilted.resample(LANES, sampler.generator)
-    moved = null.weigh(points, normals, sample.rule).log_weights
-    corrections = moved - weighed.log_weights[chosen] - log_normal[chosen // 2]
+    null = sampler.pinned_at_zero(slope, sds[sample.weights.shares.argmax()])
+    points, normals, chosen = tilted.some_pairs(sampler.generator)
+    moved = null.weigh(points, normals, sample.rule).log_weights - weighed.log_weights[chosen]
+    own = sample.log_weights[chosen[::2] // 2]
+    corrections = np.logaddexp(*(moved.reshape(-1, 2) + own).T) - np.logaddexp(*own.T)
+    corrections -= log_normal[chosen[::2] // 2]
     log_density = (
         _log_mean(tilted.log_weights) - _log_mean(sample.log_weights) + _log_mean(corrections)
     )
     error = np.hypot(_error(tilted.weights), _error(Weights.from_logs(corrections)))
-    if log_density > negligible and (tilted.weights.ess < _ENOUGH or error > 0.05):
+    if log_density > negligible and (tilted.weights.ess < _ENOUGH or error > 0.075):
         for count in _NULL_POINTS:
             proposal = tilted.proposal.adapted(tilted.points, tilted.weights)
             tilted = null.draw(proposal, count, sample.rule)
@@ -52,12 +53,14 @@ def density_at_zero(sampler: Sampler, sample: Sample, slope: int, negligible: fl
                 break
         log_density = _log_mean(tilted.log_weights) - _log_mean(sample.log_weights)
         error = np.hypot(_error(tilted.weights), _error(sample.weights))
-    return AtZero(log_density, float(error), min(log_density + log_reach, np.log(0.5)), side > 0)
+    return AtZero(
+        log_density, float(error), min(log_density + log_reach, np.log(0.5)), bool(side > 0)
+    )
 
 
 def _log_mean(logs: Floats) -> float:
     peak = np.fmax.reduce(logs, axis=None)
-    return float(peak + np.log(np.nansum(np.exp(logs - peak)) / logs.size))
+    return float(peak + np.log(np.fmax(np.exp(logs - peak), 0).sum() / logs.size))
 
 
 def _error(weights: Weights) -> float:

@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from prestudy.engines.arrangement import new_unknowns, new_workspace
 from prestudy.engines.condensing import condensed
 from prestudy.engines.core.deviance import Deviance, laplace_deviance, reml
 from prestudy.engines.core.elimination import assemble
 from prestudy.engines.core.records import CUMULATIVE
 from prestudy.engines.ml.optimizer import Evaluation, positive_part
-from prestudy.engines.structure import Structure, new_unknowns, new_workspace
+from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms
 from prestudy.model.arithmetic import Floats
 

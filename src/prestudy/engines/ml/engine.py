@@ -143,6 +143,8 @@ def _for_a_pilot(problem: Problem, sampling: _Sampling, fit: Fit, seed: int) -> 
     return replace(
         fit,
         draws={name: draws[None] for name, draws in problem.with_estimands(values).items()},
-        effects=structure.effects(at.x + sampling.sigma * np.vstack([deviations, -deviations])),
+        effects=structure.arrangement.effects(
+            at.x + sampling.sigma * np.vstack([deviations, -deviations])
+        ),
         log_likelihood=sampling.log_likelihood(problem),
     )

@@ -89,22 +89,20 @@ def minimize(criterion: Criterion, start: Floats) -> Optimum | None:
 
 
 def _score(criterion: Criterion, at: Evaluation) -> Evaluation:
-    """The scoring matrix learns from the last short steps, as in BFGS."""
-    recent: list[tuple[Floats, Floats]] = []
+    """Once the steps are short, the last scoring matrix learns from each, as in BFGS."""
+    learned = None
     for _ in range(_MOST_SCORING_STEPS if len(at.point) else 0):
-        matrix = criterion.scoring_matrix(at)
-        for moved_by, changed_by in recent:
-            expected = matrix @ moved_by
-            matrix += changed_by[:, None] * (changed_by / (changed_by @ moved_by))
-            matrix -= expected[:, None] * (expected / (expected @ moved_by))
+        matrix = criterion.scoring_matrix(at) if learned is None else learned
         _, step, fault = dposv(matrix, -at.gradient)
         left = float(-step @ at.gradient)
         if fault or not left > _NEAR or (moved := _descend(criterion, at, step)) is None:
             break
         moved_by, changed_by = moved.point - at.point, moved.gradient - at.gradient
-        if left < _LOCAL and moved_by @ changed_by > 0.05 * (moved_by @ matrix @ moved_by):
-            recent = [*recent[-7:], (moved_by, changed_by)]
-        at = moved
+        expected, at, learned = matrix @ moved_by, moved, None
+        curvature, foreseen = moved_by @ changed_by, moved_by @ expected
+        if left < _LOCAL and curvature > 0.2 * foreseen:
+            learned = matrix + changed_by[:, None] * (changed_by / curvature)
+            learned -= expected[:, None] * (expected / foreseen)
     return at
 
 

@@ -115,7 +115,7 @@ def quadratic_of(system: System, sketch: Sketch) -> Quadratic:
     weighted = design.copy()
     weighted.data *= np.repeat(curvatures, np.diff(design.indptr))
     fixed = sketch.x[terms.structure.tiers.firsts[-1] :][: system.n_fixed]
-    effects = (levels.ravel() for levels in terms.structure.effects(sketch.x).values())
+    effects = (levels.ravel() for levels in terms.structure.arrangement.effects(sketch.x).values())
     inverses = (
         np.linalg.inv(sketch.sigma * root[:width, :width])
         for root, width in zip(sketch.roots, terms.structure.tiers.widths, strict=True)

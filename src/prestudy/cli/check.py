@@ -1,0 +1,94 @@
+"""`prestudy check`."""
+
+import os
+from argparse import Namespace
+
+from prestudy import api
+from prestudy.cli.arguments import assignments, comma_separated
+from prestudy.cli.printing import counted, print_table, tell
+from prestudy.model.model import lay_out
+from prestudy.pipeline.plan import plan_run
+from prestudy.pipeline.setup import lacks_kernels, lacks_stan
+from prestudy.pipeline.trial import try_out
+from prestudy.report.description import MAX_CONDITIONS, MEAN_NAMES, conditions, number, test_words
+from prestudy.report.methods import data_words, plan_words
+from prestudy.study.spec import Spec
+from prestudy.study.study import Cell
+
+
+def execute(options: Namespace) -> None:
+    study = api.load(options.study, options.set)
+    plan = plan_run(study, options.directory)
+    chosen = assignments("--cell", comma_separated(options.cell))
+    cell = study.cell(study.cells[-1].coordinates | chosen)
+    reps = "up to " * bool(study.precision) + counted(study.reps, "replication")
+    print(f"{study.name} is valid: {counted(len(study.cells), 'cell')} of {reps}.")
+    if len(study.cells) > 1:
+        print(f"This is the cell {cell.label}; --cell shows another.")
+    if isinstance(cell.spec, Spec):
+        _print_model(cell, cell.spec)
+    else:
+        print(f"\nThe analysis is {test_words(cell.spec.test)}; {data_words(cell.spec)}.")
+    if monitoring := cell.monitoring:
+        print(
+            "",
+            *(f"{n}: {plan_words(own, monitoring.looks)}" for n, own in monitoring.plans.items()),
+            sep="\n",
+        )
+
+    print(flush=True)
+    if lacks_stan(plan.settings) or lacks_kernels(plan.settings):
+        tell("Installing and compiling for the trial fit; this takes a few minutes, once.")
+    trial = try_out(study, plan, cell)
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    print(f"A trial replication took {_duration(trial.seconds)}.", end=" ")
+    if plan.jobs:
+        rounds = (
+            ""
+            if plan.is_final
+            else f", and up to {_duration(trial.most_seconds / cores)} with all rounds"
+        )
+        print(
+            f"The run will take about {_duration(trial.total_seconds / cores)} "
+            f"on {counted(cores, 'core')}{rounds}."
+        )
+    else:
+        print("All replications are stored.")
+    for doubt in trial.doubts:
+        print(f"In the trial: {doubt}")
+
+
+def _print_model(cell: Cell, spec: Spec) -> None:
+    table = conditions(spec)
+    counts = table.drop(columns="mean")
+    rows = [
+        [at, *(f"{n:,}" for n in counts.loc[at]), number(table["mean"][at])] for at in table.index
+    ]
+    print()
+    print_table(["", *counts, MEAN_NAMES.get(spec.model.family, "mean")], rows, left=1)
+    first = f"These are the first {MAX_CONDITIONS} conditions. " * (len(table) == MAX_CONDITIONS)
+    print(f"{first}Counts are replication 1's, and means are for a typical unit.\n")
+
+    priors, rows = spec.model.priors, []
+    for name, kind in lay_out(spec.fitted, spec.design.example_row()).parameters.items():
+        prior = (
+            priors.get(name) or priors.get(kind) or ("flat" if kind == "b" else "brms's default")
+        )
+        truth = "" if spec.truth_formula else number(spec.truth[name])
+        rows.append([name, truth, str(prior) * spec.fit.is_bayesian])
+    print_table(
+        ["parameter", "truth" * (not spec.truth_formula), "prior" * spec.fit.is_bayesian],
+        rows,
+        left=1,
+    )
+    lines = [f"{name} = {text}" for name, text in spec.estimands.items()]
+    if lines := lines + [f"{name}: {goal.describe()}" for name, goal in cell.goals.items()]:
+        print("", *lines, sep="\n")
+
+
+def _duration(seconds: float) -> str:
+    units = ((3600.0, "h"), (60.0, "min"), (1.0, "s"), (1e-3, "ms"))
+    size, unit = next((own for own in units if seconds >= 1.5 * own[0]), units[-1])
+    return f"{float(f'{seconds / size:.2g}'):,g} {unit}"

@@ -1,0 +1,162 @@
+"""A study's design, analysis and effects in words and small tables, for people to check."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prestudy.model.distributions import Distribution
+from prestudy.model.estimands import Estimand
+from prestudy.model.model import lay_out, sd_names
+from prestudy.simulation.rows import build_rows
+from prestudy.simulation.streams import Streams
+from prestudy.study.design import Design, Factor
+from prestudy.study.evidence import SimpleTest
+from prestudy.study.spec import Spec
+
+MAX_CONDITIONS = 48
+# More values than this, and a numeric factor is shown at its two ends.
+_FEW_VALUES = 6
+
+MEAN_NAMES = {"bernoulli": "probability", "binomial": "probability", "cumulative": "mean score"}
+_TESTS = {
+    "t_between": ("a two-sample t-test", "Cohen's d"),
+    "t_paired": ("a paired t-test", "Cohen's d of the differences"),
+    "correlation": ("a test of Pearson's correlation", "the correlation"),
+    "ab": ("an A/B test of two proportions", "the log odds ratio"),
+}
+SIDES = {"two_sided": "two-sided", "greater": "one-sided (greater)", "less": "one-sided (less)"}
+
+
+def number(value: float | Distribution) -> str:
+    if isinstance(value, Distribution):
+        return (
+            f"{value.name}({', '.join(map(number, value.arguments))})"
+            if value.arguments
+            else value.name
+        )
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
+
+
+def listed(items: list[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def design_clauses(design: Design) -> list[str]:
+    """Each completes "The design has ..."."""
+    clauses = []
+    for name, unit in design.units.items():
+        count = (
+            f"a number of {name} drawn from {number(unit.n)}"
+            if isinstance(unit.n, Distribution)
+            else f"{unit.n:,} of {name}"
+        )
+        clauses.append(count + f" in each {unit.parent}" * bool(unit.parent))
+    clauses += [f"the factor {name} {_factor_words(own)}" for name, own in design.factors.items()]
+    clauses += [
+        f"the covariate {name}, drawn from {number(own.draw)} for each {own.per}"
+        for name, own in design.covariates.items()
+    ]
+    clauses += [f"{design.repeats:,} rows for each combination"] * (design.repeats > 1)
+    clauses += [f"{design.trials:,} trials in each row"] if design.trials else []
+    clauses += [f"{100 * design.missing:.3g}% of rows missing at random"] * (design.missing > 0)
+    if dropout := design.dropout:
+        chances = dropout.cumulative.values() if dropout.by else [dropout.cumulative]
+        last = " or ".join(dict.fromkeys(f"{own[-1]:.0%}" for own in chances))
+        clauses.append(f"{last} of {dropout.unit} dropping out by the last {dropout.along}")
+    return clauses
+
+
+def _factor_words(factor: Factor) -> str:
+    options = [option if isinstance(option, str) else number(option) for option in factor.options]
+    shown = ", ".join(options if len(options) <= 8 else [*options[:3], "...", options[-1]])
+    if factor.between:
+        varied = f"between {factor.between}"
+    else:
+        varied = (
+            f"counterbalanced over {listed(list(factor.counterbalance))}"
+            if factor.counterbalance
+            else "within"
+        )
+    shares = f", allocated {':'.join(map(str, factor.allocation))}" if factor.allocation else ""
+    return f"({shown}; {varied}{shares}{f', {factor.coding} coding' if factor.coding else ''})"
+
+
+def analysis_words(spec: Spec) -> str:
+    model = f"the {spec.model.family} model {spec.model.formula}"
+    if not spec.fit.is_bayesian:
+        is_normal, is_mixed = spec.fitted.family.is_normal, bool(spec.fitted.formula.groups)
+        ways = {
+            (True, True): "by REML, with t intervals on Satterthwaite's degrees of freedom",
+            (True, False): "by least squares, with t intervals",
+            (False, True): "by maximum likelihood (Laplace approximation), with Wald intervals",
+            (False, False): "by maximum likelihood, with Wald intervals",
+        }
+        return f"{model}, fitted {ways[is_normal, is_mixed]}"
+    stated = [f"{number(prior)} for {key}" for key, prior in spec.model.priors.items()]
+    priors = (
+        f"the priors {listed(stated)}, and otherwise brms's defaults"
+        if stated
+        else "brms's default priors"
+    )
+    how = "importance sampling" if spec.fit.engine == "laplace" else "Stan's NUTS sampler"
+    return f"{model}, with {priors}; posteriors came from {how}, and intervals are central"
+
+
+def test_words(test: SimpleTest) -> str:
+    name, effect = _TESTS[test.type]
+    return f"{name}, {SIDES[test.alternative]}, with the prior {number(test.prior)} on {effect}"
+
+
+def conditions(spec: Spec) -> pd.DataFrame:
+    """For each combination of the factors: its rows and units in replication 1, and its mean.
+
+    The first `MAX_CONDITIONS` combinations, indexed by their levels.
+    """
+    rows = build_rows(spec.design, Streams(spec.seed, 1)).frame
+    options = {
+        name: own.options
+        if own.levels or len(own.options) <= _FEW_VALUES
+        else own.options[:: len(own.options) - 1]
+        for name, own in spec.design.factors.items()
+    }
+    estimand, truth = Estimand("", spec.generating, spec.design.reference()), spec.typical_truth
+    found = []
+    for values, _ in zip(product(*options.values()), range(MAX_CONDITIONS), strict=False):
+        setting: dict[str, Any] = dict(zip(options, values, strict=True))
+        own = (
+            rows[np.logical_and.reduce([rows[n] == v for n, v in setting.items()])]
+            if setting
+            else rows
+        )
+        counts = {"rows": len(own)} | {
+            f"of {unit}": own[unit].nunique() for unit in spec.design.units
+        }
+        label = ", ".join(
+            f"{n} = {v if isinstance(v, str) else number(v)}" for n, v in setting.items()
+        )
+        found.append(
+            {"condition": label or "all", **counts, "mean": estimand.mean_at(setting, truth)}
+        )
+    return pd.DataFrame(found).set_index("condition")
+
+
+def readable_effect(spec: Spec, parameter: str) -> str:
+    """A slope on the scale that people state it in."""
+    truth, family = spec.typical_truth, spec.fitted.family
+    value = truth[parameter]
+    if family.link == "logit":
+        return f"an odds ratio of {number(math.exp(min(value, 700)))}"
+    if family.link == "log":
+        return f"a ratio of {number(math.exp(min(value, 700)))}"
+    return f"{number(value / _total_sd(spec, truth))} SDs of a single observation"
+
+
+def _total_sd(spec: Spec, truth: Mapping[str, Any]) -> float:
+    """Where the predictors are 0."""
+    groupings = lay_out(spec.generating, spec.design.example_row()).matrices.groupings
+    intercepts = [n for g in groupings for n in sd_names(g) if n == f"sd_{g.name}__Intercept"]
+    return math.hypot(*(truth[name] for name in (*intercepts, "sigma")))

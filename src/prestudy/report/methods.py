@@ -1,0 +1,79 @@
+"""The paragraph that says how a study was planned, to paste into a preregistration."""
+
+from collections.abc import Mapping, Sequence
+
+from prestudy.report.description import (
+    SIDES,
+    analysis_words,
+    design_clauses,
+    listed,
+    number,
+    test_words,
+)
+from prestudy.study.evidence import AnySpec
+from prestudy.study.goals import Goal
+from prestudy.study.plans import Monitoring, Plan, describe_boundary
+from prestudy.study.spec import Spec
+from prestudy.study.study import Coordinate
+
+
+def plan_words(plan: Plan, looks: tuple[int, ...]) -> str:
+    taken = looks[plan.span(looks)]
+    if len(taken) == 1:
+        return f"one look at n = {taken[0]:,}, with evidence at {describe_boundary(plan.boundary)}"
+    between = f"{len(taken):,} looks from n = {taken[0]:,} to {taken[-1]:,}"
+    return f"up to {between}, stopping at {describe_boundary(plan.boundary)}"
+
+
+def axes_words(axes: Mapping[str, Sequence[Coordinate]]) -> str:
+    def values(own: Sequence[Coordinate]) -> str:
+        texts = [value if isinstance(value, str) else number(value) for value in own]
+        return (
+            ", ".join(texts)
+            if len(texts) <= 12
+            else f"{len(texts)} values from {texts[0]} to {texts[-1]}"
+        )
+
+    return listed([f"{axis} ({values(own)})" for axis, own in axes.items()])
+
+
+def data_words(spec: AnySpec) -> str:
+    if not isinstance(spec, Spec):
+        kind = (spec.test.effect_type or "effect").replace("_", " ")
+        baseline = f" and a control probability of {number(spec.test.control_chance)}" * (
+            spec.test.type == "ab"
+        )
+        return f"the true {kind} was {number(spec.test.effect)}{baseline}"
+    truth = listed([f"{name} = {number(value)}" for name, value in spec.truth.items()])
+    source = f" of the model {spec.truth_formula}" if spec.truth_formula else ""
+    design = listed(design_clauses(spec.design))
+    return f"the design had {design}; the true values{source} were {truth}"
+
+
+def methods_paragraph(
+    opening: str,
+    label: str,
+    spec: AnySpec,
+    goals: Mapping[str, Goal],
+    monitoring: Monitoring | None,
+) -> str:
+    """For one cell, which `label` names."""
+    data = data_words(spec)
+    said = [opening, f"At {label}, {data}." if label else f"{data[0].upper()}{data[1:]}."]
+    analysis = analysis_words(spec) if isinstance(spec, Spec) else test_words(spec.test)
+    said.append(f"Each simulated study was analysed with {analysis}.")
+    if monitoring and monitoring.parameter:
+        side = SIDES[monitoring.alternative]
+        said.append(
+            f"The Bayes factor for {monitoring.parameter} was {side}, by the Savage-Dickey ratio."
+        )
+    if monitoring and monitoring.plans:
+        plans = (
+            f"{name} ({plan_words(own, monitoring.looks)})"
+            for name, own in monitoring.plans.items()
+        )
+        said.append(f"With n the number {monitoring.counts}, the plans were {listed(list(plans))}.")
+    if goals:
+        described = [f"{name} ({goal.describe()})" for name, goal in goals.items()]
+        said.append(f"Success was defined as {listed(described)}.")
+    return " ".join(said)

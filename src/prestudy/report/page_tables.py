@@ -1,0 +1,103 @@
+"""A run's result tables, as the report shows them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from prestudy.report.page import MAX_ROWS, Table
+from prestudy.report.text import shown, with_error
+
+_ERRORS = "Values are ± their Monte Carlo standard error."
+
+
+def _table(
+    caption: str,
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    columns: Mapping[str, str],
+    note: str = "",
+) -> Table:
+    """`columns` has each one's heading. Those without any value are left out."""
+    kept = {
+        name: heading
+        for name, heading in columns.items()
+        if name in frame and frame[name].notna().any()
+    }
+    rows = [
+        [*(shown(row[name]) for name in names), *(_cell(row, name) for name in kept)]
+        for row in frame[: MAX_ROWS + 1].to_dict("records")
+    ]
+    return Table(caption, [*names, *kept.values()], rows, len(names), f"{_ERRORS} {note}".strip())
+
+
+def _cell(row: Mapping[str, Any], name: str) -> str:
+    if pd.isna(row[name]):
+        return ""
+    error = row.get("mcse" if name in ("probability", "mean_width") else f"{name}_mcse")
+    return shown(row[name]) if error is None else with_error(row[name], error)
+
+
+def _counts(frame: pd.DataFrame) -> dict[str, str]:
+    """The counts that say something."""
+    doubts = [
+        name for name in ("flagged", "failed", "singular") if name in frame and frame[name].any()
+    ]
+    return {name: name for name in (*["reps"] * (frame["reps"].nunique() > 1), *doubts)}
+
+
+def power_table(goal: str, rows: pd.DataFrame, axes: Sequence[str]) -> Table:
+    rows = rows.assign(
+        probability=rows["probability"].mask(rows["is_null"]),
+        false=rows["probability"].where(rows["is_null"]),
+        false_mcse=rows["mcse"],
+    )
+    columns = {"probability": "probability", "false": "false positives"}
+    columns |= {"type_s": "wrong sign", "type_m": "exaggeration"}
+    note = (
+        "Among the studies that meet the goal, wrong sign is the share whose estimate is on the "
+        "wrong side (type S), and exaggeration the mean estimate over the truth, in size (type M)."
+    )
+    caption = f"Probability of meeting the goal {goal}"
+    return _table(caption, rows, axes, columns | _counts(rows), note * bool(rows["type_m"].count()))
+
+
+def precision_table(
+    parameter: str, width: pd.DataFrame, recovery: pd.DataFrame, axes: Sequence[str]
+) -> Table:
+    own = [
+        table[table["parameter"] == parameter].reset_index(drop=True) for table in (width, recovery)
+    ]
+    rows = own[0].join(own[1].drop(columns=[*axes, "parameter", "reps_used"]))
+    columns = {
+        "truth": "truth",
+        "bias": "bias",
+        "mean_width": "mean width",
+        "width_q80": "80% narrower than",
+    }
+    return _table(
+        f"The 95% intervals of {parameter}", rows, axes, columns | {"coverage": "coverage"}
+    )
+
+
+def evidence_table(evidence: pd.DataFrame, axes: Sequence[str]) -> Table:
+    columns = {
+        "h1": "for H1",
+        "h0": "for H0",
+        "inconclusive": "neither",
+        "misleading": "misleading",
+    }
+    note = "Shares of all studies. Misleading evidence is for the hypothesis that is false."
+    return _table("How studies end", evidence, [*axes, "plan"], columns | _counts(evidence), note)
+
+
+def stopping_table(evidence: pd.DataFrame, axes: Sequence[str]) -> Table:
+    columns = {"mean_n": "mean n"} | {f"n_q{p}": f"{p}% by n" for p in (50, 80, 95)}
+    columns |= {"reached_last": "reach the last look"}
+    return _table("When studies stop", evidence, [*axes, "plan"], columns)
+
+
+def audit_table(audit: pd.DataFrame) -> Table:
+    columns = {"fits": "fits", "shift_in_sd": "shift, in SDs", "width_ratio": "ratio of widths"}
+    columns |= {"decisions_agree": "same decisions"}
+    return _table("The approximation beside Stan's sampler", audit, ["parameter"], columns)
