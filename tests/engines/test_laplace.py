@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
-from support import SMALL_STUDY, write_study
+from support import SMALL_STUDY, assert_near, write_study
 
 import prestudy
 from prestudy.engines.laplace.weighted import Weights, smoother
+from prestudy.engines.record import PROBABILITIES
 from prestudy.pipeline.replicate import replicate
 
 pytestmark = pytest.mark.usefixtures("program")
@@ -55,3 +56,36 @@ def test_separated_data_are_never_ok(tmp_path, effect):
     rows = rows_of(tmp_path, BINARY | changes, [1, 2])
     assert rows["reason"].str.contains("separation").all()
     assert "ok" not in set(rows["status"])
+
+
+@pytest.mark.parametrize("target", [stats.cauchy(), stats.lognorm(4), stats.invgamma(0.4)])
+def test_a_heavy_tail_does_not_leak_into_the_other_quantiles(target):
+    values = target.ppf((np.arange(1024) + 0.3) / 1024)
+    found = Weights(np.full(1024, 1 / 1024)).quantiles(
+        values[None], smoother(PROBABILITIES, 0.6, 3)
+    )
+    errors = np.sqrt(PROBABILITIES * (1 - PROBABILITIES) / 1024)
+    assert (np.abs(target.cdf(found[0]) - PROBABILITIES) < 1.5 * errors).all()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        # The data say 9; most of the posterior stays near the prior, with a large sigma.
+        {"model.formula": "y ~ arm", "model.priors.b": "normal(0, 1)", "design.repeats": 1}
+        | {"truth": {"Intercept": 0, "armtreated": 9, "sigma": 0.3}},
+        {"model.priors": {"sd": "flat", "Intercept": "flat"}, "grid.people": [3]},
+    ],
+    ids=["second mode", "improper"],
+)
+def test_mass_where_no_draw_goes_is_left_to_stan(tmp_path, changes):
+    assert set(rows_of(tmp_path, changes | {"fit.draws": 100}, range(1, 6))["engine"]) == {"stan"}
+
+
+def test_rare_events_keep_the_intercepts_long_tail(tmp_path):
+    changes = BINARY | {"truth.Intercept": -4.6, "truth.armtreated": 0.5, "grid.people": [200]}
+    changes |= {"design.repeats": 10, "fit.draws": 2000}
+    fast, exact = (rows_of(tmp_path, changes, [1, 2, 3], name) for name in ("laplace", "stan"))
+    assert set(fast["engine"]) == {"laplace"}
+    shifts = (fast["estimate"] - exact["estimate"]) / exact["se"]
+    assert_near(shifts, 0, exact["ess_bulk"] ** -0.5 + 0.003)

@@ -1,10 +1,13 @@
 """A model's Bayes factor beside marginal likelihoods that are integrated here."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import interpolate, special, stats
 
+import prestudy
 from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Problem
 from prestudy.model.distributions import parse_distribution
@@ -105,3 +108,61 @@ def test_a_logistic_model_with_few_rows_a_person_equals_quadrature(engine):
         smooth = interpolate.CubicSpline(slopes, special.logsumexp(logs, axis=(0, 1)))
         truth.append(exact(smooth(SLOPES), stats.norm(0, 3)))
     assert_close_and_ordered(ours, truth)
+
+
+def log_marginal_by_bridge(data, has_slope):
+    """Meng & Wong's (1996) estimate from NUTS draws, with a normal partner."""
+    priors = {"Intercept": "normal(0, 2)", "sd": "exponential(1)"} | (
+        {"b": "normal(0, 1)"} if has_slope else {}
+    )
+    formula = f"y ~ {'x +' * has_slope} (1 | g) + (1 | item)"
+    fitted = prestudy.fit(data, formula, "bernoulli", priors=priors, settings={"draws": 5000})
+    draws, effects = fitted.draws, [fitted.fit.effects[name][..., 0] for name in ("g", "item")]
+    sds = draws[["sd_g__Intercept", "sd_item__Intercept"]].to_numpy()
+    points = np.hstack(
+        [
+            np.log(sds),
+            effects[0] / sds[:, :1],
+            effects[1] / sds[:, 1:],
+            draws.filter(["Intercept", "x"]),
+        ]
+    )
+    people = effects[0].shape[1]
+
+    def log_density(at):
+        sds, z, fixed = np.exp(at[:, :2]), at[:, 2 : -1 - has_slope], at[:, -1 - has_slope :]
+        eta = fixed @ np.array([np.ones(len(data)), data["x"]])[: 1 + has_slope]
+        eta += sds[:, :1] * z[:, data["g"]] + sds[:, 1:] * z[:, people + data["item"]]
+        total = special.log_expit(eta * np.where(data["y"], 1, -1)).sum(axis=1)
+        total += stats.norm.logpdf(fixed, 0, [2, 1][: 1 + has_slope]).sum(axis=1)
+        return total + stats.norm.logpdf(z).sum(axis=1) + (at[:, :2] - sds).sum(axis=1)
+
+    first, second = np.split(points, 2)
+    partner = stats.multivariate_normal(first.mean(axis=0), np.cov(first.T), seed=1)
+    own, other = (log_density(at) - partner.logpdf(at) for at in (second, partner.rvs(len(second))))
+    estimate = np.median(own)
+    for _ in range(100):
+        estimate += np.log(
+            special.expit(other - estimate).sum() / special.expit(estimate - own).sum()
+        )
+    return estimate
+
+
+@cache
+def crossed_case(effect):
+    random, (person, item) = np.random.default_rng(3), np.indices((24, 8)).reshape(2, -1)
+    latent = (
+        random.normal(size=24)[person] + random.normal(size=8)[item] + random.logistic(size=192)
+    )
+    x = (person + item) % 2 - 0.5
+    data = pd.DataFrame({"y": 1 * (latent + effect * x > 0), "x": x, "g": person, "item": item})
+    return data, log_marginal_by_bridge(data, True) - log_marginal_by_bridge(data, False)
+
+
+@pytest.mark.parametrize("effect", [0, 1.5])
+def test_a_crossed_logistic_model_equals_bridge_sampling(engine, effect):
+    data, truth = crossed_case(effect)
+    priors = {"Intercept": "normal(0, 2)", "b": "normal(0, 1)", "sd": "exponential(1)"}
+    ours = found(engine, data, "y ~ x + (1 | g) + (1 | item)", "bernoulli", priors)[0]
+    assert 3 * (effect > 0) - 1.5 < truth < np.log(1000)
+    assert ours == pytest.approx(truth, abs=0.1)

@@ -115,3 +115,13 @@ def test_ml_needs_no_cmdstan_counts_singular_fits_and_verifies(tmp_path, program
         == 0
     )
     assert call("prestudy", "verify", "a.zip", "--rerun", 3, cwd=tmp_path).returncode == 0
+
+
+def test_one_wild_fit_fails_the_audit(folder):
+    file = next(folder.glob("results/small/blocks/*/1-12.parquet"))
+    table = pq.read_table(file)
+    rows = table.to_pandas()
+    rows.loc[1, ["lower", "median", "upper"]] = 2259.0
+    pq.write_table(table.from_pandas(rows, table.schema), file)
+    (folder / "results/small/power.csv").unlink()
+    assert "1 of the fits of armtreated are far off" in run(folder, *LAPLACE).stderr

@@ -79,7 +79,11 @@ def test_the_written_study_runs_as_it_is_whatever_the_names(tmp_path, program):
         effect={effect: [-4, -2]},
     )
     study = prestudy.load(tmp_path / "next.yaml")
-    assert study.axes == {"n_Teilnehmer_Nr": (30, 60, 120), "effect": (-4, -2)}
+    sizes = study.axes["n_Teilnehmer_Nr"]
+    assert (30 in sizes, study.axes["effect"]) == (True, (-4, -2))
+    # The sizes span what a t-test of the gains needs for either effect.
+    needed = 8 * (2.8 * fitted.parameters["estimate"]["sigma"] / np.array([4, 2])) ** 2
+    assert sizes[0] < needed[0] < needed[1] < sizes[-1]
     spec = study.cells[0].spec
     assert spec.design.factors["time"].levels == ("null", "010")
     assert str(spec.model.priors["b"]) == "normal(0, 10)"

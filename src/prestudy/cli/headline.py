@@ -28,7 +28,8 @@ def print_headline(study: Study, results: Results) -> None:
     if results.audit is not None:
         _print_audit(results.audit)
     if results.solved is not None:
-        print("", *answer_lines(results.solved, list(study.axes))[:_MOST_ROWS], sep="\n")
+        counts = study.cells[0].monitoring.counts if study.cells[0].monitoring else ""
+        print("", *answer_lines(results.solved, list(study.axes), counts)[:_MOST_ROWS], sep="\n")
 
 
 def _print_evidence(study: Study, table: pd.DataFrame) -> None:

@@ -102,7 +102,7 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
     if manifest.is_sequential:
         rows["evidence"] = sequences.evidence
     if manifest.solve:
-        rows["solved"] = answers.rows() + sequences.solved
+        rows["solved"] = answers.rows() + sequences.solved()
     return rows
 
 

@@ -102,9 +102,14 @@ class Report:
     @cached_property
     def _answer(self) -> list[str]:
         solved, evidence = self.results.solved, self.results.evidence
-        lines = [] if solved is None else answer_lines(solved, self._axes)
+        monitoring = self.manifest.cells[0].monitoring
+        lines = (
+            []
+            if solved is None
+            else answer_lines(solved, self._axes, monitoring.counts if monitoring else "")
+        )
         if evidence is not None:
-            return lines + evidence_lines(evidence, self._axes)
+            return lines or evidence_lines(evidence, self._axes) or ["The design has no plans."]
         power = self.results.power
         lines = lines or power_lines(power, self._axes, self.size_axis)
         return lines + false_positive_lines(power) or [
@@ -253,7 +258,7 @@ class Report:
         opening = f"We planned the study by simulation with prestudy {version}, "
         opening += f"with {reps}{f', over {axes}' if axes else ''} (seed {spec.seed})."
         paragraph = methods_paragraph(opening, cell.label, spec, cell.goals, cell.monitoring)
-        found = [line for line in self._answer if " is not reached" not in line][:4]
+        found = [line for line in self._answer if "grid." not in line and "`" not in line][:4]
         yield from (
             "To paste into a preregistration, and edit:",
             Quotation(" ".join([paragraph, *found])),

@@ -19,7 +19,7 @@ class Sequences:
         self._manifest = manifest
         self._looks: list[pa.Table] = []
         self.evidence: list[dict[str, Any]] = []
-        self.solved: list[dict[str, Any]] = []
+        self._solved: list[list[dict[str, Any]]] = [[] for _ in manifest.solve]
 
     def add_look(
         self, listed: ListedCell, monitoring: Monitoring, cell: CellEstimates
@@ -36,7 +36,9 @@ class Sequences:
     ) -> pa.Table:
         cell = as_arrays(table, monitoring)
         self.evidence += [place | row for row in evidence_rows(cell)]
-        for entry in self._manifest.solve:
-            if entry.evidence:
-                self.solved.append(place | solved_look(cell, entry))
+        for entry, rows in zip(self._manifest.solve, self._solved, strict=True):
+            rows.append(place | solved_look(cell, entry))
         return table
+
+    def solved(self) -> list[dict[str, Any]]:
+        return [row for rows in self._solved for row in rows]

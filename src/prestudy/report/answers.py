@@ -10,34 +10,34 @@ from prestudy.study.solving import NOT_ASKED
 from prestudy.study.study import cell_label
 
 _USUAL_TARGET = 0.8
-_EVIDENCE = {"h1": "Evidence for H1", "h0": "Evidence for H0", "misleading": "Misleading evidence"}
+_EVIDENCE = {
+    "h1": "get evidence for H1 ({}) in",
+    "h0": "get evidence for H0 ({}) in",
+    "misleading": "keep misleading evidence ({}) to",
+}
 
 
-def answer_lines(solved: pd.DataFrame, axes: Sequence[str]) -> list[str]:
-    """Not for cells whose truth rules the question out."""
+def answer_lines(solved: pd.DataFrame, axes: Sequence[str], counts: str = "") -> list[str]:
+    """Not for cells whose truth rules the question out. `counts` is what a look's n counts."""
     rows = solved[~solved["advice"].isin(NOT_ASKED)].to_dict("records")
-    return [_answer(row, axes) for row in rows]
+    return [_answer(row, axes, counts) for row in rows]
 
 
-def _answer(row: Mapping[str, Any], axes: Sequence[str]) -> str:
+def _answer(row: Mapping[str, Any], axes: Sequence[str], counts: str) -> str:
     place = cell_label({axis: row[axis] for axis in axes if not pd.isna(row.get(axis))})
-    aim = f"{100 * row['target']:.4g}% of studies"
+    aim = f'meet the goal "{row["goal"]}" in'
     if "boundary_h1" in row:
         boundary = describe_boundary((row["boundary_h0"], row["boundary_h1"]))
-        bound = "at most " * (row["goal"] == "misleading")
-        asked = f"{_EVIDENCE[row['goal']]} ({boundary}) in {bound}{aim}"
-    else:
-        asked = f"Meeting the goal {row['goal']} in {aim}"
-    asked += f", at {place}," * bool(place)
+        aim = _EVIDENCE[row["goal"]].format(boundary)
+    aim += f" {100 * row['target']:.4g}% of studies" + f" at {place}" * bool(place)
     advice = "" if pd.isna(row["advice"]) else str(row["advice"])
     if pd.isna(row["value"]):
-        verdict = (
-            "is not reached" if row["status"] == "not_reached" else "needs less than the grid has"
-        )
-        return f"{asked} {verdict}: {advice}."
+        which = "No" if row["status"] == "not_reached" else "Every"
+        return f"{which} {row['axis']} that was tried is enough to {aim}: {advice}."
     lower, upper = (_number(row[end]) for end in ("lower", "upper"))
-    said = f"{asked} takes {row['axis']} = {_number(row['value'])}"
-    said += f" (95% Monte Carlo interval {lower} to {upper})."
+    said = f"It takes {row['axis']} = {_number(row['value'])}"
+    said += f" (the number {counts})" * bool(counts)
+    said += f" to {aim}. Its 95% Monte Carlo interval is {lower} to {upper}."
     return f"{said} {advice[:1].upper()}{advice[1:]}." if advice else said
 
 
@@ -59,7 +59,7 @@ def power_lines(power: pd.DataFrame, axes: Sequence[str], size_axis: str | None)
         enough = own[own["probability"] >= _USUAL_TARGET]
         row = (own[-1:] if enough.empty else enough).iloc[0]
         place = cell_label({axis: row[axis] for axis in others})
-        said = f"the goal {goal} is met in {_share(row, 'probability', 'mcse')} of studies"
+        said = f'the goal "{goal}" is met in {_share(row, "probability", "mcse")} of studies'
         if size_axis:
             which = "largest size tried" if enough.empty else "smallest size tried that reaches 80%"
             said += f" with {size_axis} = {_number(row[size_axis])}, the {which}"
@@ -75,7 +75,7 @@ def false_positive_lines(power: pd.DataFrame) -> list[str]:
         ends = rows.sort_values("probability").iloc[[0, -1]].to_dict("records")
         rates = " to ".join(dict.fromkeys(_share(row, "probability", "mcse") for row in ends))
         lines.append(
-            f"With no effect, the goal {goal} is still met in {rates} of studies: "
+            f'With no effect, the goal "{goal}" is still met in {rates} of studies: '
             "the false-positive rate."
         )
     return lines
@@ -91,9 +91,8 @@ def evidence_lines(evidence: pd.DataFrame, axes: Sequence[str]) -> list[str]:
         said += f"in {_share(row, 'h1')} of studies and for H0 in {_share(row, 'h0')}; "
         said += f"it is misleading in {_share(row, 'misleading')}."
         if row["reached_last"] < 1:
-            said += (
-                f" The mean n is {row['mean_n']:,.0f}, and 80% have ended by {row['n_q80']:,.0f}."
-            )
+            said += f" The mean n is {row['mean_n']:,.0f}; 80% have ended by {row['n_q80']:,.0f}, "
+            said += f"and {row['reached_last']:.0%} go on to the last look."
         lines.append(said)
     return lines
 

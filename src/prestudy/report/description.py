@@ -52,7 +52,7 @@ def design_clauses(design: Design) -> list[str]:
         count = (
             f"a number of {name} drawn from {number(unit.n)}"
             if isinstance(unit.n, Distribution)
-            else f"{unit.n:,} of {name}"
+            else f"{unit.n:,} levels of {name}"
         )
         clauses.append(count + f" in each {unit.parent}" * bool(unit.parent))
     clauses += [f"the factor {name} {_factor_words(own)}" for name, own in design.factors.items()]

@@ -29,6 +29,11 @@ class Picture:
     description: str
 
     @property
+    def width(self) -> int:
+        """In CSS pixels, so that all figures' text has one size. A PNG's header has its own."""
+        return round(0.58 * int.from_bytes(self.file.read_bytes()[16:20]))
+
+    @property
     def source(self) -> str:
         return "data:image/png;base64," + base64.b64encode(self.file.read_bytes()).decode()
 

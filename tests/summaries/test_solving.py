@@ -1,0 +1,104 @@
+"""`solve` on designs whose power has a closed form.
+
+Their estimates are simulated here, with random numbers that the cells share as in a real run.
+"""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+from support import SMALL_STUDY, write_study
+
+import prestudy
+from prestudy.pipeline.answers import count_on_axis
+from prestudy.pipeline.ceiling import ceiling_advice
+from prestudy.summaries.solving import Axis, solve_axis
+
+# For n participants or clusters: the variance that they cause, that of the items, and the df.
+DESIGNS = {
+    "two groups": ([30, 60, 120, 240], 0.5, lambda n: (4 / n, 0, n - 2)),
+    "cluster trial": ([10, 20, 40, 80], 0.35, lambda n: (4 * (0.1 + 0.9 / 20) / n, 0, n - 2)),
+    "crossed": ([20, 40, 80, 160, 320], 0.4, lambda n: (0.6 / n, 0.01, 29)),
+}
+
+
+def power(n, effect, parts):
+    own, items, df = parts(n)
+    return stats.nct.sf(stats.t.ppf(0.975, df), df, effect / np.sqrt(own + items))
+
+
+def successes(sizes, effect, parts, reps, random):
+    walk = (random.normal(size=(reps, len(sizes))) * np.sqrt(np.diff([0, *sizes]))).cumsum(axis=1)
+    of_items, spread = random.normal(size=reps), random.random(reps)
+    met = []
+    for n, total in zip(sizes, walk.T, strict=True):
+        own, items, df = parts(n)
+        estimate = effect + np.sqrt(own / n) * total + np.sqrt(items) * of_items
+        se = np.sqrt((own + items) * stats.chi2.ppf(spread, df) / df)
+        met.append(estimate > stats.t.ppf(0.975, df) * se)
+    return met
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_the_interval_covers_the_true_size_in_about_95_percent(design):
+    sizes, effect, parts = DESIGNS[design]
+    truth = optimize.brentq(lambda n: power(n, effect, parts) - 0.8, sizes[0], sizes[-1])
+    random, axis = np.random.default_rng(1), Axis("n", np.array(sizes, float), 1)
+    found = [
+        solve_axis(axis, successes(sizes, effect, parts, 300, random), 0.8) for _ in range(200)
+    ]
+    covered = sum(not (row["lower"] > truth or row["upper"] < truth) for row in found)
+    # Rounding outwards to whole numbers adds a little.
+    assert stats.binom.ppf(0.001, 200, 0.95) <= covered <= 199
+    assert np.median([row["value"] for row in found]) == pytest.approx(truth + 0.5, rel=0.03)
+
+
+def exactly(*shares):
+    return [np.arange(2000) < 2000 * share for share in shares]
+
+
+def test_a_falling_curve_gives_the_smallest_negative_effect():
+    effects = np.array([-4.0, -3, -2, -1])
+    found = solve_axis(Axis("effect", effects), exactly(*stats.norm.cdf(-effects - 1.96)), 0.8)
+    assert found["lower"] < -2.8 < found["upper"]
+    assert (found["value"], found["advice"]) == (pytest.approx(-2.8, abs=0.01), "")
+
+
+@pytest.mark.parametrize(
+    ("shares", "status", "advice"),
+    [
+        ((0.1, 0.3, 0.5), "not_reached", "add 160 and 320 to grid.n"),
+        ((0.9, 0.95, 1), "below_grid", "add 6 and 10 to grid.n"),
+        ((0.1, 0.2, 1), "ok", "coarse here; add 52 and 66 to grid.n"),
+        ((0.9, 0.1, 0.9), "ok", "both rises and falls"),
+    ],
+)
+def test_it_never_extrapolates_and_says_what_to_add(shares, status, advice):
+    found = solve_axis(Axis("n", np.array([20.0, 40, 80]), 2), exactly(*shares), 0.8)
+    assert (found["status"], advice in found["advice"]) == (status, True)
+    assert np.isnan(found["value"]) == (status != "ok")
+
+
+@pytest.mark.parametrize(
+    ("changes", "step"),
+    [
+        ({}, 2),
+        ({"design.units.id.n": "2 * people"}, 1),
+        ({"design.factors.arm.allocation": [1, 2]}, 3),
+    ],
+)
+def test_a_count_is_rounded_to_whole_allocations(tmp_path, changes, step):
+    cells = prestudy.load(write_study(tmp_path, SMALL_STUDY), changes).cells
+    assert count_on_axis([12.0, 16.0], [cell.spec.design for cell in cells]) == ("id", step)
+
+
+@pytest.mark.parametrize(("items", "says"), [(8, "at most about 0.41"), (30, None)])
+def test_the_items_ceiling_is_that_of_a_t_test_of_their_slopes(tmp_path, program, items, says):
+    changes = {
+        "design.units.item": {"n": items},
+        "model.formula": "y ~ arm + (1 | id) + (1 + arm | item)",
+    }
+    changes |= {"truth.sd_item__Intercept": 1, "truth.sd_item__armtreated": 2 * np.sqrt(2)}
+    cell = prestudy.load(write_study(tmp_path, SMALL_STUDY), changes).cells[-1]
+    advice = ceiling_advice(cell.spec, "id", cell.goals["power"], 0.8)
+    assert round(stats.nct.sf(stats.t.ppf(0.975, 7), 7, 2), 2) == 0.41
+    assert says in advice if says else advice is None
