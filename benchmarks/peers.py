@@ -38,7 +38,8 @@ def rscript():
     if named := os.environ.get("RSCRIPT"):
         return named
     prefix = cache_folder() / "peers-r"
-    create_environment(prefix, ["r-base", "r-brms=2.23", "r-jsonlite", "r-lmertest", "r-ordinal"])
+    packages = ["r-brms=2.23", "r-jsonlite", "r-lmertest", "r-ordinal", "r-bayesfactor"]
+    create_environment(prefix, ["r-base", *packages])
     return prefix / "bin" / "Rscript"
 
 

@@ -159,7 +159,7 @@ def crossed_case(effect):
     return data, log_marginal_by_bridge(data, True) - log_marginal_by_bridge(data, False)
 
 
-@pytest.mark.parametrize("effect", [0, 1.5])
+@pytest.mark.parametrize("effect", [0, 0.8])
 def test_a_crossed_logistic_model_equals_bridge_sampling(engine, effect):
     data, truth = crossed_case(effect)
     priors = {"Intercept": "normal(0, 2)", "b": "normal(0, 1)", "sd": "exponential(1)"}

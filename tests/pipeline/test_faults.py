@@ -8,6 +8,7 @@ import pytest
 from support import SMALL_STUDY, call, command, stored_blocks, wait_for, write_study
 
 import prestudy
+from prestudy.engines.stan import sampler
 from prestudy.pipeline.fit_block import fit_block
 from prestudy.pipeline.plan import plan_run
 from prestudy.store import blocks as block_store
@@ -72,8 +73,8 @@ def test_a_job_whose_block_exists_returns_at_once(tmp_path):
 
 def test_a_job_stores_nothing_if_the_code_is_no_longer_the_keys(tmp_path, monkeypatch):
     blocks, span = planned_job(tmp_path)
-    edited = block_store._software() | {"code": "edited"}
-    monkeypatch.setattr(block_store, "_software", lambda: edited)
+    edited = block_store._software("stan") | {"code": "edited"}
+    monkeypatch.setattr(block_store, "_software", lambda _: edited)
     with pytest.raises(prestudy.RunError, match="the code changed"):
         fit_block(blocks, span, tmp_path / "progress")
     assert not stored_blocks(tmp_path)
@@ -82,6 +83,7 @@ def test_a_job_stores_nothing_if_the_code_is_no_longer_the_keys(tmp_path, monkey
 def test_a_job_without_the_program_neither_compiles_nor_stores(tmp_path, monkeypatch):
     blocks, span = planned_job(tmp_path)
     monkeypatch.setenv("PRESTUDY_CACHE", str(tmp_path / "cache"))
+    sampler._model.cache_clear()
     with pytest.raises(prestudy.RunError, match="is missing"):
         fit_block(blocks, span, tmp_path / "progress")
     assert not stored_blocks(tmp_path)

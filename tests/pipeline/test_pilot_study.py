@@ -15,7 +15,8 @@ from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design
 from prestudy.study.fields import validate
 
-EXAMPLES = sorted((ROOT / "config" / "examples").glob("*.yaml"))
+# Without a group term, a pilot does not name its unit.
+EXAMPLES = [path for path in sorted(ROOT.glob("config/examples/*.yaml")) if "|" in path.read_text()]
 
 
 @pytest.mark.parametrize("path", [ROOT / "config" / "config.yaml", *EXAMPLES], ids=lambda p: p.stem)

@@ -41,7 +41,7 @@ def make_run(axes, goals=POWER, reps=30, parameters=("slope",), drawn=False, dou
     focal = [goal.parameter for own in own_goals for goal in own.values() if goal.parameter]
     return RunView(
         axes=axes,
-        reps=reps,
+        reps=[reps] * len(cells),
         goals=own_goals,
         focal=list(dict.fromkeys(focal)) or [parameters[0]],
         power=pd.DataFrame(tables["power"], columns=[*axes, *power.COLUMNS]),
@@ -71,6 +71,7 @@ def _estimates(random, cell, reps, parameters, drawn, doubt):
             "lower": estimate - 1.96 * se,
             "upper": estimate + 1.96 * se,
             "status": status,
+            "singular": False,
         }
     )
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import ROOT, SMALL_STUDY, write_study
 
 from prestudy import InputError, load
-from prestudy.study.file import StudyFile
-from prestudy.study.spec import Spec
+from prestudy.study.evidence import read_spec
+from prestudy.study.file import json_schema
 
 EMBODIED = ROOT / "config" / "config.yaml"
 SHIPPED = [EMBODIED, *sorted((ROOT / "config" / "examples").glob("*.yaml"))]
@@ -171,15 +171,17 @@ def test_a_goal_inside_an_interaction_needs_the_other_coding():
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
 def test_shipped_studies_load_match_the_schema_and_survive_storage(path):
     schema = json.loads((ROOT / "workflow" / "study.schema.json").read_text())
-    jsonschema.validate(yaml.safe_load(path.read_text()), schema)
+    validator, study = jsonschema.Draft202012Validator(schema), yaml.safe_load(path.read_text())
+    validator.validate(study)
+    assert not validator.is_valid(study | {"rep": 1})
     for cell in load(path).cells:
         stored = json.loads(cell.spec.model_dump_json(exclude_none=True))
-        assert Spec.model_validate(stored).model_dump() == cell.spec.model_dump()
+        assert read_spec(stored).model_dump() == cell.spec.model_dump()
 
 
 def test_the_schema_file_is_current():
     stored = json.loads((ROOT / "workflow" / "study.schema.json").read_text())
-    assert stored == StudyFile.model_json_schema(), "run `make schema`"
+    assert stored == json_schema(), "run `make schema`"
 
 
 def keys_in(data, above=()):
@@ -222,7 +224,7 @@ ODD_VALUES = [
 @given(st.data())
 def test_any_one_mistake_gives_a_study_or_a_located_error(tmp_path_factory, data):
     study = deepcopy(data.draw(st.sampled_from(SOURCES)))
-    study["grid"] = {axis: values[:1] for axis, values in study["grid"].items()}
+    study["grid"] = {axis: values[:1] for axis, values in study.get("grid", {}).items()}
     *above, last = data.draw(st.sampled_from(keys_in(study)))
     parent = study
     for step in above:

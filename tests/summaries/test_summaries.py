@@ -6,8 +6,8 @@ from support import assert_near
 
 from prestudy.engines.record import PROBABILITIES
 from prestudy.store.estimates import SCHEMA
+from prestudy.study.columns import result_columns
 from prestudy.study.goals import Goal
-from prestudy.study.study import RESULT_COLUMNS
 from prestudy.summaries import monte_carlo, power
 from prestudy.summaries.estimates import CellEstimates
 from prestudy.summaries.precision import recovery_rows, width_rows
@@ -121,4 +121,5 @@ def test_one_replication_has_values_but_no_errors():
 def test_no_axis_can_take_the_name_of_a_column():
     cell = normal_posteriors([1.0, 2.0])
     columns = {*power.COLUMNS, *width_rows(cell)[0], *recovery_rows(cell)[0], *SCHEMA.names}
-    assert {name.removesuffix("_mcse") for name in columns} - RESULT_COLUMNS == {"quantiles"}
+    taken = result_columns(has_model=True, has_test=False, solves=False)
+    assert {name.removesuffix("_mcse") for name in columns} - taken == {"quantiles"}

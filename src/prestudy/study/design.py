@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import pandas as pd
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Field,
     PlainValidator,
     ValidationInfo,
@@ -37,6 +38,9 @@ MAX_VARIABLES = 100
 
 
 class Unit(Section):
+    # A file leaves it out for the unit whose number the looks give.
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema.pop("required"))
+
     n: WholeOrDrawn
     """How many, over all conditions; for a nested unit, how many in each parent."""
     parent: str | None = Field(None, alias="in")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from prestudy.errors import InputError
 from prestudy.model.syntax import quote
+from prestudy.study.columns import check_axis_names
 from prestudy.study.document import Document, parse_change, read_document
 from prestudy.study.evidence import AnySpec
 from prestudy.study.fields import Axes, read_number, require, require_known, validate
@@ -25,51 +26,6 @@ MAX_CELLS = 10_000
 MAX_FITS = 20_000_000
 
 Coordinate = int | float | str
-
-# Axes stand beside these in the tables.
-RESULT_COLUMNS = frozenset(
-    (
-        *("scenario", "rep", "parameter", "truth", "estimate", "se", "median", "lower", "upper"),
-        *("rhat", "ess_bulk", "ess_tail", "divergences", "engine", "status", "reason"),
-        *("test_df", "p_value", "singular", "data_digest"),
-        *("goal", "probability", "mcse", "reps", "flagged", "failed", "probability_if_failed_met"),
-        *("reps_used", "mean_width", "width_q50", "width_q80", "width_q95"),
-        *("mean_estimate", "median_estimate", "estimate_q2.5", "estimate_q97.5", "bias"),
-        *("empirical_se", "mean_se", "rmse", "coverage", "type_s", "type_m", "is_null"),
-        *("log_bf10", "log_below_0", "log_above_0"),
-    )
-)
-EVIDENCE_COLUMNS = frozenset(
-    (
-        *("scenario", "rep", "n", "true_effect", "log_bf10", "statistic", "p", "y1", "y2"),
-        *("plan", "h1", "h0", "inconclusive", "inconclusive_h1", "inconclusive_h0", "misleading"),
-        *(
-            "reached_last",
-            "mean_n",
-            "n_q50",
-            "n_q80",
-            "n_q90",
-            "n_q95",
-            "reps",
-            "flagged",
-            "failed",
-        ),
-    )
-)
-SOLVED_COLUMNS = frozenset(
-    (
-        "goal",
-        "axis",
-        "target",
-        "value",
-        "lower",
-        "upper",
-        "status",
-        "advice",
-        "boundary_h0",
-        "boundary_h1",
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -149,9 +105,12 @@ def read_study(path: Path, changes: Iterable[str] = ()) -> Study:
     try:
         frame = _read_frame(document)
         axes = _grid_axes(frame)
+        variants = _variants(document, frame)
+        for variant in variants.values():
+            check_axis_names(frame, *(bool(variant.data.get(key)) for key in ("model", "test")))
         precision = frame.reps if isinstance(frame.reps, Precision) else None
         reps = frame.reps.max if isinstance(frame.reps, Precision) else frame.reps
-        cells = _cells(axes, _variants(document, frame), reps)
+        cells = _cells(axes, variants, reps)
         _check_whole(frame, cells)
     except InputError as error:
         raise document.locate(error) from None
@@ -258,12 +217,6 @@ def _check_whole(frame: Frame, cells: tuple[Cell, ...]) -> None:
     require(
         len(kinds) == 1, "cannot mix simple tests, tests of models and other studies", "scenarios"
     )
-    taken = SOLVED_COLUMNS if frame.solve else frozenset()
-    taken |= EVIDENCE_COLUMNS if first.monitoring else frozenset()
-    taken |= RESULT_COLUMNS if first.is_look or not first.monitoring else frozenset()
-    for axis in frame.grid:
-        is_free = axis not in taken and axis.removesuffix("_mcse") not in taken
-        require(is_free, "is a column of the results; give the axis another name", "grid", axis)
     if isinstance(frame.reps, Precision):
         require(not first.is_look, "must be one number for a model's looks", "reps")
         has_aims = all(cell.monitoring.plans if cell.monitoring else cell.goals for cell in cells)

@@ -14,8 +14,8 @@ from prestudy.toolchain.cmdstan import cache_folder
 def kernel_folder() -> Path:
     """A new one after any edit: numba itself notices none in a function that another calls."""
     sources = sorted((PACKAGE / "engines" / "core").glob("*.py"))
-    stamps = [(str(file), file.stat().st_mtime, file.stat().st_size) for file in sources]
-    digest = hashlib.sha256(repr((stamps, version("numba"), sys.version)).encode())
+    texts = [file.read_bytes() for file in sources]
+    digest = hashlib.sha256(repr((texts, version("numba"), sys.version)).encode())
     return cache_folder() / "kernels" / digest.hexdigest()[:16]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import InTreeCacheLocator
 
 from prestudy.toolchain.kernels import kernel_folder
 
@@ -33,11 +34,19 @@ def inlined(function: Function) -> Function:
     return _jit(function, no_cpython_wrapper=True, forceinline=True, _nrt=True, **_OPTIONS)
 
 
+class _Locator(InTreeCacheLocator):
+    """By the source's content and not its path, so that a new installation compiles nothing."""
+
+    def get_cache_path(self) -> str:
+        return str(kernel_folder())
+
+
 def entry_point(function: Function) -> Function:
     """For one that Python calls."""
     # numba chooses the folder now, and the setting is shared with the user's own code.
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(kernel_folder())  # type: ignore[attr-defined]
+    config: Any = numba.config
+    usual, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
     try:
         return _jit(function, cache=True, **_OPTIONS)
     finally:
-        numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
+        config.CACHE_LOCATOR_CLASSES = usual

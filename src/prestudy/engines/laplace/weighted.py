@@ -71,10 +71,10 @@ class Weights:
         errors = _LEEWAY * np.sqrt(
             smoothing.probabilities * (1 - smoothing.probabilities) / self.ess
         )
-        lowest, highest = np.interp(
-            smoothing.probabilities + np.array([-errors, errors]), _SHARES, np.arange(len(_SHARES))
-        )
-        limits = raw[:, np.floor(lowest).astype(int)], raw[:, np.ceil(highest).astype(int)]
+        ends = smoothing.probabilities + np.array([-errors, errors])
+        places = np.interp(ends, _SHARES, np.arange(len(_SHARES)))
+        lower = np.minimum(places.astype(int), len(_SHARES) - 2)
+        limits = (raw[:, lower] + (places - lower) * np.diff(raw)[:, lower]).swapaxes(0, 1)
         return np.sort(np.clip(centers + spreads * smooth, *limits), axis=1)
 
     def pareto_k(self) -> float:
