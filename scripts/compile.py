@@ -1,8 +1,9 @@
 """Compile the Stan program, unless it is in the cache."""
 
-from prestudy.pipeline.exits import reporting_errors
-from prestudy.toolchain.cmdstan import choose_cmdstan
-from prestudy.toolchain.program import ensure_program
+from prestudy.pipeline.exits import as_program
 
-with reporting_errors():
+with as_program():
+    from prestudy.toolchain.cmdstan import choose_cmdstan
+    from prestudy.toolchain.program import ensure_program
+
     ensure_program(choose_cmdstan())

@@ -3,9 +3,10 @@
 import sys
 from pathlib import Path
 
-from prestudy.pipeline.draw import draw
-from prestudy.pipeline.exits import reporting_errors
-from prestudy.store.folder import ResultsFolder
+from prestudy.pipeline.exits import as_program
 
-with reporting_errors():
+with as_program():
+    from prestudy.pipeline.draw import draw
+    from prestudy.store.folder import ResultsFolder
+
     draw(ResultsFolder(Path(sys.argv[1])))

@@ -3,12 +3,13 @@
 import sys
 from pathlib import Path
 
-from prestudy.pipeline.exits import reporting_errors
-from prestudy.pipeline.fit_block import fit_block
-from prestudy.store.blocks import Span
-from prestudy.store.folder import ResultsFolder
+from prestudy.pipeline.exits import as_program
 
 path, run_id, key, first, last = sys.argv[1:]
-folder = ResultsFolder(Path(path))
-with reporting_errors():
+with as_program():
+    from prestudy.pipeline.fit_block import fit_block
+    from prestudy.store.blocks import Span
+    from prestudy.store.folder import ResultsFolder
+
+    folder = ResultsFolder(Path(path))
     fit_block(folder.blocks(key), Span(int(first), int(last)), folder.scratch(run_id) / "progress")

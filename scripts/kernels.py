@@ -1,7 +1,8 @@
 """Compile the engines' numba core, unless it is in the cache."""
 
-from prestudy.pipeline.exits import reporting_errors
-from prestudy.pipeline.setup import ensure_kernels
+from prestudy.pipeline.exits import as_program
 
-with reporting_errors():
+with as_program():
+    from prestudy.pipeline.setup import ensure_kernels
+
     ensure_kernels()

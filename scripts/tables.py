@@ -3,9 +3,10 @@
 import sys
 from pathlib import Path
 
-from prestudy.pipeline.aggregate import aggregate
-from prestudy.pipeline.exits import reporting_errors
-from prestudy.store.folder import ResultsFolder
+from prestudy.pipeline.exits import as_program
 
-with reporting_errors():
+with as_program():
+    from prestudy.pipeline.aggregate import aggregate
+    from prestudy.store.folder import ResultsFolder
+
     aggregate(ResultsFolder(Path(sys.argv[1])))

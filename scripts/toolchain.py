@@ -1,7 +1,8 @@
 """Install CmdStan, unless there is one."""
 
-from prestudy.pipeline.exits import reporting_errors
-from prestudy.toolchain.cmdstan import choose_cmdstan, install
+from prestudy.pipeline.exits import as_program
 
-with reporting_errors():
+with as_program():
+    from prestudy.toolchain.cmdstan import choose_cmdstan, install
+
     install(choose_cmdstan())

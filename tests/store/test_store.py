@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from prestudy import RunError
 from prestudy.engines.record import Fit
+from prestudy.files import atomically
 from prestudy.store.blocks import Blocks, Span
 from prestudy.store.estimates import Outcome, tabulate
-from prestudy.store.files import atomically
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.tables import read_table, write_table
 

@@ -5,8 +5,11 @@ from pathlib import Path
 # may have been edited since: all it needs is in its wildcards and under its key.
 controller = None
 if workflow.is_main_process:
-    from prestudy.pipeline.controller import Controller
-    from prestudy.pipeline.sizing import Sizing
+    from prestudy.pipeline.exits import as_program
+
+    with as_program():
+        from prestudy.pipeline.controller import Controller
+        from prestudy.pipeline.sizing import Sizing
 
     limits = workflow.resource_settings
     job_minutes = (

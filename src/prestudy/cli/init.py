@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from prestudy.errors import InputError, unknown_name
+from prestudy.files import atomically, refuse_to_overwrite
 from prestudy.resources import ROOT
-from prestudy.store.files import atomically, refuse_to_overwrite
 
 _SCHEMA = ".study.schema.json"
 

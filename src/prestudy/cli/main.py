@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from prestudy.pipeline.exits import reporting_errors
+from prestudy.pipeline.exits import as_program
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    with reporting_errors():
+    with as_program():
         import_module(f"prestudy.cli.{options.command}").execute(options)
 
 

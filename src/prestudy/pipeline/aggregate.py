@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from prestudy.errors import RunError
+from prestudy.files import atomically, write_json
 from prestudy.pipeline.answers import Answers
 from prestudy.pipeline.auditing import audited
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.pipeline.sequences import Sequences
 from prestudy.store.blocks import FORMAT_METADATA
-from prestudy.store.files import atomically, write_json
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.provenance import provenance
 from prestudy.store.tables import write_table

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from prestudy.errors import InputError, RunError
+from prestudy.files import read_json, refuse_to_overwrite
 from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.store.archive import INDEX, Contents, write_archive
 from prestudy.store.blocks import FORMAT_VERSION
-from prestudy.store.files import read_json, refuse_to_overwrite
 from prestudy.store.folder import Stage
 from prestudy.study.study import Study
 from prestudy.toolchain.program import SOURCE

@@ -91,6 +91,10 @@ class Controller:
 
     def finish(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
+        # Snakemake would wait a second for its scheduler's last timer.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
 
     def _marker(self, name: str) -> str:
         return str(self.scratch / name)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from prestudy.files import read_json
 from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.manifest import Manifest
 from prestudy.pipeline.reporting import Report
@@ -19,7 +20,6 @@ from prestudy.report.run_figures import run_figures
 from prestudy.report.run_view import MAX_FOCAL, RunView
 from prestudy.report.saving import save_figure
 from prestudy.report.text import replications, sentences, shown
-from prestudy.store.files import read_json
 from prestudy.store.folder import ResultsFolder
 from prestudy.study.study import cell_label
 from prestudy.summaries.trajectories import as_arrays

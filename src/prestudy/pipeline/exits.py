@@ -1,5 +1,7 @@
-"""How a command or a job ends on an error: with its cause and exit status, not a traceback."""
+"""How a command or a job starts and ends: quickly, and on an error with its cause and status."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,3 +20,12 @@ def reporting_errors() -> Iterator[None]:
         raise SystemExit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
     except KeyboardInterrupt:
         raise SystemExit(INTERRUPTED) from None
+
+
+@contextmanager
+def as_program() -> Iterator[None]:
+    """Import within it: collecting garbage among the libraries' objects takes half a second."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    with reporting_errors():
+        yield

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from prestudy.store.files import digest, read_json, write_json
+from prestudy.files import digest, read_json, write_json
 from prestudy.store.fingerprints import figure_code, table_code
 from prestudy.store.folder import ResultsFolder
 from prestudy.study.goals import Goal

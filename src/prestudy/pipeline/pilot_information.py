@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.engines.terms import make_terms
 from prestudy.errors import InputError
 from prestudy.model.model import Layout, lay_out
 from prestudy.pipeline.pilot_fit import PilotFit
@@ -94,6 +93,8 @@ class Information:
 
     @cached_property
     def _row_information(self) -> float:
+        from prestudy.engines.terms import make_terms
+
         problem, layout = self.pilot.problem, self.pilot.problem.layout
         effects = {name: draws.mean(axis=0) for name, draws in self.pilot.fit.effects.items()}
         values = self.pilot.draws.median().to_dict()

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from prestudy.files import digest
 from prestudy.pipeline.auditing import unaudited
 from prestudy.pipeline.manifest import ListedAudit, ListedCell, Manifest
 from prestudy.pipeline.rounds import reps_for_now
 from prestudy.pipeline.sizing import Cost, Sizing, fit_cost, most_in_block, split
 from prestudy.simulation.check import check_study
 from prestudy.store.blocks import Span, describe_spec
-from prestudy.store.files import digest
 from prestudy.store.folder import ResultsFolder
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import FitSettings, Spec

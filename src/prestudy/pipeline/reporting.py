@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from prestudy.files import read_json
 from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.pipeline.results import Results
@@ -27,7 +28,6 @@ from prestudy.report.grid import spread
 from prestudy.report.methods import axes_words, data_words, methods_paragraph, plan_words
 from prestudy.report.page import Listing, Page, Part, Picture, Quotation, Table
 from prestudy.report.text import counted, replications
-from prestudy.store.files import read_json
 from prestudy.study.evidence import AnySpec, read_spec
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label

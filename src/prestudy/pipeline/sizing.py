@@ -81,17 +81,26 @@ def fit_cost(spec: AnySpec) -> Cost:
     if spec.fit.engine == "stan":
         return stan
     rows, n_fixed = matrices.fixed.values.shape
-    sizes = block_sizes(matrices.groupings, rows, n_fixed)
+    sizes = [] if _condenses(spec) else block_sizes(matrices.groupings, rows, n_fixed)
     elimination = 3e-6 + 2e-10 * sum(entries * depth for entries, depth in sizes)
     entries = n_fixed + sum(len(grouping.columns.names) for grouping in matrices.groupings)
     coordinates = len(spec.truth) - n_fixed
     on_rows = rows * (not spec.fitted.family.is_normal)
-    seconds = 1e-3 + 4e-7 * rows
+    seconds = 1e-3 + 4e-7 * rows + 2e-3 * bool(on_rows)
     if spec.fit.engine == "ml":
         seconds += (8 + len(spec.truth)) * (4 * elimination + 5e-9 * on_rows * entries**2)
         return Cost(seconds, stan.megabytes)
     seconds += 2e-3 + (1 + coordinates**2 / 60) * (900 * elimination + 8e-6 * on_rows)
     return Cost(seconds, stan.megabytes, stan.seconds)
+
+
+def _condenses(spec: Spec) -> bool:
+    """Whether it is likely to be balanced, as `engines/condensing.py` needs."""
+    design, groups = spec.design, spec.fitted.formula.groups
+    is_uneven = design.missing or design.dropout
+    is_uneven = is_uneven or not all(isinstance(unit.n, int) for unit in design.units.values())
+    varies = any(name in design.covariates for g in groups for name in g.effects.predictors)
+    return spec.fitted.family.is_normal and not is_uneven and not varies
 
 
 def _stan_cost(spec: Spec, matrices: Matrices) -> Cost:

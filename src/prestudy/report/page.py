@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from prestudy.store.files import atomically
+from prestudy.files import atomically
 
 MAX_ROWS = 300
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from prestudy.files import atomically
 from prestudy.report.style import styled
-from prestudy.store.files import atomically
 
 _DOTS_PER_INCH = 200
 _LONGEST_STEM = 60

@@ -13,8 +13,8 @@ from typing import IO, Any
 from urllib.parse import quote
 
 from prestudy.errors import InputError
+from prestudy.files import atomically
 from prestudy.store.blocks import FORMAT_VERSION
-from prestudy.store.files import atomically
 
 INDEX = "archive.json"
 SUMS = "SHA256SUMS"

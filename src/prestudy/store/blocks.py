@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from prestudy.errors import RunError
-from prestudy.store.files import atomically, digest, read_json, write_json
+from prestudy.files import atomically, digest, read_json, write_json
 from prestudy.store.fingerprints import fitting_code, fitting_libraries, test_code
 from prestudy.study.evidence import AnySpec, read_spec
 from prestudy.study.spec import Spec

@@ -4,8 +4,8 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from prestudy.files import digest
 from prestudy.resources import PACKAGE, ROOT
-from prestudy.store.files import digest
 
 _FITTING = (
     "model/*.py",

@@ -9,8 +9,8 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from prestudy.errors import RunError
+from prestudy.files import file_digest, read_json, write_json
 from prestudy.store.blocks import Blocks
-from prestudy.store.files import file_digest, read_json, write_json
 
 Stage = Literal["tables", "figures"]
 

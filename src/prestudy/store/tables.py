@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from prestudy.store.files import atomically
+from prestudy.files import atomically
 
 _TEXT_COLUMNS = ("scenario", "goal", "parameter", "plan", "axis")
 # A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.

@@ -36,7 +36,11 @@ class Section(BaseModel):
     """A mapping with fixed keys. A key that is left empty counts as absent."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, serialize_by_alias=True
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        defer_build=True,
     )
 
     @model_validator(mode="before")

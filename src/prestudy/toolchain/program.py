@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from prestudy.errors import RunError
+from prestudy.files import atomically
 from prestudy.resources import ROOT
 from prestudy.toolchain.cmdstan import CmdStan, cache_folder, install
 
@@ -81,5 +82,5 @@ def _compile(cmdstan: CmdStan, source: Path, program: Path) -> None:
         )
         if built.returncode:
             raise RunError(f"CmdStan in {cmdstan.path} could not compile:\n{built.stderr[-3000:]}")
-        unfinished = shutil.copy(folder / _NAME, program.with_suffix(".part"))
-        Path(unfinished).replace(program)
+        with atomically(program) as unfinished:
+            shutil.copy(folder / _NAME, unfinished)

@@ -4,10 +4,13 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+import scipy
 from scipy.special import ndtri
 
 from prestudy.engines.core.quadrature import LANES, Rule
+from prestudy.files import atomically
 from prestudy.model.arithmetic import Floats
+from prestudy.toolchain.kernels import kernel_folder
 
 MOST_POINTS = 2**14
 # Further dimensions gain nothing over plain random numbers.
@@ -21,10 +24,15 @@ _VARIANTS = 2048
 
 @cache
 def _sobol() -> np.ndarray:
-    from scipy.stats.qmc import Sobol
+    """Kept beside the compiled core: importing the generator takes as long as fifty fits."""
+    file = kernel_folder() / f"sobol-{_EVEN_DIMENSIONS}-{MOST_POINTS}-{scipy.__version__}.npy"
+    if not file.exists():
+        from scipy.stats.qmc import Sobol
 
-    points = Sobol(_EVEN_DIMENSIONS, rng=0).random(MOST_POINTS)
-    return (points.T * 2**_BITS).astype(np.uint16, order="C")
+        points = Sobol(_EVEN_DIMENSIONS, rng=0).random(MOST_POINTS)
+        with atomically(file) as unfinished, unfinished.open("wb") as stream:
+            np.save(stream, (points.T * 2**_BITS).astype(np.uint16, order="C"))
+    return np.load(file)
 
 
 @cache
