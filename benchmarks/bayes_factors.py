@@ -11,7 +11,7 @@ import subprocess
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from peers import HERE, rscript, seconds_a_fit
+from peers import HERE, PROGRAMS, rscript, seconds_a_fit
 
 from prestudy.pipeline.setup import ensure_kernels
 from prestudy.study.study import read_study
@@ -29,7 +29,7 @@ def seconds_a_look(test):
 def peer_seconds_a_look(test):
     if test == "ab":
         return None
-    command = [rscript(), HERE / "bayes_factor_looks.R", test]
+    command = [rscript(), PROGRAMS / "bayes_factor_looks.R", test]
     return float(subprocess.run(command, check=True, capture_output=True).stdout)
 
 

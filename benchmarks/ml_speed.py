@@ -6,33 +6,15 @@ MCPower simulates designs of the same shape and size on its own effect scales, w
 lme4's time is that of the fit and its summary alone, with its default settings.
 """
 
-import json
 import os
-import subprocess
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["RAYON_NUM_THREADS"] = "1"
 
 import numpy as np
-from peers import cell_spec, lme4_fits, peer_python, seconds_a_fit
+from peers import cell_spec, lme4_fits, mcpower_seconds, seconds_a_fit
 
 from prestudy.pipeline.setup import ensure_kernels
 from prestudy.simulation.response import simulate
-
-MCPOWER = """
-import json, sys, time
-import mcpower
-given = json.loads(sys.argv[1])
-model = mcpower.MCPower(given["formula"], family=given["family"])
-model.set_variable_type("x=binary").set_effects(given["effects"])
-for name, settings in given["clusters"].items():
-    model.set_cluster(name, **settings)
-if given["family"] == "logit":
-    model.set_baseline_probability(0.46)
-for count in (2, given["count"]):
-    start = time.process_time()
-    model.find_power(given["rows"], n_sims=count, verbose=False, progress_callback=False)
-print((time.process_time() - start) / count)
-"""
 
 
 def slopes(icc, levels, variance, correlation):
@@ -92,8 +74,7 @@ def main():
         # In turns, so that a machine whose speed drifts treats both alike.
         for turn in range(TURNS):
             ours.append(seconds_a_fit(spec, range(1 + turn * count, 1 + (turn + 1) * count))[0])
-            command = [peer_python(), "-c", MCPOWER, json.dumps(given)]
-            theirs.append(float(subprocess.run(command, check=True, capture_output=True).stdout))
+            theirs.append(mcpower_seconds(given))
         fits = lme4_fits([(spec, simulate(spec, rep).data) for rep in range(1, 8)], tight=False)
         # The first also loads R's libraries.
         own, mcpower, lme4 = 1000 * np.array(

@@ -9,7 +9,6 @@ import os
 import resource
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +25,7 @@ from prestudy.toolchain.cmdstan import cache_folder, choose_cmdstan, create_envi
 from prestudy.toolchain.program import build_environment
 
 HERE = Path(__file__).parent
+PROGRAMS = HERE / "peer_programs"
 
 
 def cpu_seconds():
@@ -62,19 +62,38 @@ def lme4_fits(cases, tight):
         files = [Path(scratch, f"{at:05}.json") for at in range(len(cases))]
         for file, (spec, data) in zip(files, cases, strict=True):
             _hand_over(file, file.with_suffix(".csv"), spec.model.formula, spec.fitted, data)
-        command = [rscript(), HERE / "lme4_fits.R", scratch, *["tight"] * tight]
+        command = [rscript(), PROGRAMS / "lme4_fits.R", scratch, *["tight"] * tight]
         subprocess.run(command, check=True)
         return [json.loads(file.with_suffix(".out").read_text()) for file in files]
 
 
 def peer_python():
-    """An environment with the Python peers."""
+    """An environment with the Python peers, whose newest versions need a newer Python."""
     folder = cache_folder() / "peers-python"
-    if not (folder / "complete").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin" / "pip", "install", "--quiet", "mcpower==1.4.*"], check=True)
-        (folder / "complete").touch()
-    return folder / "bin" / "python"
+    create_environment(folder, ["python=3.13", "pip"])
+    python = folder / "bin" / "python"
+    if not any(folder.glob("lib/*/site-packages/mcpower")):
+        packages = ["bambi==0.21.*", "nutpie==0.16.*", "mcpower==1.4.*"]
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    return python
+
+
+def _python_peer(program, *arguments):
+    command = [peer_python(), PROGRAMS / program, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def mcpower_seconds(design):
+    return _python_peer("mcpower_fits.py", json.dumps(design))
+
+
+def nutpie_timing(formula, model, data, chains, draws):
+    with tempfile.TemporaryDirectory() as folder:
+        _hand_over(Path(folder, "model.json"), Path(folder, "data.csv"), formula, model, data)
+        return Timing(*_python_peer("bambi_fits.py", folder, chains, draws))
 
 
 def cell_spec(path, *changes, **coordinates):
@@ -95,6 +114,10 @@ class Timing(NamedTuple):
     tail_ess: list[float]
     divergences: int
 
+    @property
+    def ess_a_second(self):
+        return min(self.tail_ess) / self.seconds
+
 
 class Brms:
     """Generating and compiling happen here, and so are never timed."""
@@ -102,7 +125,7 @@ class Brms:
     def __init__(self, formula, model, data):
         self.folder = Path(tempfile.mkdtemp(prefix="brms-"))
         _hand_over(self.folder / "model.json", self.folder / "data.csv", formula, model, data)
-        subprocess.run([rscript(), HERE / "brms_program.R", self.folder], check=True)
+        subprocess.run([rscript(), PROGRAMS / "brms_program.R", self.folder], check=True)
         self.model = cmdstanpy.CmdStanModel(exe_file=self._compile())
 
     def _compile(self):

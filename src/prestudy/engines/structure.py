@@ -13,6 +13,8 @@ from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
 from prestudy.simulation.streams import combine
 
+_SAMPLED_ROWS = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -76,7 +78,9 @@ class Structure:
     def distinct(self) -> tuple[Integers, Integers]:
         """Rows that are equal but for the response share a term: each row's, and a row of each."""
         rows = np.arange(len(self.fixed))
-        if self.arrangement.tells_rows_apart:
+        # A covariate that differs in all these rows would leave little to merge.
+        first = np.sort(self.fixed[:_SAMPLED_ROWS], axis=0)
+        if self.arrangement.tells_rows_apart or (first[1:] != first[:-1]).all(axis=0).any():
             return rows, rows
         numbers = [self.fixed, self.layout.matrices.offset[:, None]]
         numbers += [grouping.columns.values for grouping in self.groupings]

@@ -8,6 +8,7 @@ import numpy as np
 
 from prestudy.errors import InputError, unknown_name
 from prestudy.model.arithmetic import Floats, inv_logit, logit
+from prestudy.model.counts import binomial_quantile, negbinomial_quantile, poisson_quantile
 
 # What a family has beside its linear predictor. Functions get its values along the last axis.
 Auxiliary = Literal["sigma", "shape", "thresholds"]
@@ -49,12 +50,6 @@ def _normal_quantile(uniforms: Floats, linear: Floats, sigma: Floats, _: Floats)
     return linear + sigma[0] * ndtri(uniforms)
 
 
-def _count_quantile(distribution: str, uniforms: Floats, *arguments: Floats) -> Floats:
-    from scipy import stats
-
-    return getattr(stats, distribution).ppf(uniforms, *arguments)
-
-
 _ALL = (
     Family(
         "bernoulli",
@@ -71,9 +66,7 @@ _ALL = (
         expects="a whole number from 0 to the row's trials",
         accepts=lambda y, trials: _is_count(y) & (y <= trials),
         mean=lambda linear, _: inv_logit(linear),
-        quantile=lambda uniforms, linear, _, trials: _count_quantile(
-            "binom", uniforms, trials, inv_logit(linear)
-        ),
+        quantile=lambda uniforms, linear, _, trials: binomial_quantile(uniforms, linear, trials),
         likelihood="logistic",
         needs_trials=True,
     ),
@@ -103,9 +96,7 @@ _ALL = (
         expects="a whole number from 0 to 1,000,000,000",
         accepts=lambda y, _: _is_count(y) & (y <= 1e9),
         mean=lambda linear, _: np.exp(linear),
-        quantile=lambda uniforms, linear, _, __: _count_quantile(
-            "poisson", uniforms, np.exp(linear)
-        ),
+        quantile=lambda uniforms, linear, _, __: poisson_quantile(uniforms, linear),
         likelihood="poisson",
     ),
     Family(
@@ -114,8 +105,8 @@ _ALL = (
         expects="a whole number from 0 to 1,000,000,000",
         accepts=lambda y, _: _is_count(y) & (y <= 1e9),
         mean=lambda linear, _: np.exp(linear),
-        quantile=lambda uniforms, linear, shape, _: _count_quantile(
-            "nbinom", uniforms, shape[0], inv_logit(np.log(shape[0]) - linear)
+        quantile=lambda uniforms, linear, shape, _: negbinomial_quantile(
+            uniforms, linear, shape[0]
         ),
         likelihood="negbinomial",
         auxiliary="shape",

@@ -9,6 +9,8 @@ from prestudy.model.model import Layout
 from prestudy.model.nesting import check_size
 
 _TOLERANCE = 1e-9
+# Cross products are quicker, but lose half the digits.
+_CLEARLY = 1e-8
 
 
 def check_identified(layout: Layout) -> None:
@@ -47,7 +49,10 @@ def check_fixed_effects(layout: Layout) -> None:
 
 def _dependence(columns: Columns) -> str | None:
     """Describe the first column that is a combination of the columns before it."""
-    lengths = np.linalg.norm(columns.values, axis=0)
+    squares = columns.values.T @ columns.values
+    lengths = np.sqrt(squares.diagonal())
+    if lengths.all() and np.linalg.eigvalsh(squares / lengths / lengths[:, None])[0] > _CLEARLY:
+        return None
     scaled = columns.values / np.where(lengths > 0, lengths, 1)
     triangle = np.asarray(np.linalg.qr(scaled, mode="r"))
     for position, name in enumerate(columns.names):

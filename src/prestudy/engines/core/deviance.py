@@ -56,7 +56,7 @@ class Deviance(NamedTuple):
     traces: Floats
     information: Floats
     # REML: the fixed effects' covariance over sigma², and sigma². Laplace: half the expected
-    # Hessian in the fixed effects and cut points, and the gradient in them.
+    # Hessian in the fixed effects and cut points if it was asked for, and the gradient in them.
     fixed_matrix: Floats
     fixed_vector: Floats
 
@@ -87,13 +87,21 @@ def reml(tiers: Tiers, work: Workspace, freedom: float, roots: Floats, x: Floats
 def laplace_deviance(
     tiers: Tiers,
     work: Workspace,
+    whole: Entries,
     entries: Entries,
-    likelihood: Likelihood,
+    given: Likelihood,
     roots: Floats,
     x: Floats,
+    with_matrix: bool,
 ) -> Deviance:
-    """At the fixed effects and cut points in `x`, whose group effects move to their mode."""
+    """At the fixed effects and cut points in `x`, whose group effects move to their mode.
+
+    `entries` are those of `whole` for the group effects. All the others act as an offset.
+    """
     n_fixed = tiers.starts[-1] - tiers.starts[-2] - 1
+    held = x.copy()
+    held[: tiers.firsts[-1]] = 0
+    likelihood = Likelihood(given.kind, predict(whole, given.offset, held), *given[2:])
     cuts = x[len(x) - 1 - likelihood.n_cuts : len(x) - 1]
     shape = math.exp(cuts[0]) if likelihood.kind == NEGBINOMIAL else 0.0
     counts, none = counts_at(likelihood, shape), np.zeros(0)
@@ -109,8 +117,8 @@ def laplace_deviance(
     slopes, curvatures = derivatives(likelihood, counts, eta)
 
     weights, changes = _determinant_weights(likelihood, shape, expansion[1], before)
-    if likelihood.kind == NEGBINOMIAL:
-        assemble(tiers, entries, weights, slopes, 0.0, work.matrix)
+    if with_matrix or likelihood.kind == NEGBINOMIAL:
+        assemble(tiers, whole if with_matrix else entries, weights, slopes, 0.0, work.matrix)
         log_root = eliminate(tiers, work, roots)
     hessian = np.empty((n_fixed, n_fixed, 1))
     stacks.copy_symmetric(hessian, corner_of(tiers, work.reduced), 0, 0)
@@ -130,7 +138,7 @@ def laplace_deviance(
     followed = predict(entries, np.zeros(len(eta)), adjoint)
     for term in range(len(eta)):
         changes[term] -= curvatures[term] * followed[term] + slopes[term]
-    pulls, through_mode = collect(entries, slopes, len(x)), collect(entries, changes, len(x))
+    pulls, through_mode = collect(whole, slopes, len(x)), collect(whole, changes, len(x))
     gradient = traces.copy()
     stacks.add_multiple(gradient, 0.5, level_products(tiers, through_mode, pulls, roots.shape))
     stacks.add_multiple(gradient, 0.5, level_products(tiers, pulls, through_mode, roots.shape))

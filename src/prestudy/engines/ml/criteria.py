@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from prestudy.engines.arrangement import new_unknowns, new_workspace
+from prestudy.engines.arrangement import group_entries, new_unknowns, new_workspace
 from prestudy.engines.condensing import condensed
 from prestudy.engines.core.deviance import Deviance, laplace_deviance, reml
 from prestudy.engines.core.elimination import assemble
@@ -113,7 +113,7 @@ class Reml:
         self.start = self.covariances.start
         self.longest_steps = self.covariances.longest_steps
 
-    def evaluate(self, point: Floats, near: Evaluation | None) -> Evaluation:
+    def evaluate(self, point: Floats, near: Evaluation | None, probe: bool = False) -> Evaluation:
         roots, x = self.covariances.roots(point), new_unknowns(self.terms.tiers)
         deviance = reml(self.terms.tiers, self.work, self.freedom, roots, x)
         return Evaluation(point, self.covariances.gradient(roots, deviance), deviance, x)
@@ -132,6 +132,7 @@ class Laplace:
         self.covariances = Covariances.of(
             structure, structure.level_information(terms.first_curvatures())
         )
+        self._varying = group_entries(terms.entries)
         self.count = len(self.covariances.start)
         # Cut points do an ordinal model's intercept's work.
         self.free = slice(int(terms.likelihood.kind == CUMULATIVE), None)
@@ -143,13 +144,20 @@ class Laplace:
         sizes = np.concatenate([sizes, np.ones(structure.n_cuts)])
         self._longest = _LONGEST_FIXED_STEP / sizes[self.free]
 
-    def evaluate(self, point: Floats, near: Evaluation | None) -> Evaluation:
+    def evaluate(self, point: Floats, near: Evaluation | None, probe: bool = False) -> Evaluation:
         terms, fixed = self.terms, point[self.count :]
         x = near.x.copy() if near else new_unknowns(terms.tiers)
         x[len(x) - 1 - len(fixed) : -1] = fixed
         roots = self.covariances.roots(point[: self.count])
         deviance = laplace_deviance(
-            terms.tiers, self.work, terms.entries, terms.likelihood, roots, x
+            terms.tiers,
+            self.work,
+            terms.entries,
+            self._varying,
+            terms.likelihood,
+            roots,
+            x,
+            not probe,
         )
         gradients = [self.covariances.gradient(roots, deviance), deviance.fixed_vector[self.free]]
         return Evaluation(point, np.concatenate(gradients), deviance, x)

@@ -32,7 +32,8 @@ class Evaluation:
 
 
 class Criterion(Protocol):
-    def evaluate(self, point: Floats, near: Evaluation | None) -> Evaluation: ...
+    def evaluate(self, point: Floats, near: Evaluation | None, probe: bool = False) -> Evaluation:
+        """A probe is not asked for a scoring matrix."""
 
     def scoring_matrix(self, at: Evaluation) -> Floats:
         """A positive definite stand-in for the Hessian."""
@@ -69,7 +70,9 @@ def minimize(criterion: Criterion, start: Floats) -> Optimum | None:
     for _ in range(_MOST_NEWTON_STEPS):
         scales = criterion.scoring_matrix(at).diagonal() ** -0.5
         differences = np.minimum(_DIFFERENCE * scales, 1e-3 * criterion.longest_steps(at.point))
-        neighbours = [criterion.evaluate(at.point + move, at) for move in np.diag(differences)]
+        neighbours = [
+            criterion.evaluate(at.point + move, at, probe=True) for move in np.diag(differences)
+        ]
         gradients = np.reshape([near.gradient for near in neighbours], (len(start), len(start)))
         hessian = (gradients - at.gradient) / differences[:, None]
         if not np.isfinite(hessian).all():
