@@ -11,6 +11,9 @@ from support import SMALL_STUDY, write_study
 import prestudy
 from prestudy.pipeline.answers import count_on_axis
 from prestudy.pipeline.ceiling import ceiling_advice
+from prestudy.study.plans import Monitoring
+from prestudy.study.solving import FALSE_CLAIM, Solve
+from prestudy.summaries.evidence import Trajectories, solved_look
 from prestudy.summaries.solving import Axis, solve_axis
 
 # For n participants or clusters: the variance that they cause, that of the items, and the df.
@@ -97,8 +100,53 @@ def test_the_items_ceiling_is_that_of_a_t_test_of_their_slopes(tmp_path, program
         "design.units.item": {"n": items},
         "model.formula": "y ~ arm + (1 | id) + (1 + arm | item)",
     }
-    changes |= {"truth.sd_item__Intercept": 1, "truth.sd_item__armtreated": 2 * np.sqrt(2)}
+    changes |= {
+        "fit": {"engine": "ml"},
+        "truth.sd_item__Intercept": 1,
+        "truth.sd_item__armtreated": 2 * np.sqrt(2),
+    }
     cell = prestudy.load(write_study(tmp_path, SMALL_STUDY), changes).cells[-1]
     advice = ceiling_advice(cell.spec, "id", cell.goals["power"], 0.8)
     assert round(stats.nct.sf(stats.t.ppf(0.975, 7), 7, 2), 2) == 0.41
     assert says in advice if says else advice is None
+
+
+def test_a_wald_interval_is_not_held_to_the_ceiling_of_a_t_interval(tmp_path):
+    """With 200 participants, a run of this design has a power of 0.83."""
+    design = {"units": {"id": {"n": 200}, "item": {"n": 6}}, "factors": {"c": {"levels": [*"ab"]}}}
+    study = {
+        "design": design,
+        "model": {"formula": "y ~ c + (1 | id) + (1 + c || item)", "family": "poisson"},
+        "truth": {"Intercept": 0, "cb": 0.37}
+        | dict.fromkeys(["sd_id__Intercept", "sd_item__Intercept", "sd_item__cb"], 0.3),
+        "fit": {"engine": "ml"},
+        "goals": {"power": {"parameter": "cb", "above": 0}},
+    }
+    (cell,) = prestudy.load(write_study(tmp_path, study)).cells
+    assert ceiling_advice(cell.spec, "id", cell.goals["power"], 0.8) is None
+    assert ceiling_advice(cell.spec, "id", cell.goals["power"], 0.95)
+
+
+def test_no_value_is_advised_beyond_a_zero_at_the_end_of_the_axis():
+    found = solve_axis(Axis("lost", np.array([0, 0.2, 0.4])), exactly(0.5, 0.4, 0.3), 0.8)
+    assert (found["falls"], found["advice"]) == (True, "at 0 the probability is only 0.50")
+
+
+def look_for(evidence, effects, shares):
+    """`shares` of the studies are past the boundary, on the side that `evidence` names."""
+    looks = tuple(range(100, 100 + 10 * len(shares), 10))
+    monitoring = Monitoring(looks=looks, plans={}, alternative="greater", counts="")
+    log_bf10 = np.transpose(exactly(*shares)) * (3.0 if evidence == "h1" else -3.0)
+    cell = Trajectories(monitoring, np.resize(effects, 2000), log_bf10, log_bf10 > 9)
+    target = 0.03 if evidence == "misleading" else 0.8
+    return solved_look(cell, Solve(evidence=evidence, boundary=6, target=target))
+
+
+def test_misleading_evidence_must_stay_under_its_target():
+    found = look_for("misleading", [0.2], [0.01, 0.07, 0.1, 0.05, 0.02, 0.01])
+    assert (found["value"], found["lower"], found["status"]) == (140, 140, "ok")
+
+
+def test_evidence_for_a_false_hypothesis_is_no_answer():
+    assert look_for("h0", [0.1], [0.5, 0.9])["advice"] == FALSE_CLAIM
+    assert "only 50%" in look_for("h1", [0.3, -0.3], [0.2, 0.4])["advice"]

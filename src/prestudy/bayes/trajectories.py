@@ -79,7 +79,9 @@ def simulate_trajectories(spec: TestSpec, reps: Integers) -> pa.Table:
         _Batch(streams, keys, before, n - before)
         for before, n in zip((0, *spec.looks), spec.looks, strict=False)
     )
-    looks = list(_FOLLOW[test.type](spec, effect, batches))
+    # Scenarios may mix tests, so all have the same columns.
+    blank = dict.fromkeys(("log_bf10", "statistic", "p", "y1", "y2"), np.full(len(reps), np.nan))
+    looks = [blank | look for look in _FOLLOW[test.type](spec, effect, batches)]
     return pa.table(
         {
             "rep": np.repeat(reps, len(looks)).astype(np.int32),

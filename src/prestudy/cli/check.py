@@ -5,15 +5,23 @@ from argparse import Namespace
 
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
-from prestudy.cli.printing import counted, print_table, tell
+from prestudy.cli.printing import print_table, tell
 from prestudy.model.model import lay_out
 from prestudy.pipeline.plan import plan_run
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.trial import try_out
-from prestudy.report.description import MAX_CONDITIONS, MEAN_NAMES, conditions, number, test_words
+from prestudy.report.description import (
+    MAX_CONDITIONS,
+    MEAN_NAMES,
+    conditions,
+    mean_words,
+    number,
+    test_words,
+)
 from prestudy.report.methods import data_words, plan_words
 from prestudy.study.spec import Spec
 from prestudy.study.study import Cell
+from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:
@@ -64,7 +72,8 @@ def _print_model(cell: Cell, spec: Spec) -> None:
     table = conditions(spec)
     counts = table.drop(columns="mean")
     rows = [
-        [at, *(f"{n:,}" for n in counts.loc[at]), number(table["mean"][at])] for at in table.index
+        [at, *(f"{n:,}" for n in counts.loc[at]), mean]
+        for at, mean in zip(table.index, mean_words(table["mean"]), strict=True)
     ]
     print()
     print_table(["", *counts, MEAN_NAMES.get(spec.model.family, "mean")], rows, left=1)

@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 
 from prestudy import api
-from prestudy.cli.printing import counted
 from prestudy.pipeline.plan import plan_run
 from prestudy.store.cleaning import remove, unused_files
+from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:

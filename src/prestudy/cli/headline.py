@@ -5,21 +5,23 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from prestudy.cli.printing import counted, print_table, to_precision
+from prestudy.cli.printing import print_table, to_precision
 from prestudy.model.estimands import uses_mean
+from prestudy.pipeline.manifest import Manifest
 from prestudy.pipeline.results import Results
-from prestudy.report.answers import answer_lines
+from prestudy.report.answers import answer_lines, shortfall_lines
 from prestudy.study.study import Study
+from prestudy.words import counted
 
 _MOST_ROWS = 60
 # With a space, so that no axis can have this name.
 _SHOWN = "as shown"
 
 
-def print_headline(study: Study, results: Results) -> None:
+def print_headline(study: Study, manifest: Manifest, results: Results) -> None:
     """A row for each cell, and a column for each goal or, without goals, for a few widths."""
     if results.evidence is not None:
-        _print_evidence(study, results.evidence)
+        _print_evidence(manifest, results.evidence)
     elif results.power.empty:
         _print_widths(study, results)
     else:
@@ -27,15 +29,18 @@ def print_headline(study: Study, results: Results) -> None:
         print_power(study, results.power, ["flagged", "failed", *["singular"] * has_ml], _MOST_ROWS)
     if results.audit is not None:
         _print_audit(results.audit)
+    shares = results.power if results.evidence is None else results.evidence
+    lines = shortfall_lines(shares, manifest.mcse)
     if results.solved is not None:
-        counts = study.cells[0].monitoring.counts if study.cells[0].monitoring else ""
-        print("", *answer_lines(results.solved, list(study.axes), counts)[:_MOST_ROWS], sep="\n")
+        lines += answer_lines(results.solved, list(study.axes), manifest.counts)[:_MOST_ROWS]
+    if lines:
+        print("", *lines, sep="\n")
 
 
-def _print_evidence(study: Study, table: pd.DataFrame) -> None:
+def _print_evidence(manifest: Manifest, table: pd.DataFrame) -> None:
     if table.empty:
         return
-    axes = [axis for axis in study.axes if axis != "n"]
+    axes = list(manifest.cells[0].place)
     shares = {"h1": "for H1", "h0": "for H0", "inconclusive": "neither", "misleading": "misleading"}
     counts = [name for name in ("flagged", "failed") if table[name].any()]
     lines = [
@@ -54,8 +59,8 @@ def _print_evidence(study: Study, table: pd.DataFrame) -> None:
     print_table(header, lines[:_MOST_ROWS])
     if len(lines) > _MOST_ROWS:
         print(f"... and {len(lines) - _MOST_ROWS:,} more rows")
-    monitoring = study.cells[0].monitoring
-    print(f"\nn is the number {monitoring.counts if monitoring else ''}.", end=" ")
+    counted_as = " or ".join(dict.fromkeys(manifest.counts.values()))
+    print(f"\nn is the number {counted_as}.", end=" ")
     print("Misleading evidence is for the hypothesis that is false.")
     if counts:
         print("The counts are of looks' fits. A study does not stop at one that failed.")
@@ -97,7 +102,7 @@ def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows:
         print("\nProbability of meeting each goal, ± its Monte Carlo standard error")
     _print_wide(list(study.axes), table.assign(**{_SHOWN: shown}), "goal", counts, most_rows)
     if is_null.any():
-        print("* is a false-positive rate: in that cell there is no effect to find.")
+        print("* is a false-positive rate: in that cell, the goal's conclusion is false.")
     if "mcse" in table and (table["mcse"] == 0).any():
         reach = (table["upper"] - table["lower"])[table["mcse"] == 0].max()
         print(f"A probability of 0 or 1 has no standard error, but may be off by {reach:.2g}.")

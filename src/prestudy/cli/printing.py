@@ -1,7 +1,6 @@
 """Text for a terminal. Users' names are never read as markup."""
 
 import math
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -28,11 +27,6 @@ def to_precision(value: float, error: float) -> str:
     if not (math.isfinite(error) and error > 0):
         return f"{value:.3g}"
     return f"{value:.{max(0, 1 - math.floor(math.log10(error)))}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    plural = re.sub("y$", "ie", noun) + "s"
-    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def tell(message: str) -> None:

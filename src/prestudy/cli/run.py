@@ -7,12 +7,13 @@ from dataclasses import fields
 
 from prestudy import api
 from prestudy.cli.headline import print_headline
-from prestudy.cli.printing import counted, tell
+from prestudy.cli.printing import tell
 from prestudy.pipeline.launch import Watcher, launch
 from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.pipeline.results import Results
 from prestudy.pipeline.submit import submit
 from prestudy.pipeline.venue import Venue
+from prestudy.words import counted
 
 # The time left follows the pace of this many recent seconds.
 _PACE_SECONDS = 300
@@ -35,7 +36,7 @@ def execute(options: Namespace) -> None:
         except KeyboardInterrupt:
             tell("Stopped. Finished blocks are kept; the same command goes on from there.")
             raise
-    print_headline(study, Results(plan.folder.path))
+    print_headline(study, plan.manifest, Results(plan.folder.path))
     print(f"\nTables, figures and report.html are in {plan.folder.path}")
 
 

@@ -5,8 +5,9 @@ from argparse import Namespace
 
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
-from prestudy.cli.printing import counted, tell
+from prestudy.cli.printing import tell
 from prestudy.store.tables import as_csv_text
+from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:

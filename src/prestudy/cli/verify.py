@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from prestudy.cli.printing import counted
 from prestudy.errors import RunError
 from prestudy.store.archive import Archive
 from prestudy.study.fields import require
+from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:

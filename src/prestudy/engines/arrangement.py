@@ -98,8 +98,8 @@ def some_entries(entries: Entries, terms: Integers) -> Entries:
 
 
 def group_entries(entries: Entries) -> Entries:
-    values, positions, unknowns = (table[:, : entries.bounds[-1]].copy() for table in entries[:3])
-    return Entries(values, positions, unknowns, entries.cells, entries.bounds)
+    own = (table[:, : entries.bounds[-1]].copy() for table in entries[:3])
+    return Entries._make([*own, entries.cells, entries.bounds])
 
 
 def make_tiers(

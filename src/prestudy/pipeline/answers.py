@@ -10,13 +10,13 @@ import numpy as np
 from prestudy.pipeline.ceiling import ceiling_advice
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.study.design import Design
-from prestudy.study.solving import NO_EFFECT, Solve
+from prestudy.study.solving import FALSE_CLAIM, Solve
 from prestudy.study.spec import Spec
 from prestudy.summaries.estimates import CellEstimates
 from prestudy.summaries.power import goals_met, is_null
 from prestudy.summaries.solving import Axis, solve_axis
 
-# A cell's place on the axis, which replications meet the goal, and whether it has no effect.
+# A cell's place on the axis, which replications meet the goal, and whether wrongly.
 _Point = tuple[float, np.ndarray, bool, ListedCell, Spec]
 
 
@@ -48,11 +48,12 @@ def _solved(entry: Solve, line: list[_Point]) -> dict[str, Any]:
     values, met, nulls, cells, specs = map(list, zip(*line, strict=True))
     unit, step = count_on_axis(values, [spec.design for spec in specs])
     found = solve_axis(Axis(str(entry.axis), np.array(values), step), met, entry.target)
-    if all(nulls) and found["status"] == "not_reached":
-        found["advice"] = NO_EFFECT
+    if all(nulls):
+        found["advice"] = FALSE_CLAIM
     elif unit and found["status"] == "not_reached":
         goal = cells[-1].goals[str(entry.goal)]
-        found["advice"] = ceiling_advice(specs[-1], unit, goal, entry.target) or found["advice"]
+        ceiling = ceiling_advice(specs[-1], unit, goal, entry.target)
+        found["advice"] = ceiling or found["advice"]
     return {"goal": entry.goal, "axis": entry.axis, "target": entry.target} | found
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from prestudy.model.distributions import Distribution
+from prestudy.model.hypotheses import student_form
 from prestudy.model.model import lay_out
 from prestudy.pipeline.standard_errors import fixed_errors
 from prestudy.simulation.rows import build_rows
@@ -28,7 +29,7 @@ def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | No
     grown = {name for name in spec.design.units if unit in spec.design.lineage(name)}
     fixed = layout.matrices.fixed.names
     remaining = [g for g in layout.matrices.groupings if not grown & set(g.by)]
-    if goal.parameter not in fixed or not remaining:
+    if goal.parameter not in fixed or not remaining or _prior_leans(spec, goal.parameter):
         return None
     kept = tuple(f"sd_{grouping.name}__" for grouping in remaining)
     values = {n: v * (n.startswith(kept) or not n.startswith("sd_")) for n, v in truth.items()}
@@ -39,7 +40,9 @@ def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | No
         fixed.index(goal.parameter)
     ]
     freedom = sum(len(grouping.levels) for grouping in remaining) - 1
-    ceiling = _most_power(goal, truth[goal.parameter], error, freedom)
+    ceiling = _most_power(
+        goal, truth[goal.parameter], error, freedom, _critical(spec, goal, freedom)
+    )
     if ceiling >= target:
         return None
     names = " and ".join(grouping.name for grouping in remaining)
@@ -49,9 +52,24 @@ def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | No
     )
 
 
-def _most_power(goal: Goal, truth: float, error: float, freedom: int) -> float:
-    """Of a t interval. Each condition alone bounds that of them all."""
-    critical = stats.t.ppf((1 + (goal.level or DEFAULT_LEVEL)) / 2, freedom)
+def _prior_leans(spec: Spec, parameter: str) -> bool:
+    """Such a prior can meet a goal that the data cannot."""
+    prior = spec.model.priors.get(parameter) or spec.model.priors.get("b")
+    return spec.fit.is_bayesian and bool(prior and prior.arguments and student_form(prior)[1])
+
+
+def _critical(spec: Spec, goal: Goal, freedom: int) -> float:
+    """Half the interval, in estimated standard errors."""
+    probability = (1 + (goal.level or DEFAULT_LEVEL)) / 2
+    has_sd_prior = any(key.startswith("sd") for key in spec.model.priors)
+    if not has_sd_prior if spec.fit.is_bayesian else spec.fitted.family.is_normal:
+        return float(stats.t.ppf(probability, freedom))
+    # Wald's interval about an SD that maximum likelihood, or a prior, has shrunk.
+    return float(stats.norm.ppf(probability) * np.sqrt(max(freedom - 1, 1) / (freedom + 1)))
+
+
+def _most_power(goal: Goal, truth: float, error: float, freedom: int, critical: float) -> float:
+    """Each condition alone bounds that of them all."""
 
     def beyond(distance: float) -> float:
         return float(

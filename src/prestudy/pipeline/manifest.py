@@ -47,6 +47,8 @@ class Manifest(BaseModel, frozen=True):
     axes: dict[str, list[Coordinate]]
     cells: list[ListedCell]
     solve: list[Solve] = []
+    # What `reps` asks for, if it is no plain number.
+    mcse: float | None = None
 
     @property
     def reps(self) -> int:
@@ -56,6 +58,12 @@ class Manifest(BaseModel, frozen=True):
     @property
     def is_sequential(self) -> bool:
         return self.cells[0].monitoring is not None
+
+    @property
+    def counts(self) -> dict[Coordinate | None, str]:
+        """By scenario: what a look's n counts."""
+        followed = ((cell.coordinates.get("scenario"), cell.monitoring) for cell in self.cells)
+        return {scenario: own.counts for scenario, own in followed if own}
 
     @classmethod
     def read(cls, folder: ResultsFolder) -> Self:

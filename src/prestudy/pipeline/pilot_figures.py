@@ -15,7 +15,8 @@ from prestudy.report.grid import spread
 from prestudy.report.pilot_figures import pilot_figures
 from prestudy.report.pilot_view import PilotView, PredictiveCheck, Shrinkage
 from prestudy.report.saving import save_figure
-from prestudy.report.text import counted, shown
+from prestudy.report.text import shown
+from prestudy.words import counted
 
 _SEED = 1
 # Replicated data sets: as many as this budget of rows allows, within these bounds.

@@ -119,7 +119,8 @@ def _manifest(
             )
         )
     axes = {axis: list(values) for axis, values in study.axes.items()}
-    return Manifest(name=study.name, axes=axes, cells=cells, solve=list(study.solve))
+    mcse = study.precision.mcse if study.precision else None
+    return Manifest(name=study.name, axes=axes, cells=cells, solve=list(study.solve), mcse=mcse)
 
 
 def _audits(

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from prestudy.study.plans import describe_boundary
-from prestudy.study.solving import NOT_ASKED
+from prestudy.study.solving import FALSE_CLAIM
 from prestudy.study.study import cell_label
 
 _USUAL_TARGET = 0.8
@@ -17,10 +17,16 @@ _EVIDENCE = {
 }
 
 
-def answer_lines(solved: pd.DataFrame, axes: Sequence[str], counts: str = "") -> list[str]:
-    """Not for cells whose truth rules the question out. `counts` is what a look's n counts."""
-    rows = solved[~solved["advice"].isin(NOT_ASKED)].to_dict("records")
-    return [_answer(row, axes, counts) for row in rows]
+def answer_lines(
+    solved: pd.DataFrame, axes: Sequence[str], counts: Mapping[Any, str], with_advice: bool = True
+) -> list[str]:
+    """Not for cells whose truth rules the question out. `counts` is `Manifest.counts`."""
+    lines = []
+    for row in solved[solved["advice"] != FALSE_CLAIM].fillna({"advice": ""}).to_dict("records"):
+        advice = f" {row['advice'][:1].upper()}{row['advice'][1:]}."
+        said = _answer(row, axes, counts.get(row.get("scenario"), ""))
+        lines.append(said + advice * bool(with_advice and row["advice"]))
+    return lines
 
 
 def _answer(row: Mapping[str, Any], axes: Sequence[str], counts: str) -> str:
@@ -30,15 +36,23 @@ def _answer(row: Mapping[str, Any], axes: Sequence[str], counts: str) -> str:
         boundary = describe_boundary((row["boundary_h0"], row["boundary_h1"]))
         aim = _EVIDENCE[row["goal"]].format(boundary)
     aim += f" {100 * row['target']:.4g}% of studies" + f" at {place}" * bool(place)
-    advice = "" if pd.isna(row["advice"]) else str(row["advice"])
-    if pd.isna(row["value"]):
+    if pd.isna(row["value"]) or row["status"] != "ok":
         which = "No" if row["status"] == "not_reached" else "Every"
-        return f"{which} {row['axis']} that was tried is enough to {aim}: {advice}."
+        return f"{which} value of {row['axis']} that was tried is enough to {aim}."
     lower, upper = (_number(row[end]) for end in ("lower", "upper"))
-    said = f"It takes {row['axis']} = {_number(row['value'])}"
+    said = f"It takes {row['axis']} = {_number(row['value'])}" + " or less" * bool(row.get("falls"))
     said += f" (the number {counts})" * bool(counts)
-    said += f" to {aim}. Its 95% Monte Carlo interval is {lower} to {upper}."
-    return f"{said} {advice[:1].upper()}{advice[1:]}." if advice else said
+    return f"{said} to {aim}. Its 95% Monte Carlo interval is {lower} to {upper}."
+
+
+def shortfall_lines(table: pd.DataFrame, wanted: float | None) -> list[str]:
+    """From power.csv or evidence.csv, if `reps.max` ended a cell before its error was small."""
+    errors = table.filter(["mcse", "h1_mcse", "h0_mcse", "inconclusive_mcse"]).to_numpy(float)
+    if wanted is None or not (errors > wanted).any():
+        return []
+    return [
+        f"reps.max was reached, so Monte Carlo errors are up to {errors.max():.2g}, not {wanted:g}."
+    ]
 
 
 def _number(value: float) -> str:
@@ -64,9 +78,7 @@ def power_lines(power: pd.DataFrame, axes: Sequence[str], size_axis: str | None)
             which = "largest size tried" if enough.empty else "smallest size tried that reaches 80%"
             said += f" with {size_axis} = {_number(row[size_axis])}, the {which}"
         lines.append(f"At {place}, {said}." if place else f"T{said[1:]}.")
-    return lines + ["`solve` in the study file gives the size in between."] * bool(
-        lines and size_axis
-    )
+    return lines
 
 
 def false_positive_lines(power: pd.DataFrame) -> list[str]:
@@ -75,7 +87,7 @@ def false_positive_lines(power: pd.DataFrame) -> list[str]:
         ends = rows.sort_values("probability").iloc[[0, -1]].to_dict("records")
         rates = " to ".join(dict.fromkeys(_share(row, "probability", "mcse") for row in ends))
         lines.append(
-            f'With no effect, the goal "{goal}" is still met in {rates} of studies: '
+            f'Where its conclusion is false, the goal "{goal}" is still met in {rates} of studies: '
             "the false-positive rate."
         )
     return lines

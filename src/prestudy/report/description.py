@@ -31,14 +31,18 @@ _TESTS = {
 SIDES = {"two_sided": "two-sided", "greater": "one-sided (greater)", "less": "one-sided (less)"}
 
 
-def number(value: float | Distribution) -> str:
+def number(value: float | Distribution, digits: int = 6) -> str:
+    """By default with all the digits that people type."""
     if isinstance(value, Distribution):
-        return (
-            f"{value.name}({', '.join(map(number, value.arguments))})"
-            if value.arguments
-            else value.name
-        )
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
+        return value.name + f"({', '.join(map(number, value.arguments))})" * bool(value.arguments)
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def mean_words(means: pd.Series) -> list[str]:
+    """With the digits that show their differences."""
+    size, spread = means.abs().max(), np.ptp(means)
+    digits = 3 + int(np.log10(size / spread)) if 1e-9 * size < spread < size else 3
+    return [number(mean, digits) for mean in means]
 
 
 def listed(items: list[str]) -> str:
@@ -58,6 +62,9 @@ def design_clauses(design: Design) -> list[str]:
     clauses += [f"the factor {name} {_factor_words(own)}" for name, own in design.factors.items()]
     clauses += [
         f"the covariate {name}, drawn from {number(own.draw)} for each {own.per}"
+        + "".join(
+            f" with an ICC of {number(icc)} in {unit}" for unit, icc in (own.icc or {}).items()
+        )
         for name, own in design.covariates.items()
     ]
     clauses += [f"{design.repeats:,} rows for each combination"] * (design.repeats > 1)
@@ -149,10 +156,10 @@ def readable_effect(spec: Spec, parameter: str) -> str:
     truth, family = spec.typical_truth, spec.fitted.family
     value = truth[parameter]
     if family.link == "logit":
-        return f"an odds ratio of {number(math.exp(min(value, 700)))}"
+        return f"an odds ratio of {number(math.exp(min(value, 700)), 3)}"
     if family.link == "log":
-        return f"a ratio of {number(math.exp(min(value, 700)))}"
-    return f"{number(value / _total_sd(spec, truth))} SDs of a single observation"
+        return f"a ratio of {number(math.exp(min(value, 700)), 3)}"
+    return f"{number(value / _total_sd(spec, truth), 3)} SDs of a single observation"
 
 
 def _total_sd(spec: Spec, truth: Mapping[str, Any]) -> float:

@@ -39,7 +39,11 @@ def axes_words(axes: Mapping[str, Sequence[Coordinate]]) -> str:
 
 def data_words(spec: AnySpec) -> str:
     if not isinstance(spec, Spec):
-        kind = (spec.test.effect_type or "effect").replace("_", " ")
+        kind = (
+            (spec.test.effect_type or "effect")
+            .replace("absolute_risk", "risk difference")
+            .replace("_", " ")
+        )
         baseline = f" and a control probability of {number(spec.test.control_chance)}" * (
             spec.test.type == "ab"
         )

@@ -13,8 +13,9 @@ from prestudy.report.grid import spread
 from prestudy.report.pilot_view import PilotView, PredictiveCheck, Shrinkage
 from prestudy.report.sheet import Panel, Sheet, sheet_for
 from prestudy.report.style import ACCENT, DARK, GREY, PALE, REFERENCE, key, styled
-from prestudy.report.text import counted, sentences, shown
+from prestudy.report.text import sentences, shown
 from prestudy.report.ticks import round_ticks
+from prestudy.words import counted
 
 _MAX_COEFFICIENTS = 30
 _MAX_EFFECTS, _MAX_LEVELS, _MAX_NAMED_LEVELS = 8, 160, 40

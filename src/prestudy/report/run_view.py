@@ -8,9 +8,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from prestudy.report.grid import Grid, Place
-from prestudy.report.text import counted, replications, sentences, shown
+from prestudy.report.text import replications, sentences, shown
 from prestudy.study.goals import Goal
 from prestudy.study.study import Coordinate
+from prestudy.words import counted
 
 MAX_FOCAL = 6
 _MAX_PAGES = 4

@@ -9,6 +9,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from prestudy.report.style import SMALL_SIZE
+from prestudy.words import counted
 
 _LINE_SPACING = 1.3
 _WORD = re.compile(r"[^ ]+ *")
@@ -62,11 +63,6 @@ def with_error(value: float, error: float) -> str:
     if decimals > 6 or abs(value) > 1e7:
         return f"{shown(value)} ± {shown(error, 2)}"
     return f"{value:,.{decimals}f} ± {error:,.{decimals}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    plural = re.sub("y$", "ie", noun) + "s"
-    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def replications(counts: Sequence[int]) -> str:

@@ -47,7 +47,7 @@ def table_code() -> str:
 
 
 def figure_code() -> str:
-    jobs = ("draw", "results", "reporting")
+    jobs = ("draw", "results", "reporting", "account")
     own = ("report/**/*.py", "report/templates/*", "study/goals.py")
     return _code_digest(_files(*own, *(f"pipeline/{job}.py" for job in jobs)))
 

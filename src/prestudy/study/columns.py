@@ -14,7 +14,7 @@ _OF_TESTS = """
     scenario rep n true_effect log_bf10 statistic p y1 y2 plan h1 h0 inconclusive inconclusive_h1
     inconclusive_h0 misleading reached_last mean_n n_q50 n_q80 n_q90 n_q95 reps flagged failed
 """
-_OF_ANSWERS = " goal axis target value lower upper status advice boundary_h0 boundary_h1"
+_OF_ANSWERS = " goal axis target value lower upper falls status advice boundary_h0 boundary_h1"
 
 
 def result_columns(has_model: bool, has_test: bool, solves: bool) -> set[str]:

@@ -73,7 +73,7 @@ class Goal(Section):
         )
         said += [f"median of {self.parameter} has the true sign"] if self.sign else []
         for name, bound in (("BF10", self.bf10_above), ("BF01", self.bf01_above)):
-            said += [f"{name} of {self.parameter} above {bound:.4g}"] if bound else []
+            said += [f"two-sided {name} of {self.parameter} above {bound:.4g}"] if bound else []
         said += self.all or ()
         said += [" or ".join(self.any)] if self.any else []
         return " and ".join(said)

@@ -8,7 +8,7 @@ from prestudy.study.fields import Number, Section, require
 from prestudy.study.plans import Boundary
 
 # The advice where the truth rules the question out.
-NO_EFFECT, FALSE_HYPOTHESIS = NOT_ASKED = ("there is no effect to find", "that hypothesis is false")
+FALSE_CLAIM = "that conclusion would be false here"
 
 
 class Solve(Section):

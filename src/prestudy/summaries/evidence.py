@@ -8,10 +8,11 @@ import numpy as np
 from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.hypotheses import SIDES
 from prestudy.study.plans import Monitoring, Plan
-from prestudy.study.solving import FALSE_HYPOTHESIS, Solve
+from prestudy.study.solving import FALSE_CLAIM, Solve
 from prestudy.summaries import monte_carlo
 
 _LEANING = np.log(3)
+_COARSE = 0.75
 
 
 class Endings(NamedTuple):
@@ -93,35 +94,21 @@ def solved_look(cell: Trajectories, entry: Solve) -> dict[str, Any]:
     assert entry.evidence and entry.boundary
     shares = cell.beyond(entry.boundary)[entry.evidence].mean(axis=0)
     ends = np.array([monte_carlo.share_interval(share, len(cell.log_bf10)) for share in shares]).T
-    curves = (shares, *ends) if entry.evidence == "misleading" else (shares, *ends[::-1])
-    looks = np.array(cell.monitoring.looks)
-    value, lower, upper = (
-        next(
-            iter(
-                looks[
-                    curve <= entry.target
-                    if entry.evidence == "misleading"
-                    else curve >= entry.target
-                ]
-            ),
-            np.nan,
-        )
-        for curve in curves
-    )
+    sign, looks = -1 if entry.evidence == "misleading" else 1, np.array(cell.monitoring.looks)
+    margins = sign * (np.array([shares, *ends[::-sign]]) - entry.target)
+    # Misleading evidence grows commoner before it grows rare, so no later look may clearly fail.
+    lasts = np.logical_and.accumulate(margins[1, ::-1] >= 0)[::-1]
+    value, lower, upper = (next(iter(looks[lasts & (own >= 0)]), np.nan) for own in margins)
     status = "not_reached" if np.isnan(value) else "below_grid" if value == looks[0] else "ok"
+    before = looks[looks < value].max(initial=0)
     advice = {
-        "ok": "",
+        "ok": f"the look before is {before:,}; add some between" * bool(before < _COARSE * value),
         "below_grid": "the first look already qualifies; add earlier ones",
         "not_reached": f"the last look has {shares[-1]:.1%}; add later ones",
-    }
-    if not {"h1": cell.h1_holds.any(), "h0": not cell.h1_holds.all()}.get(entry.evidence, True):
-        advice["not_reached"] = FALSE_HYPOTHESIS
+    }[status]
+    holds = {"h1": cell.h1_holds.mean(), "h0": 1 - cell.h1_holds.mean()}.get(entry.evidence, 1)
+    if holds < entry.target:
+        advice = f"that hypothesis is true in only {holds:.0%} of studies" if holds else FALSE_CLAIM
     asked = {"goal": entry.evidence, "axis": "n", "target": entry.target}
-    found = {
-        "value": value,
-        "lower": lower,
-        "upper": upper,
-        "status": status,
-        "advice": advice[status],
-    }
+    found = {"value": value, "lower": lower, "upper": upper, "status": status, "advice": advice}
     return asked | found | dict(zip(("boundary_h0", "boundary_h1"), entry.boundary, strict=True))

@@ -16,7 +16,8 @@ COLUMNS = (
     *("is_null", "type_s", "type_s_mcse", "type_m", "type_m_mcse"),
 )
 
-_ROUNDING = 1e-13
+# A truth that is computed may miss its bound by rounding error.
+_DECIMALS = 12
 
 # From the interval's two ends and the condition's value.
 _ON_INTERVAL: dict[str, Callable[[Floats, Floats, Any], np.ndarray]] = {
@@ -61,24 +62,28 @@ def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[dict[str,
 
 
 def is_null(cell: CellEstimates, goal: Goal) -> bool:
-    """Whether any success is a false positive."""
-    return goal.null_value is not None and not _effects(cell, goal).any()
-
-
-def _effects(cell: CellEstimates, goal: Goal) -> Floats:
-    """Each replication's truth, measured from the value that the goal rules out."""
-    effects = cell.values("truth", str(goal.parameter)) - (goal.null_value or 0)
-    return np.where(np.abs(effects) > _ROUNDING * (1 + abs(goal.null_value or 0)), effects, 0)
+    """Whether any success is a false positive: the goal rules out every replication's truth."""
+    if goal.parameter is None:
+        return False
+    truth = np.round(cell.values("truth", goal.parameter), _DECIMALS)
+    agrees = [
+        _ON_INTERVAL[name](truth, truth, np.round(value, _DECIMALS))  # type: ignore[call-overload]
+        for name, value in goal.conditions.items()
+        if name in _ON_INTERVAL
+    ]
+    agrees += [truth != 0] * bool(goal.bf10_above) + [truth == 0] * bool(goal.bf01_above)
+    return (
+        not np.logical_and.reduce([~np.isnan(truth), *agrees]).any() and not np.isnan(truth).all()
+    )
 
 
 def _errors(cell: CellEstimates, goal: Goal, met: np.ndarray) -> tuple[float, ...]:
     """Among the successes: the share with the wrong sign, and how far they exaggerate (Gelman &
     Carlin 2014), each with its error. A ratio of means, since a drawn truth can be near 0."""
-    if goal.parameter is None or goal.null_value is None:
+    if goal.parameter is None or goal.null_value is None or is_null(cell, goal):
         return (np.nan,) * 4
     truth, estimate = (
-        _effects(cell, goal),
-        cell.values("estimate", goal.parameter) - goal.null_value,
+        cell.values(column, goal.parameter) - goal.null_value for column in ("truth", "estimate")
     )
     truth, estimate = truth[met & (truth != 0)], estimate[met & (truth != 0)]
     return *monte_carlo.share(truth * estimate < 0), *monte_carlo.ratio(abs(estimate), abs(truth))

@@ -77,6 +77,7 @@ def solve_axis(axis: Axis, met: list[np.ndarray], target: float) -> dict[str, An
         "value": axis.shown(found * order.step, math.ceil if is_rising else math.floor),
         "lower": axis.shown(lower, math.floor),
         "upper": axis.shown(upper),
+        "falls": not is_rising,
         "status": status,
         "advice": advice,
     }
@@ -150,7 +151,9 @@ def _outside_advice(
         )
         wanted = x[-1] * np.array([0.5, 0.25]) if x[-1] < 0 <= wanted[1] else wanted
         said = f"at {axis.values[::sign][-1]:g} the probability is only {curve[-1]:.2f}"
-    listed = _listed(axis, wanted * sign)
+    # Beyond a 0 at the end of the axis, an SD or a share would be impossible.
+    at_zero = not x[0 if status == "below_grid" else -1]
+    listed = "" if at_zero else _listed(axis, wanted * sign)
     return said + f"; add {listed} to grid.{axis.name}" * bool(listed)
 
 
