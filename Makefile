@@ -40,10 +40,6 @@ calibration: install
 	$(BIN)/python tests/calibration.py --engine laplace --reps 500
 
 bench: install
-	$(BIN)/python benchmarks/published.py
-	$(BIN)/python benchmarks/embodied.py
-	$(BIN)/python benchmarks/shapes.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/ml_agreement.py
-	$(BIN)/python benchmarks/ml_speed.py
-	$(BIN)/python benchmarks/laplace.py
+	$(BIN)/python benchmarks/side_by_side.py
+	$(BIN)/python benchmarks/bayes_factors.py
+	$(BIN)/python benchmarks/overhead.py

@@ -3,6 +3,7 @@
     python benchmarks/embodied.py
 
 Our time is that of whole replications: simulation, warm-up, sampling, diagnostics and summaries.
+bambi fits the model without its correlation, with as many draws as brms.
 """
 
 import os
@@ -10,7 +11,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-from peers import Brms, cell_spec, seconds_a_fit
+from peers import Brms, cell_spec, nutpie_timing, seconds_a_fit
 
 from prestudy.pipeline.setup import set_up
 from prestudy.simulation.response import simulate
@@ -28,12 +29,16 @@ def main():
     for spec in specs.values():
         set_up(spec.fit)
         seconds_a_fit(spec, [1])
-    results = {name: [] for name in (*specs, "brms's program")}
+    results = {name: [] for name in (*specs, "bambi with nutpie", "brms's program")}
     # In turns, so that a machine whose speed drifts treats all alike.
     for turn in range(DATA_SETS):
         data = simulate(spec, 1 + turn).data
-        peer = Brms(spec.model.formula, spec.fitted, data).sample(4, 2000, seed=turn + 1)
-        results["brms's program"].append((peer.seconds, peer.tail_ess[0]))
+        case = (spec.model.formula, spec.fitted, data)
+        for name, peer in (
+            ("brms's program", Brms(*case).sample(4, 2000, seed=turn + 1)),
+            ("bambi with nutpie", nutpie_timing(*case, 4, 2000)),
+        ):
+            results[name].append((peer.seconds, peer.tail_ess[0]))
         for engine, count in FITS_FOR_EACH.items():
             seconds, table = seconds_a_fit(
                 specs[engine], range(1 + turn * count, 1 + (turn + 1) * count)

@@ -51,6 +51,7 @@ def study_case(path):
 
 def cases():
     studies = [*ROOT.glob("config/examples/*.yaml"), *ROOT.glob("benchmarks/studies/*.yaml")]
+    studies = [path for path in studies if not read_study(path).cells[0].monitoring]
     listed = [(path, reference_case) for path in REFERENCE.glob("brms/*.json")]
     listed += [(path, study_case) for path in studies]
     return [(path.stem, *read(path)) for path, read in sorted(listed) if is_wanted(path.stem)]

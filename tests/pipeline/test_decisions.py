@@ -13,6 +13,8 @@ from selenium import webdriver
 from support import ROOT, assert_near, call, stored_blocks, write_study
 
 import prestudy
+from prestudy.pipeline.draw import _detailed_estimates
+from prestudy.report.grid import Grid
 
 pytestmark = pytest.mark.usefixtures("program")
 HOSTILE = "<img src=x onerror=alert(1)>$a$"
@@ -41,6 +43,14 @@ def test_each_cell_gets_the_replications_that_it_needs(finished):
     table = finished.power
     assert ((table["mcse"] <= 0.02) | (table["reps"] == 550)).all()
     assert table.query("d == 0")["reps"].max() < 400 < table["reps"].max() == 550
+
+
+def test_the_figures_get_the_replications_of_a_cell_at_zero(finished):
+    axes = {
+        name: values if name == "people" else [0.0, 0.5] for name, values in STUDY["grid"].items()
+    }
+    rows = _detailed_estimates(finished, Grid.arrange(axes, "people"), ["armb"])
+    assert len(rows) == finished.power["reps"].sum()
 
 
 def test_snakemake_itself_runs_the_same_rounds_from_what_is_stored(finished, tmp_path):

@@ -73,7 +73,7 @@ def _print_model(cell: Cell, spec: Spec) -> None:
     counts = table.drop(columns="mean")
     rows = [
         [at, *(f"{n:,}" for n in counts.loc[at]), mean]
-        for at, mean in zip(table.index, mean_words(table["mean"]), strict=True)
+        for at, mean in zip(table.index, mean_words(table[["mean"]])["mean"], strict=True)
     ]
     print()
     print_table(["", *counts, MEAN_NAMES.get(spec.model.family, "mean")], rows, left=1)

@@ -169,10 +169,8 @@ class Account:
             *counts,
             *(f"{what} at {k}" if len(columns) > 1 else what for k in columns),
         ]
-        shown = counts.map("{:,}".format).assign(
-            **{f" {k}": mean_words(m) for k, m in columns.items()}
-        )
-        rows = [list(row) for row in shown.itertuples()]
+        shown = [counts.map("{:,}".format), mean_words(pd.DataFrame(columns or table[["mean"]]))]
+        rows = [list(row) for row in pd.concat(shown, axis=1).itertuples()]
         note = (
             f"Counts are those of replication 1{f' at {example.label}' if example.label else ''}. "
         )

@@ -108,8 +108,10 @@ def _view(results: Results, manifest: Manifest) -> RunView:
 
 def _detailed_estimates(results: Results, grid: Grid, focal: list[str]) -> pd.DataFrame:
     """Only the rows that are drawn: a large study's would not fit in memory."""
-    wanted = {**grid.for_details().kept, "parameter": focal}
-    filters = [(column, "in", values) for column, values in wanted.items()]
+    filters: list[tuple[str, str, Any]] = [("parameter", "in", focal)]
+    for axis, values in grid.for_details().kept.items():
+        # Parquet gives the least of some zeros as -0.0, which "in" does not take for 0.0.
+        filters.append((axis, "in", [*values, *(-value for value in values if value == 0)]))
     return _estimates(results, grid, ["parameter", "truth", "estimate", "lower", "upper"], filters)
 
 

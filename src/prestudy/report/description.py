@@ -38,11 +38,11 @@ def number(value: float | Distribution, digits: int = 6) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
-def mean_words(means: pd.Series) -> list[str]:
+def mean_words(means: pd.DataFrame) -> pd.DataFrame:
     """With the digits that show their differences."""
-    size, spread = means.abs().max(), np.ptp(means)
+    size, spread = np.abs(means.to_numpy()).max(), np.ptp(means.to_numpy())
     digits = 3 + int(np.log10(size / spread)) if 1e-9 * size < spread < size else 3
-    return [number(mean, digits) for mean in means]
+    return means.map(number, digits=digits)
 
 
 def listed(items: list[str]) -> str:

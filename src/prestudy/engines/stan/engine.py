@@ -1,5 +1,6 @@
 """Fit one data set: sketch the posterior, sample, and try once more if the result is doubtful."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,9 @@ from prestudy.study.spec import FitSettings
 
 _ENGINE = "stan"
 _FULL_DEPTH = 10
+_MOST_SPEED = 1.9
+# With fewer, the SDs have shapes that only NUTS can follow.
+_FEW_EFFECTS = 12
 _ROUGHLY_MIXED = 1.05
 # Where rows' linear predictors are less sure than this, the whitening is rougher and paths longer.
 _NEARLY_GAUSSIAN_SPREAD = 0.8
@@ -55,28 +59,32 @@ def _attempt(approximation: Approximation, data: dict[str, Any], run: Run, seed:
 
 
 def _usual_run(settings: FitSettings, approximation: Approximation) -> Run:
-    is_careful = settings.adapt_delta > FitSettings().adapt_delta
-    depth = _FULL_DEPTH if is_careful else _sufficient_depth(approximation)
-    return Run(settings.chains, settings.warmup, settings.draws, settings.adapt_delta, depth, False)
-
-
-def _sufficient_depth(approximation: Approximation) -> int:
     """A whitened posterior is crossed in a time of 2.4, in steps of 1.7 / dimensions^(1/4).
 
-    NUTS would go on to its U-turn at pi, which often doubles the work and gains nothing.
+    NUTS would go on to its U-turn at pi, which often doubles the work and gains nothing. Where only
+    the few parameters are reported, they move faster than the group effects, on shorter paths.
     """
+    run = Run(settings.chains, settings.warmup, settings.draws, settings.adapt_delta, _FULL_DEPTH)
     system = approximation.quadratic.system
     spans = system.spans[:-1] if system.integrates_last else system.spans
     dimensions = sum(span.stop - span.start for span in spans)
-    if dimensions < 50:
-        return _FULL_DEPTH
-    depth = int(np.ceil(np.log2(1 + 1.4 * dimensions**0.25)))
-    return depth + (not system.is_normal and approximation.spread > _NEARLY_GAUSSIAN_SPREAD)
+    if dimensions < _FEW_EFFECTS or settings.adapt_delta > FitSettings().adapt_delta:
+        return run
+    steps = 1.4 * dimensions**0.25
+    is_rough = not system.is_normal and approximation.spread > _NEARLY_GAUSSIAN_SPREAD
+    if is_rough or system.problem.keep_effects:
+        depth = math.ceil(math.log2(1 + steps)) + is_rough
+        return run if dimensions < 50 else replace(run, max_depth=depth)
+    depth = math.ceil(math.log2(1 + steps / _MOST_SPEED))
+    speed = max(1.1 * steps / (2**depth - 1), 1.0)
+    counts = [len(approximation.sketch.centers), len(system.spans) * system.n_fixed, dimensions]
+    return replace(run, max_depth=depth, speeds=np.repeat([speed**0.7, speed, 1], counts))
 
 
 def _safer(run: Run, doubtful: Fit) -> Run:
     """Twice the draws and longer paths; and unless the fit was merely slow, a full warm-up."""
-    longer = replace(run, draws=2 * run.draws, max_depth=min(run.max_depth + 1, _FULL_DEPTH))
+    depth = min(run.max_depth + 1, _FULL_DEPTH)
+    longer = replace(run, draws=2 * run.draws, max_depth=depth, speeds=None)
     has_mixed = doubtful.estimates and (doubtful.estimates.numbers["rhat"] < _ROUGHLY_MIXED).all()
     if has_mixed and not doubtful.divergences:
         return replace(longer, warmup=max(150, run.warmup), adapt_delta=max(0.85, run.adapt_delta))

@@ -33,7 +33,9 @@ class Run:
     adapt_delta: float
     max_depth: int
     # Whether warm-up tunes each coordinate's scale as well as the step size.
-    adapt_scales: bool
+    adapt_scales: bool = False
+    # Or else: how much faster than a unit mass each coordinate moves.
+    speeds: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,12 @@ def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
                 iter_sampling=run.draws,
                 adapt_delta=run.adapt_delta,
                 max_treedepth=run.max_depth,
-                metric="diag_e" if run.adapt_scales else "unit_e",
                 step_size=0.5,
                 output_dir=folder,
                 sig_figs=6,
                 refresh=10**9,
                 show_progress=False,
+                **_metric(run),
             )
         except RuntimeError as error:
             console = "".join(file.read_text() for file in Path(folder).glob("*stdout*"))
@@ -73,6 +75,14 @@ def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
                 raise SamplingError(f"CmdStan: {fault}") from error
             raise RunError(f"CmdStan stopped: {str(error)[-2000:]}") from error
         return _read(fit.csv_files, run.draws)
+
+
+def _metric(run: Run) -> dict[str, Any]:
+    if run.speeds is None:
+        return {"metric": "diag_e" if run.adapt_scales else "unit_e"}
+    # With a window of no length, warm-up tunes only the step size.
+    phases = {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": run.warmup}
+    return {"metric": "diag_e", "inv_metric": run.speeds**2, **phases}
 
 
 @cache

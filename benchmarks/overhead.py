@@ -1,0 +1,82 @@
+"""What each way in costs beyond the fits: seconds on the clock, and the largest process's memory.
+
+python benchmarks/overhead.py
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from peers import HERE
+
+from prestudy.pipeline.setup import set_up
+from prestudy.study.spec import FitSettings
+
+ROOT, BIN = HERE.parent, Path(sys.executable).parent
+EXAMPLES = ROOT / "config" / "examples"
+SMALL, LONG = EXAMPLES / "two_groups.yaml", "--set reps=10000"
+RUNS = {
+    "`prestudy run`": f"prestudy run {SMALL}",
+    "`snakemake`": f"snakemake -s {ROOT / 'Snakefile'} --cores all --configfile {SMALL}",
+    "`prestudy.run()`": f"python -c 'import prestudy; prestudy.run(\"{SMALL}\")'",
+}
+AFTER_A_RUN = {
+    "`--help`": "--help",
+    "`effects`": "effects --intercept 0 0.4",
+    "`init`": "init",
+    "Refusing a mistake": f"run {SMALL} --set truth.sigma=-1",
+    "`check`": f"check {SMALL}",
+    "`simulate`": f"simulate {SMALL} --out data.csv",
+    "`fit --engine ml`": "fit data.csv --formula 'score ~ group' --family gaussian --engine ml",
+    "`fit`": "fit data.csv --formula 'score ~ group' --family gaussian",
+    "`status`": f"status {SMALL}",
+    "`archive`": f"archive {SMALL} --out study.zip",
+    "`verify`": "verify study.zip",
+}
+LONG_RUNS = {
+    "faces_speed, `ml`, 2 × 10,000": f"{EXAMPLES / 'faces_speed.yaml'} {LONG}",
+    "faces_accuracy, `ml`, 10,000": f"{EXAMPLES / 'faces_accuracy.yaml'} {LONG}",
+    "embodied, `laplace`, 10,000": f"{ROOT / 'config/config.yaml'} {LONG} --set fit.engine=laplace "
+    "--set 'grid={subj_n: [150], b1: [0.4]}'",
+    **{f"{path.stem}, whole": str(path) for path in sorted(EXAMPLES.glob("bf_*.yaml"))},
+}
+
+
+def report(label, command, folder, status=0):
+    program, *arguments = shlex.split(command)
+    stored, start = fit_seconds(folder), time.perf_counter()
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    child = subprocess.Popen([BIN / program, *arguments], cwd=folder, **quiet)
+    _, ended, usage = os.wait4(child.pid, 0)
+    seconds = time.perf_counter() - start
+    assert os.waitstatus_to_exitcode(ended) == status, command
+    beyond = 1 - (fit_seconds(folder) - stored) / (usage.ru_utime + usage.ru_stime)
+    print(f"| {label} | {seconds:.2f} | {beyond:.0%} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+
+
+def fit_seconds(folder):
+    blocks = Path(folder).glob("results/*/blocks/*/*.parquet")
+    return sum(float(pq.read_metadata(file).metadata[b"fit_seconds"]) for file in blocks)
+
+
+def main():
+    set_up(FitSettings())
+    print("| Command | Seconds | CPU beyond the study's fits | Peak MB |\n|---|--:|--:|--:|")
+    for label, command in RUNS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            report(f"{label}, 1,000 t-tests", command, folder)
+            report(f"{label}, nothing to do", command, folder)
+            for name, rest in AFTER_A_RUN.items() if command.startswith("prestudy") else ():
+                report(name, f"prestudy {rest}", folder, 2 * name.startswith("Refus"))
+    for label, arguments in LONG_RUNS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            report(label, f"prestudy run {arguments}", folder)
+
+
+if __name__ == "__main__":
+    main()
