@@ -36,6 +36,8 @@ HARD = {
     name: partial(cell_spec, f"benchmarks/studies/{name}.yaml")
     for name in ("three_groups", "two_binary_rows", "rare_events", "sparse_counts", "zero_sds")
 }
+# Its power is near a half, so many decisions are close calls.
+MORE_DATA_SETS = {"overdispersed": 300}
 LONG = "fit={chains: 4, draws: 2500, warmup: 150}"
 LAPLACE = "fit.engine=laplace"
 
@@ -53,7 +55,7 @@ def accuracy(designs, count):
     print("| Design | Family | Handed over | Width, slopes | Width, worst | Shift, slopes", end="")
     print(" | Shift, worst | Same decisions |\n|---|---" + "|--:" * 6 + "|")
     for name, spec_with in designs.items():
-        spec, reps = spec_with(LAPLACE), range(1, count + 1)
+        spec, reps = spec_with(LAPLACE), range(1, MORE_DATA_SETS.get(name, count) + 1)
         with ProcessPoolExecutor() as pool:
             rows = [row for own in pool.map(partial(long_run, name), reps) for row in own]
         exact = pd.DataFrame(rows).set_index(["parameter", "rep"])

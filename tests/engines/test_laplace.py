@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
-from support import SMALL_STUDY, assert_near, write_study
+from support import ROOT, SMALL_STUDY, assert_near, write_study
 
 import prestudy
+from prestudy.engines.laplace import engine
+from prestudy.engines.laplace.numbers import rule_at, rungs
 from prestudy.engines.laplace.weighted import Weights, smoother
 from prestudy.engines.record import PROBABILITIES
 from prestudy.pipeline.replicate import replicate
@@ -89,3 +91,17 @@ def test_rare_events_keep_the_intercepts_long_tail(tmp_path):
     assert (fast["engine"] == "laplace").mean() > 0.5
     shifts = (fast["estimate"] - exact["estimate"]) / exact["se"]
     assert_near(shifts, 0, exact["ess_bulk"] ** -0.5 + 0.003)
+
+
+def test_the_rule_is_fine_enough_where_the_sds_interval_ends(monkeypatch):
+    path = ROOT / "benchmarks/studies/sparse_counts.yaml"
+    (cell,) = prestudy.load(path, {"fit.engine": "laplace"}).cells
+
+    def log_widths():
+        rows = replicate(cell.spec, range(1, 21)).to_pandas().query("parameter.str.match('sd_')")
+        return np.log(rows["upper"] - rows["lower"])
+
+    usual = log_widths()
+    monkeypatch.setattr(engine, "_choose_rule", lambda *_: rule_at(1, rungs(1) - 1))
+    errors = usual - log_widths()
+    assert abs(errors.mean()) < 0.01 + 3 * errors.sem()

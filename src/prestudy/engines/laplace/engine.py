@@ -24,6 +24,8 @@ _FIRST_POINTS = 128
 _NEEDED, _NEEDED_FOR_A_PILOT = 320, 5000
 _MOST_ROUNDS = 5
 _LEAST_EFFICIENCY = 0.1
+# For each further round that is needed: rare, large weights mean that a tail is too thin.
+_WIDENING = 0.12
 _MOST_PARETO_K = 0.7
 # In conditional SDs of the intercept.
 _MOST_MISS = 0.3
@@ -32,7 +34,7 @@ _HARMLESS = 6
 _MOST_DRAWN_EFFECTS = 1000
 # For the SD of a rule's error in the log posterior. A fixed rule's could shift a mean by as many
 # posterior SDs; a random rule's only costs draws.
-_MOST_BIAS, _MOST_NOISE = 0.014, 0.6
+_MOST_BIAS, _MOST_NOISE = 0.018, 0.6
 _PILOT_DRAWS, _STORED_EFFECTS = 4096, 5_000_000
 _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 
@@ -87,9 +89,9 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
     needed *= 3 if drift and drift.miss > _MOST_MISS else 1
     for attempt in range(_MOST_ROUNDS if is_strict else 2):
         efficiency = sample.weights.ess / count
-        if not efficiency > (_LEAST_EFFICIENCY if attempt > 1 else 0):
+        if not efficiency > (_LEAST_EFFICIENCY if attempt > 2 else 0):
             break
-        proposal = proposal.adapted(sample.points, sample.weights)
+        proposal = proposal.adapted(sample.points, sample.weights, _WIDENING * max(attempt - 1, 0))
         # A new proposal does better than the last, by far the first time.
         wanted = max(needed / np.clip(1.3 * efficiency, 0.7 * (attempt == 0), 0.9), 2 * count)
         count = min(2 ** math.ceil(math.log2(min(wanted, 4 * count + needed))), MOST_POINTS)
@@ -120,7 +122,9 @@ def _choose_rule(sampler: Sampler, sample: Sample, first: int) -> Rule:
     width = sampler.leaf_width
     if rungs(width) == 1:
         return rule_at(width, 0)
-    points, normals, chosen = sample.some_pairs(sampler.generator)
+    # A fixed rule errs most where the SDs are large, and their intervals end there.
+    tilted = sampler.towards_large_sds(sample) if is_exact(width) else sample
+    points, normals, chosen = tilted.some_pairs(sampler.generator)
     # A random rule's lucky draws were the likelier to be chosen.
     known = {first: sample.weighed.log_weights[chosen]} if is_exact(width) else {}
     limit = _MOST_BIAS if is_exact(width) else _MOST_NOISE

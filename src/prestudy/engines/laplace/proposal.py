@@ -53,7 +53,7 @@ class Proposal:
         points[self.positive] = np.exp(points[self.positive])
         return points, log_density
 
-    def adapted(self, points: Floats, weights: Weights) -> "Proposal":
+    def adapted(self, points: Floats, weights: Weights, widening: float = 0) -> "Proposal":
         """Like the weighted points. If too few carry the weight, it moves only part of the way."""
         size = len(points)
         if not size:
@@ -74,7 +74,7 @@ class Proposal:
         shrunk = correlation * correlation**2 / (correlation**2 + noise)
         values, vectors = np.linalg.eigh(shrunk)
         shrunk = (vectors * np.maximum(values, noise)) @ vectors.T
-        inflation = 1 + 0.15 / np.sqrt(size)
+        inflation = 1 + 0.15 / np.sqrt(size) + widening
         return Proposal(tables, self.positive, inflation * np.linalg.cholesky(shrunk))
 
 

@@ -122,6 +122,14 @@ class Sampler:
         log_weights += (log_ratio.sum(axis=0) / 2 - log_density)[:, None]
         return Sample(proposal, rule, points, shifts, normals, weighed, log_weights)
 
+    def towards_large_sds(self, sample: Sample) -> Sample:
+        """Reweighted so that a third of it is the twentieth where the first tier varies most."""
+        roots = sample.weighed.roots[:, self.posterior.structure.tiers.grouping[0]]
+        order = np.argsort(-np.square(roots).sum(axis=(1, 2)))
+        beyond = np.empty(len(order))
+        beyond[order] = sample.weights.shares[order].cumsum()
+        return replace(sample, log_weights=sample.log_weights - np.log(beyond + 0.02)[:, None])
+
     def drift(self, sample: Sample) -> Drift | None:
         """None if the pairs' weights are so alike that there can be none to speak of."""
         gaps = (sample.log_weights[:, 0] - sample.log_weights[:, 1]) / 2
