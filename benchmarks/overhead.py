@@ -3,12 +3,10 @@
 python benchmarks/overhead.py
 """
 
-import os
 import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -47,16 +45,25 @@ LONG_RUNS = {
 }
 
 
-def report(label, command, folder, status=0):
-    program, *arguments = shlex.split(command)
-    stored, start = fit_seconds(folder), time.perf_counter()
-    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    child = subprocess.Popen([BIN / program, *arguments], cwd=folder, **quiet)
-    _, ended, usage = os.wait4(child.pid, 0)
-    seconds = time.perf_counter() - start
-    assert os.waitstatus_to_exitcode(ended) == status, command
-    beyond = 1 - (fit_seconds(folder) - stored) / (usage.ru_utime + usage.ru_stime)
-    print(f"| {label} | {seconds:.2f} | {beyond:.0%} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+# A process inherits its parent's peak memory, so a small one stands between.
+MEASURE = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)
+seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+print(os.waitstatus_to_exitcode(status), seconds, cpu, usage.ru_maxrss / 1024)
+"""
+
+
+def report(label, command, folder, expected=0):
+    (program, *arguments), stored = shlex.split(command), fit_seconds(folder)
+    measured = [sys.executable, "-c", MEASURE, BIN / program, *arguments]
+    done = subprocess.run(measured, cwd=folder, capture_output=True, check=True)
+    status, seconds, cpu, megabytes = map(float, done.stdout.split())
+    assert status == expected, done.stderr
+    fitting = fit_seconds(folder) - stored
+    beyond = f"{1 - fitting / cpu:.0%}" if fitting else ""
+    print(f"| {label} | {seconds:.2f} | {beyond} | {megabytes:.0f} |", flush=True)
 
 
 def fit_seconds(folder):
@@ -66,7 +73,7 @@ def fit_seconds(folder):
 
 def main():
     set_up(FitSettings())
-    print("| Command | Seconds | CPU beyond the study's fits | Peak MB |\n|---|--:|--:|--:|")
+    print("| Command | Seconds | CPU beyond the fits | Peak MB |\n|---|--:|--:|--:|")
     for label, command in RUNS.items():
         with tempfile.TemporaryDirectory() as folder:
             report(f"{label}, 1,000 t-tests", command, folder)
