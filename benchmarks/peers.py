@@ -82,7 +82,7 @@ def _python_peer(program, *arguments):
     command = [peer_python(), PROGRAMS / program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(done.stderr[-2000:])
+        raise RuntimeError(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])
 
 

@@ -56,7 +56,7 @@ def measure(family, shape):
     entries, samplers = [], SAMPLERS
     for size in designs.SIZES:
         specs = {engine: designs.spec(family, shape, size, engine) for engine in FITS}
-        spec, data = specs["ml"], simulate(specs["ml"], 1).data
+        spec, data = specs["stan"], simulate(specs["stan"], 1).data
         rates = {
             name: sample(spec.model.formula, spec.fitted, data).ess_a_second
             for name, sample in samplers.items()

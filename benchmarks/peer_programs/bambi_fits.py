@@ -43,9 +43,13 @@ priors = {
     "common": prior(given["priors"]["b"]),
     "group_specific": bambi.Prior("Normal", mu=0, sigma=prior("exponential(1)")),
 }
+if family == "cumulative":
+    del priors["Intercept"]
 model = bambi.Model(formula, data, FAMILIES.get(family, family), priors)
 model.build()
-compiled = nutpie.compile_pymc_model(model.backend.model)
+# Storing each row's mean as well would only slow it.
+kept = [variable.name for variable in model.backend.model.free_RVs]
+compiled = nutpie.compile_pymc_model(model.backend.model, var_names=kept)
 
 start = time.process_time()
 trace = nutpie.sample(

@@ -17,7 +17,7 @@ MOST_POINTS = 2**14
 _EVEN_DIMENSIONS = 64
 _BITS = 16
 # Gauss-Hermite nodes along each axis, by the number of axes.
-_LADDERS = {0: (1,), 1: (3, 4, 6, 9, 14, 23, 40), 2: (3, 4, 6, 9, 13), 3: (3, 4, 6)}
+_LADDERS = {0: (1,), 1: (3, 4, 6, 9, 14, 23, 40), 2: (3, 4, 6, 9, 13, 19), 3: (3, 4, 6, 9)}
 _RANDOM_NODES = (8, 24, 72, 216)
 _VARIANTS = 2048
 
