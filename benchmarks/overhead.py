@@ -4,13 +4,11 @@ python benchmarks/overhead.py
 """
 
 import shlex
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import pyarrow.parquet as pq
-from peers import HERE
+from peers import HERE, fit_seconds, measure_command
 
 from prestudy.pipeline.setup import set_up
 from prestudy.study.spec import FitSettings
@@ -45,30 +43,12 @@ LONG_RUNS = {
 }
 
 
-# A process inherits its parent's peak memory, so a small one stands between.
-MEASURE = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)
-seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-print(os.waitstatus_to_exitcode(status), seconds, cpu, usage.ru_maxrss / 1024)
-"""
-
-
 def report(label, command, folder, expected=0):
     (program, *arguments), stored = shlex.split(command), fit_seconds(folder)
-    measured = [sys.executable, "-c", MEASURE, BIN / program, *arguments]
-    done = subprocess.run(measured, cwd=folder, capture_output=True, check=True)
-    status, seconds, cpu, megabytes = map(float, done.stdout.split())
-    assert status == expected, done.stderr
+    seconds, cpu, megabytes = measure_command([BIN / program, *arguments], folder, expected)
     fitting = fit_seconds(folder) - stored
     beyond = f"{1 - fitting / cpu:.0%}" if fitting else ""
     print(f"| {label} | {seconds:.2f} | {beyond} | {megabytes:.0f} |", flush=True)
-
-
-def fit_seconds(folder):
-    blocks = Path(folder).glob("results/*/blocks/*/*.parquet")
-    return sum(float(pq.read_metadata(file).metadata[b"fit_seconds"]) for file in blocks)
 
 
 def main():

@@ -9,6 +9,7 @@ import os
 import resource
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from typing import NamedTuple
 import cmdstanpy
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from prestudy.engines.stan.diagnostics import diagnose
 from prestudy.model.matrices import is_factor
@@ -107,6 +109,31 @@ def seconds_a_fit(spec, reps):
     start = cpu_seconds()
     table = replicate(spec, reps)
     return (cpu_seconds() - start) / len(reps), table
+
+
+# A process inherits its parent's peak memory, so a small one stands between.
+_MEASURE = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)
+seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+print(os.waitstatus_to_exitcode(status), seconds, cpu, usage.ru_maxrss / 1024)
+"""
+
+
+def measure_command(command, folder, expected=0):
+    """Seconds on the clock, CPU seconds, and the largest process's MB."""
+    measured = [sys.executable, "-c", _MEASURE, *command]
+    done = subprocess.run(measured, cwd=folder, capture_output=True, check=True)
+    status, *figures = map(float, done.stdout.split())
+    assert status == expected, done.stderr
+    return figures
+
+
+def fit_seconds(folder):
+    """What the fits that are stored there took."""
+    blocks = Path(folder).glob("results/*/blocks/*/*.parquet")
+    return sum(float(pq.read_metadata(file).metadata[b"fit_seconds"]) for file in blocks)
 
 
 class Timing(NamedTuple):

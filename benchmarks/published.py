@@ -6,15 +6,12 @@ Runs and times the study, unless DIRECTORY holds its results. Exits with 1 if a 
 further from the published one than their joint Monte Carlo error allows.
 """
 
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
-from peers import HERE, cpu_seconds
+from peers import HERE, fit_seconds, measure_command
 from scipy import stats
 
 import prestudy
@@ -38,16 +35,13 @@ FALSE_ALARMS = 0.01
 
 
 def timed_run(directory):
-    start, cpu_start = time.perf_counter(), cpu_seconds()
-    command = [sys.executable, "-m", "prestudy", "run", STUDY, "--directory", directory]
-    subprocess.run(command, check=True, capture_output=True)
-    wall, cpu = time.perf_counter() - start, cpu_seconds() - cpu_start
-    blocks = Path(directory).glob("results/embodied/blocks/*/*.parquet")
-    fitting = sum(float(pq.read_schema(block).metadata[b"fit_seconds"]) for block in blocks)
+    command = [sys.executable, "-m", "prestudy", "run", STUDY]
+    wall, cpu, megabytes = measure_command(command, directory)
+    fitting = fit_seconds(directory)
     print(
         f"{wall:.0f} s on the clock and {cpu:.0f} s of CPU, of which fitting took {fitting:.0f} s"
     )
-    print(f"Overhead: {cpu / fitting - 1:.1%} of the fitting time\n")
+    print(f"Overhead: {cpu / fitting - 1:.1%} of the fitting time. Peak: {megabytes:.0f} MB\n")
 
 
 def compare(results, column, b1, n, theirs):

@@ -6,16 +6,15 @@ No fit is run. The stored blocks are synthetic, and as many and as large as the 
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
+from peers import measure_command
 
 import prestudy
 from prestudy.engines.record import PROBABILITIES
@@ -38,13 +37,8 @@ def write_study(folder):
 
 
 def measure(label, folder, *arguments):
-    # From a small parent: a child's peak memory starts at its parent's.
-    report = "import resource; print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    run = "import subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True)"
-    command = [sys.executable, "-c", f"{run}; {report}", sys.executable, *arguments]
-    start = time.perf_counter()
-    kilobytes = int(subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout)
-    print(f"| {label} | {time.perf_counter() - start:.1f} | {kilobytes / 1024:,.0f} |", flush=True)
+    seconds, _, megabytes = measure_command([sys.executable, *arguments], folder)
+    print(f"| {label} | {seconds:.1f} | {megabytes:,.0f} |", flush=True)
 
 
 def store_blocks(plan):

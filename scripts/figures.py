@@ -6,7 +6,7 @@ from pathlib import Path
 from prestudy.pipeline.exits import as_program
 
 with as_program():
-    from prestudy.pipeline.draw import draw
+    from prestudy.pipeline.figures.draw import draw
     from prestudy.store.folder import ResultsFolder
 
     draw(ResultsFolder(Path(sys.argv[1])))

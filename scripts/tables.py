@@ -6,7 +6,7 @@ from pathlib import Path
 from prestudy.pipeline.exits import as_program
 
 with as_program():
-    from prestudy.pipeline.aggregate import aggregate
+    from prestudy.pipeline.tables.aggregate import aggregate
     from prestudy.store.folder import ResultsFolder
 
     aggregate(ResultsFolder(Path(sys.argv[1])))

@@ -16,9 +16,9 @@ from prestudy.model.formula import parse_formula
 from prestudy.model.matrices import Coding, is_factor
 from prestudy.model.model import Model
 from prestudy.pipeline.launch import launch
-from prestudy.pipeline.pilot_fit import PilotFit, pilot_settings, pose_problem, solve_problem
-from prestudy.pipeline.pilot_study import Effects, check_target
-from prestudy.pipeline.pilot_study import write_study as _write_study
+from prestudy.pipeline.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
+from prestudy.pipeline.pilot.study import Effects, check_target
+from prestudy.pipeline.pilot.study import write_study as _write_study
 from prestudy.pipeline.plan import load_study, plan_run
 from prestudy.pipeline.results import Results
 from prestudy.pipeline.venue import Venue
@@ -141,7 +141,7 @@ def fit(
         said = _write_study(fitted, Path(write_study), effect or {}, vary)
         fitted = replace(fitted, notes=(*fitted.notes, *said))
     if figures:
-        from prestudy.pipeline.pilot_figures import draw_pilot
+        from prestudy.pipeline.pilot.figures import draw_pilot
 
         draw_pilot(fitted, Path(figures))
     return fitted

@@ -13,7 +13,7 @@ from selenium import webdriver
 from support import ROOT, assert_near, call, stored_blocks, write_study
 
 import prestudy
-from prestudy.pipeline.draw import _detailed_estimates
+from prestudy.pipeline.figures.draw import _detailed_estimates
 from prestudy.report.grid import Grid
 
 pytestmark = pytest.mark.usefixtures("program")

@@ -12,7 +12,7 @@ from prestudy.engines.record import Estimates, Fit
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
-from prestudy.pipeline.pilot_fit import PilotFit, pose_problem
+from prestudy.pipeline.pilot.fit import PilotFit, pose_problem
 from prestudy.report.run_view import RunView
 from prestudy.report.style import styled
 from prestudy.study.goals import Goal

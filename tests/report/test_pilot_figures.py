@@ -6,7 +6,7 @@ import pytest
 from report.synthetic import collisions, drawn, make_fit, words
 
 from prestudy.model.arithmetic import logit
-from prestudy.pipeline.pilot_figures import draw_pilot, pilot_view
+from prestudy.pipeline.pilot.figures import draw_pilot, pilot_view
 from prestudy.report.pilot_figures import pilot_figures
 
 ODD = r"$\é{$"

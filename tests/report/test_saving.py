@@ -3,7 +3,7 @@ import re
 import matplotlib
 from report.synthetic import make_run
 
-from prestudy.pipeline.draw import size_axis, uses_mean
+from prestudy.pipeline.figures.draw import size_axis, uses_mean
 from prestudy.report.power_curves import power_curves
 from prestudy.report.saving import file_stems, save_figure
 from prestudy.report.text import distinctly, text_width, wrap

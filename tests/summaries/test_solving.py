@@ -9,8 +9,8 @@ from scipy import optimize, stats
 from support import SMALL_STUDY, write_study
 
 import prestudy
-from prestudy.pipeline.answers import count_on_axis
-from prestudy.pipeline.ceiling import ceiling_advice
+from prestudy.pipeline.tables.answers import count_on_axis
+from prestudy.pipeline.tables.ceiling import ceiling_advice
 from prestudy.study.plans import Monitoring
 from prestudy.study.solving import FALSE_CLAIM, Solve
 from prestudy.summaries.evidence import Trajectories, solved_look

@@ -117,7 +117,7 @@ def _stan_cost(spec: Spec, matrices: Matrices) -> Cost:
     sampled = sum(sizes) - (max(sizes, default=0) if is_normal else 0)
     visited = 0 if is_normal and len(sizes) < 2 else rows
     gradient = 1e-5 + 2.5e-8 * visited + 3e-7 * sampled + 4e-7 * len(sizes) * n_fixed**2
-    leapfrogs = max(5, 2 * sampled**0.25)
+    leapfrogs = max(4, 1.2 * sampled**0.25)
     iterations = spec.fit.chains * (spec.fit.warmup + spec.fit.draws)
     seconds = 0.1 + 3e-6 * rows + iterations * leapfrogs * gradient
     return Cost(seconds, megabytes + 6e-5 * sampled * spec.fit.draws)

@@ -41,15 +41,14 @@ def fitting_libraries() -> dict[str, str]:
 
 
 def table_code() -> str:
-    jobs = ("aggregate", "answers", "auditing", "ceiling", "sequences")
-    stored = ("store/tables.py", "store/provenance.py", "study/plans.py")
-    return _code_digest(_files("summaries/*.py", *stored, *(f"pipeline/{job}.py" for job in jobs)))
+    job = ("pipeline/tables/*.py", "pipeline/auditing.py", "pipeline/standard_errors.py")
+    stored = ("store/tables.py", "store/provenance.py", "study/plans.py", "study/goals.py")
+    return _code_digest(_files("summaries/*.py", *job, *stored))
 
 
 def figure_code() -> str:
-    jobs = ("draw", "results", "reporting", "account")
-    own = ("report/**/*.py", "report/templates/*", "study/goals.py")
-    return _code_digest(_files(*own, *(f"pipeline/{job}.py" for job in jobs)))
+    job = ("pipeline/figures/*.py", "pipeline/results.py")
+    return _code_digest(_files("report/**/*.py", "report/templates/*", *job))
 
 
 @cache

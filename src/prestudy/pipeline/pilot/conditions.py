@@ -10,7 +10,7 @@ import pandas as pd
 
 from prestudy.model.formula import Term
 from prestudy.model.matrices import as_table, build_columns, build_offset, is_factor
-from prestudy.pipeline.pilot_fit import PilotFit, pilot_reference
+from prestudy.pipeline.pilot.fit import PilotFit, pilot_reference
 from prestudy.report.grid import spread
 from prestudy.report.pilot_view import FEW_ON_X, Comparison, Comparisons
 from prestudy.report.style import MAX_SERIES

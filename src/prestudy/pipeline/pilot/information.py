@@ -13,7 +13,7 @@ import numpy as np
 
 from prestudy.errors import InputError
 from prestudy.model.model import Layout, lay_out
-from prestudy.pipeline.pilot_fit import PilotFit
+from prestudy.pipeline.pilot.fit import PilotFit
 from prestudy.pipeline.standard_errors import fixed_errors
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 
 from prestudy.errors import RunError
 from prestudy.files import atomically, write_json
-from prestudy.pipeline.answers import Answers
 from prestudy.pipeline.auditing import audited
 from prestudy.pipeline.manifest import ListedCell, Manifest
-from prestudy.pipeline.sequences import Sequences
+from prestudy.pipeline.tables.answers import Answers
+from prestudy.pipeline.tables.sequences import Sequences
 from prestudy.store.blocks import FORMAT_METADATA
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.provenance import provenance

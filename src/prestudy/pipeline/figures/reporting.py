@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from prestudy.pipeline.account import Account
+from prestudy.pipeline.figures.account import Account
 from prestudy.pipeline.manifest import Manifest
 from prestudy.pipeline.results import Results
 from prestudy.report import page_tables

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.pipeline.ceiling import ceiling_advice
 from prestudy.pipeline.manifest import ListedCell, Manifest
+from prestudy.pipeline.tables.ceiling import ceiling_advice
 from prestudy.study.design import Design
 from prestudy.study.solving import FALSE_CLAIM, Solve
 from prestudy.study.spec import Spec

@@ -14,8 +14,8 @@ from prestudy.errors import InputError, unknown_name
 from prestudy.files import atomically, refuse_to_overwrite
 from prestudy.model.model import MAX_ROWS, Layout
 from prestudy.pilot.design import infer_design, rounded
-from prestudy.pipeline.pilot_fit import PilotFit
-from prestudy.pipeline.pilot_information import TOLERANCE, Information
+from prestudy.pipeline.pilot.fit import PilotFit
+from prestudy.pipeline.pilot.information import TOLERANCE, Information
 from prestudy.pipeline.plan import load_study
 from prestudy.study.design import Design
 from prestudy.study.fields import require, require_known, validate

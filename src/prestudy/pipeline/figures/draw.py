@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from prestudy.files import read_json
 from prestudy.model.estimands import uses_mean
+from prestudy.pipeline.figures.reporting import Report
 from prestudy.pipeline.manifest import Manifest
-from prestudy.pipeline.reporting import Report
 from prestudy.pipeline.results import Results
 from prestudy.report.evidence_figures import MAX_CELLS, EvidenceView, evidence_figures
 from prestudy.report.grid import Grid, spread

@@ -8,9 +8,9 @@ import pandas as pd
 from prestudy.engines.terms import make_terms
 from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Grouping
-from prestudy.pipeline.draw import uses_mean
-from prestudy.pipeline.pilot_conditions import conditional_effects, raw_data
-from prestudy.pipeline.pilot_fit import PilotFit
+from prestudy.pipeline.figures.draw import uses_mean
+from prestudy.pipeline.pilot.conditions import conditional_effects, raw_data
+from prestudy.pipeline.pilot.fit import PilotFit
 from prestudy.report.grid import spread
 from prestudy.report.pilot_figures import pilot_figures
 from prestudy.report.pilot_view import PilotView, PredictiveCheck, Shrinkage

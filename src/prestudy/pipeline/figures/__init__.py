@@ -1,0 +1,1 @@
+"""The job that makes a run's figures and report from its tables."""
