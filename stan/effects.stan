@@ -1,6 +1,6 @@
-// From the sampler's coordinates to the model's parameters. Defines `x`, `sds`, `correlations`,
-// `auxiliary`, `cuts`, `moments`, and `log_weight`: the Jacobian, plus the log densities of the
-// correlations, the group effects and the spare heads.
+// From the sampler's coordinates to the model's parameters. Defines `x`, `deviation`, `sds`,
+// `correlations`, `auxiliary`, `cuts`, `moments`, and `log_weight`: the Jacobian, plus the log
+// densities of the correlations, the group effects and the spare heads.
 vector[size(theta_center)] theta = fma(theta_scale, z_theta, theta_center);
 real log_weight = 0;
 if (shape_stretch > 0) {
@@ -20,19 +20,18 @@ if (likelihood == CUMULATIVE) {
 }
 real sigma = likelihood == NORMAL ? auxiliary[1] : 1;
 
-// A 1, so that constant maps may have an offset; the fixed effects; each grouping's effects.
-vector[1 + n_fixed + (collapsed ? 0 : n_effects)] x;
+// A 1, so that constant maps may have an offset; the fixed effects' deviation from their mode; each
+// grouping's effects, column by column; and room for the cut points.
+vector[n_inputs] x = rep_vector(1 + 0 * sigma, n_inputs);
+vector[n_fixed] deviation;
 vector[n_sds] sds;
 vector[sum(n_correlations)] correlations;
 vector[n_moments] moments;
-x[1] = 1;
 
 if (n_groupings == 0) {
-  x[2 : n_fixed + 1] = sigma * (fixed_scales * z_head);
+  deviation = sigma * (fixed_scales * z_head);
+  x[2 : n_fixed + 1] = contiguous(deviation);
   log_weight += n_fixed * log(sigma);
-  if (collapsed) {
-    moments = head_base[1] / square(sigma);
-  }
 } else {
   // A mirrored SD has a sign, which the model cannot see: no wall and no long tail at 0.
   vector[n_sds] signed_sds;
@@ -45,7 +44,7 @@ if (n_groupings == 0) {
   log_weight += dot_product(correlation_shape, log1m(square(partials)));
 
   int known = 1 + n_fixed;
-  int levels_before = 0, sds_before = 0, pairs_before = 0, information_before = 0;
+  int levels_before = 0, patterns_before = 0, sds_before = 0, pairs_before = 0, information_before = 0;
   for (g in 1 : n_groupings) {
     int J = n_levels[g], K = n_columns[g], P = n_patterns[g], C = n_correlations[g];
 
@@ -79,36 +78,41 @@ if (n_groupings == 0) {
     matrix[n_fixed, n_fixed] head_root = cholesky_decompose(add_diag(head_precision,
                                                                      head_prior_precision));
     vector[n_fixed] head_pull = segment(moments, n_moments - n_fixed, n_fixed) + head_prior_pull;
-    vector[n_fixed] unshifted = draw_head(head_root, head_pull,
-                                          segment(z_head, (g - 1) * n_fixed + 1, n_fixed));
-    x[2 : n_fixed + 1] = unshifted;
-    log_weight += log_determinants(scales, segment(pattern_sizes, levels_before + 1, P), K)
-                  + J * K * log_noise - sum(log(diagonal(head_root)))
-                  - J * sum(log(abs(diagonal(root))));
+    deviation = draw_head(head_root, head_pull, segment(z_head, (g - 1) * n_fixed + 1, n_fixed));
+    real n_all = sum(segment(pattern_sizes, patterns_before + 1, P));
+    log_weight += log_determinants(scales, segment(pattern_sizes, patterns_before + 1, P), K)
+                  + n_all * (K * log_noise - sum(log(abs(diagonal(root)))))
+                  - sum(log(diagonal(head_root)));
     if (collapsed) {
       break;
     }
 
     // Where the shift undoes all that earlier groupings do to this one, the coupling omits both.
-    vector[n_fixed] shifted = unshifted + times(head_shift[g], values, indices, head(x, known));
-    if (coupling[g, 2] == known) {
-      x[2 : n_fixed + 1] = shifted;
+    x[2 : n_fixed + 1] = contiguous(deviation);
+    if (g > 1 && coupling[g, 2] == known) {
+      x[2 : n_fixed + 1] += times(head_shift[g], values, indices, head(x, known));
     }
     vector[J * K] pull = times(coupling[g], values, indices, head(x, coupling[g, 2]));
-    x[2 : n_fixed + 1] = shifted;
-
-    // The effects, given the head and the groupings before. Without `z` they are integrated out.
-    int n_z = g == n_groupings && integrate_last ? 0 : J * K;
-    vector[n_z] z;
-    if (n_z) {
-      z = segment(z_effects, known - n_fixed, n_z);
-      if (likelihood == NORMAL || noise_weights[g, 1] < 1) {
-        z *= sqrt(variance);
-      }
+    if (coupling[g, 2] < known) {
+      x[2 : n_fixed + 1] += times(head_shift[g], values, indices, head(x, known));
     }
+
+    // The effects G'(G pull + z), given the head and the groupings before.
+    vector[K * K * P] flat_scales = to_vector(scales');
+    vector[K * K * P] entries = contiguous(flat_scales);
     array[J] int own_pattern = segment(pattern, levels_before + 1, J);
-    matrix[K, J] level_effects = draw_effects(scales, own_pattern, pull, z, K);
-    x[known + 1 : known + J * K] = to_vector(level_effects);
+    vector[J * K] whitened = times_scales(entries, own_pattern, pull, K, 0);
+    if (g == n_groupings && integrate_last) {
+      log_weight += 0.5 * dot_self(whitened) / variance;
+      break;
+    }
+    if (likelihood == NORMAL || noise_weights[g, 1] < 1) {
+      whitened += sqrt(variance) * segment(z_effects, known - n_fixed, J * K);
+    } else {
+      whitened += segment(z_effects, known - n_fixed, J * K);
+    }
+    vector[J * K] level_effects = times_scales(entries, own_pattern, whitened, K, 1);
+    x[known + 1 : known + J * K] = level_effects;
     known += J * K;
     log_weight -= 0.5 * sum_of_quadratics(level_effects, precision);
 
@@ -119,8 +123,15 @@ if (n_groupings == 0) {
                     / variance + n_fixed * log_noise;
     }
     levels_before += J;
+    patterns_before += P;
     sds_before += K;
     pairs_before += C;
     information_before += P * K * K;
+  }
+  if (n_groupings > 1) {
+    for (i in 1 : n_fixed) {
+      // By way of a slice: a single index would stop `x` from being contiguous.
+      deviation[i] = sum(x[i + 1 : i + 1]);
+    }
   }
 }

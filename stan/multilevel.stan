@@ -25,7 +25,7 @@ data {
 
   // Grouping factors, from the fewest levels to the most.
   int<lower=0> n_groupings;
-  array[n_groupings] int<lower=1> n_levels;
+  array[n_groupings] int<lower=1> n_levels;  // or their mixtures, if they are integrated out
   array[n_groupings] int<lower=1> n_columns;
   array[n_groupings] int<lower=0> n_correlations;
   array[sum(n_correlations), 2] int correlated;  // row and column in the Cholesky factor
@@ -36,10 +36,11 @@ data {
   // The whitening of each grouping. Levels that are equally informative share a pattern.
   array[n_groupings] int<lower=1> n_patterns;
   array[sum(n_levels)] int pattern;
+  vector[sum(n_patterns)] pattern_sizes;
   int<lower=0> n_information;
   vector[n_information] information;
   array[n_groupings] vector[1 + sum(n_columns)] noise_weights;
-  array[max(n_groupings, 1)] vector[choose(n_fixed + 2, 2)] head_base;
+  array[n_groupings] vector[choose(n_fixed + 2, 2)] head_base;
   array[n_groupings, 5] int head_update;
   array[n_groupings, 5] int head_shift;
   array[n_groupings, 5] int head_residual;
@@ -62,14 +63,20 @@ data {
 
   // The likelihood, on distinct rows; see functions/likelihoods.stan.
   int<lower=1, upper=5> likelihood;
-  int<lower=1> n_rows;
-  int<lower=1> n_slots;
+  int<lower=0> n_observations;
+  array[5] int squares_map;  // for a normal response, which needs no rows
+  int<lower=0> n_rows;
+  int<lower=0> n_slots;
   array[5] int parts_map;
   array[n_slots, n_rows] int part;
+  int<lower=0> n_covariates;
+  array[n_covariates] int covariate_column;
+  matrix[n_rows, n_covariates] covariates;
   vector[n_rows] row_count;
   int<lower=0, upper=n_rows> n_responses;
   vector[n_responses] row_response;
-  array[5] int linear_map;
+  int<lower=0> n_linear;
+  vector[n_linear] linear;  // the slopes in `x` of the terms that are linear in it
   int<lower=0> n_tallies;
   vector[n_tallies] tally_value;
   vector[n_tallies] tally_count;
@@ -86,10 +93,9 @@ transformed data {
       n_sampled = n_effects;
     }
   }
-  int n_moments = size(head_base[1]);
-  real n_observations = sum(row_count);
+  int n_inputs = 1 + n_fixed + n_sampled + n_cuts;
+  int n_moments = choose(n_fixed + 2, 2);
   array[n_fixed * n_fixed] int symmetric = triangle_positions(n_fixed);
-  vector[size(pattern)] pattern_sizes = count_patterns(pattern, n_levels);
 }
 parameters {
   vector[size(theta_center)] z_theta;
@@ -100,7 +106,7 @@ model {
   #include "effects.stan"
   target += log_weight;
 
-  vector[n_fixed] fixed = fixed_mode + x[2 : n_fixed + 1];
+  vector[n_fixed] fixed = fixed_mode + deviation;
   if (likelihood == CUMULATIVE) {
     target += log_priors(append_row(append_row(cuts - fixed[1], tail(fixed, n_fixed - 1)), sds),
                          prior_kind, prior_arguments);
@@ -110,23 +116,31 @@ model {
   }
 
   if (collapsed) {
-    vector[n_fixed] deviation = tail(x, n_fixed);
     target += collapsed_kernel(moments, deviation) - n_observations * log(sigma);
+  } else if (likelihood == NORMAL) {
+    vector[size(x)] crossed = times(squares_map, values, indices, x);
+    target += -0.5 * dot_product(x, crossed) / square(sigma) - n_observations * log(sigma);
   } else {
-    x[2 : n_fixed + 1] = fixed;
-    vector[size(x) + n_cuts] inputs = append_row(x, cuts);
-    vector[parts_map[1]] parts = times(parts_map, values, indices, inputs);
-    target += times(linear_map, values, indices, inputs);
-    if (likelihood == NORMAL) {
-      target += normal_kernel(parts, part, row_count, row_response, tally_value[1], sigma)
-                - n_observations * log(sigma);
-    } else if (likelihood == POISSON) {
-      target += poisson_kernel(parts, part, row_count);
+    x[2 : n_fixed + 1] += fixed_mode;
+    if (n_cuts) {
+      x[n_inputs - n_cuts + 1 : n_inputs] = contiguous(cuts);
+    }
+    vector[parts_map[1]] parts = times(parts_map, values, indices, x);
+    target += dot_product(linear, x);
+    vector[n_rows] exp_eta;
+    if (n_covariates) {
+      vector[n_covariates] slopes = x[covariate_column];
+      exp_eta = exp(add_parts(parts, part, covariates, slopes));
+    } else {
+      exp_eta = multiply_parts(parts, part);
+    }
+    if (likelihood == POISSON) {
+      target += -dot_product(row_count, exp_eta);
     } else if (likelihood == NEGBINOMIAL) {
-      target += negbinomial_kernel(parts, part, row_count, row_response, tally_value, tally_count,
+      target += negbinomial_kernel(exp_eta, row_count, row_response, tally_value, tally_count,
                                    auxiliary[1]);
     } else {
-      target += logistic_kernel(parts, part, row_count);
+      target += logistic_kernel(exp_eta, row_count);
       if (likelihood == CUMULATIVE) {
         target += dot_product(tally_count[2 : n_cuts], log1m_exp(-auxiliary));
       }
@@ -139,8 +153,8 @@ generated quantities {
   vector[keep_effects * n_effects] effects;
   {
     #include "effects.stan"
-    reported = append_row(append_row(x[2 : n_fixed + 1], cuts),
+    reported = append_row(append_row(deviation, cuts),
                           append_row(append_row(sds, correlations), auxiliary));
-    effects = tail(x, size(effects));
+    effects = x[n_fixed + 2 : n_fixed + 1 + size(effects)];
   }
 }

@@ -34,13 +34,15 @@ vector centered_cuts(vector gaps, data vector weights) {
   return from_first - dot_product(weights, from_first);
 }
 
-/** The sum of x' precision x over the columns x of `effects`. */
-real sum_of_quadratics(matrix effects, matrix precision) {
+/** The sum of x' precision x over the levels, whose `effects` come column by column. */
+real sum_of_quadratics(vector effects, matrix precision) {
+  int J = size(effects) %/% rows(precision);
   real total = 0;
-  for (i in 1 : rows(effects)) {
-    total += precision[i, i] * dot_self(effects[i]);
+  for (i in 1 : rows(precision)) {
+    vector[J] column = segment(effects, (i - 1) * J + 1, J);
+    total += precision[i, i] * dot_self(column);
     for (j in 1 : i - 1) {
-      total += 2 * precision[i, j] * dot_product(effects[i], effects[j]);
+      total += 2 * precision[i, j] * dot_product(column, segment(effects, (j - 1) * J + 1, J));
     }
   }
   return total;

@@ -7,9 +7,7 @@
  */
 vector times(data array[] int map, data vector values, data array[] int indices, vector x) {
   vector[map[1]] product;
-  if (map[4] == 0) {
-    product = zeros_vector(map[1]);
-  } else if (map[5] == 0) {
+  if (map[5] == 0) {
     product = to_matrix(segment(values, map[3], map[4]), map[1], map[2]) * x;
   } else {
     product = csr_matrix_times_vector(map[1], map[2], segment(values, map[3], map[4]),
@@ -30,15 +28,9 @@ array[] int triangle_positions(int n) {
   return positions;
 }
 
-/** How many levels have each pattern. A grouping's counts start where its levels start. */
-vector count_patterns(array[] int pattern, array[] int n_levels) {
-  vector[size(pattern)] counts = zeros_vector(size(pattern));
-  int before = 0;
-  for (J in n_levels) {
-    for (j in 1 : J) {
-      counts[before + pattern[before + j]] += 1;
-    }
-    before += J;
-  }
-  return counts;
+/** A copy that stanc --O1 stores as one block of numbers, which makes vector arithmetic cheap. */
+vector contiguous(vector x) {
+  vector[size(x)] block_copy = rep_vector(0 * x[1], size(x));
+  block_copy += x;
+  return block_copy;
 }

@@ -3,6 +3,7 @@
 // such that G'G is the conditional covariance of a level's effects.
 //
 // stanc --O1 pastes an argument into each place where it is used: pass variables, not expressions.
+// Its --debug-mem-patterns shows whether vectors over levels or rows stay contiguous (SoA).
 
 /** For each of P patterns, the inverse Cholesky factor of its information plus `precision`. */
 matrix conditional_scales(data vector information, int before, matrix precision, int P) {
@@ -63,34 +64,29 @@ real log_determinants(matrix scales, data vector pattern_sizes, int K) {
   return total;
 }
 
-/** Each level's effects G'(G pull + z): their conditional mean plus noise, if there is any `z`. */
-matrix draw_effects(matrix scales, array[] int pattern, vector pull, vector z, int K) {
-  matrix[K, size(pattern)] effects;
-  vector[K] whitened;
-  for (level in 1 : size(pattern)) {
-    int p = pattern[level];
-    int at = (level - 1) * K;
-    for (i in 1 : K) {
-      real total;
-      if (size(z)) {
-        total = fma(scales[(i - 1) * K + 1, p], pull[at + 1], z[at + i]);
+/**
+ * G v for each level, or G' v. `v` has all levels' first column, then their second, and so on.
+ * `entries` has all patterns' first entry of G, then their second.
+ */
+vector times_scales(vector entries, array[] int pattern, vector v, int K, int transposed) {
+  int J = size(pattern), P = size(entries) %/% (K * K);
+  vector[J * K] product;
+  for (i in 1 : K) {
+    vector[J] total;
+    int first = transposed ? i : 1;
+    for (m in first : (transposed ? K : i)) {
+      int entry = transposed ? (m - 1) * K + i : (i - 1) * K + m;
+      vector[P] by_pattern = segment(entries, (entry - 1) * P + 1, P);
+      vector[J] term = by_pattern[pattern] .* segment(v, (m - 1) * J + 1, J);
+      if (m == first) {
+        total = term;
       } else {
-        total = scales[(i - 1) * K + 1, p] * pull[at + 1];
+        total += term;
       }
-      for (m in 2 : i) {
-        total = fma(scales[(i - 1) * K + m, p], pull[at + m], total);
-      }
-      whitened[i] = total;
     }
-    for (i in 1 : K) {
-      real total = scales[(i - 1) * K + i, p] * whitened[i];
-      for (m in i + 1 : K) {
-        total = fma(scales[(m - 1) * K + i, p], whitened[m], total);
-      }
-      effects[i, level] = total;
-    }
+    product[(i - 1) * J + 1 : i * J] = total;
   }
-  return effects;
+  return product;
 }
 
 /** The mean plus noise of a Gaussian with precision `root * root'` and linear term `pull`. */

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from prestudy.engines.core.records import NEGBINOMIAL
 from prestudy.engines.naming import name_fixed
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.likelihood import likelihood_data
 from prestudy.engines.stan.packing import Packer
-from prestudy.engines.stan.system import System
-from prestudy.engines.stan.whitening import head_base_without_groupings, whiten_grouping
+from prestudy.engines.stan.system import System, by_column
+from prestudy.engines.stan.whitening import Whitening, whiten_grouping
 from prestudy.model.arithmetic import Floats
 from prestudy.model.model import cor_names, sd_names
 
@@ -26,7 +27,7 @@ def stan_data(approximation: Approximation) -> dict[str, Any]:
         **_theta_data(approximation),
         **_whitening_data(approximation, packer),
         **_prior_data(system),
-        **likelihood_data(system, packer),
+        **likelihood_data(approximation.quadratic, packer),
     }
     return data | packer.data()
 
@@ -48,9 +49,9 @@ def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
     """From Stan's `effects`, which is along the first axis, to (draws, levels, columns)."""
     by_draw = effects.reshape(len(effects), effects.shape[1] * effects.shape[2]).T
     return {
-        grouping.name: by_draw[:, span.start - system.n_fixed : span.stop - system.n_fixed].reshape(
-            len(by_draw), len(grouping.levels), -1
-        )
+        grouping.name: by_draw[:, span.start - system.n_fixed : span.stop - system.n_fixed]
+        .reshape(len(by_draw), -1, len(grouping.levels))
+        .mT
         for grouping, span in zip(system.groupings, system.spans, strict=True)
     }
 
@@ -90,25 +91,33 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
     whitenings = [whiten_grouping(approximation, at) for at in range(len(system.groupings))]
     information = [value for w in whitenings for value in w.information.ravel().tolist()]
     heads_are_exact = all(isinstance(w.head_update, np.ndarray) for w in whitenings)
-    spare = [packer.add(whitening.head_residual) for whitening in whitenings[:-1]]
+
+    def pack(on_x: Floats | sparse.csr_array) -> list[int]:
+        return packer.add(on_x[:, system.stan_order[: on_x.shape[1]]])
+
+    def rows_by_column(whitening: Whitening) -> Floats | sparse.csr_array:
+        rows = np.arange(whitening.coupling.shape[0])
+        return whitening.coupling[by_column(rows, whitening.information.shape[1])]
+
+    spare = [pack(whitening.head_residual) for whitening in whitenings[:-1]]
     return {
         "n_groupings": len(whitenings),
         "n_levels": [len(whitening.pattern) for whitening in whitenings],
         "n_patterns": [len(whitening.information) for whitening in whitenings],
         "pattern": [pattern + 1 for w in whitenings for pattern in w.pattern.tolist()],
+        "pattern_sizes": [size for w in whitenings for size in w.pattern_sizes.tolist()],
         "n_information": len(information),
         "information": information,
-        "head_base": [whitening.head_base for whitening in whitenings]
-        or [head_base_without_groupings(approximation)],
+        "head_base": [whitening.head_base for whitening in whitenings],
         "noise_weights": [whitening.noise_weights for whitening in whitenings],
         "head_update": [packer.add(whitening.head_update) for whitening in whitenings],
-        "head_shift": [packer.add(whitening.head_shift) for whitening in whitenings],
+        "head_shift": [pack(whitening.head_shift) for whitening in whitenings],
         "head_residual": [*spare, [0] * 5][: len(whitenings)],
-        "coupling": [packer.add(whitening.coupling) for whitening in whitenings],
+        "coupling": [pack(rows_by_column(whitening)) for whitening in whitenings],
         "head_prior_precision": approximation.quadratic.fixed_precision,
         "head_prior_pull": approximation.quadratic.prior_pull,
         "integrate_last": int(system.integrates_last),
-        "collapsed": int(system.integrates_last and len(whitenings) < 2 and heads_are_exact),
+        "collapsed": int(system.integrates_last and len(whitenings) == 1 and heads_are_exact),
     }
 
 

@@ -59,19 +59,23 @@ def _attempt(approximation: Approximation, data: dict[str, Any], run: Run, seed:
 
 
 def _usual_run(settings: FitSettings, approximation: Approximation) -> Run:
-    """A whitened posterior is crossed in a time of 2.4, in steps of 1.7 / dimensions^(1/4).
+    """NUTS would go on to its U-turn at a time of pi, which often doubles the work for no gain.
 
-    NUTS would go on to its U-turn at pi, which often doubles the work and gains nothing. Where only
-    the few parameters are reported, they move faster than the group effects, on shorter paths.
+    Where only the few parameters are reported, they move faster than the group effects, on shorter
+    paths.
     """
     run = Run(settings.chains, settings.warmup, settings.draws, settings.adapt_delta, _FULL_DEPTH)
     system = approximation.quadratic.system
-    spans = system.spans[:-1] if system.integrates_last else system.spans
-    dimensions = sum(span.stop - span.start for span in spans)
-    if dimensions < _FEW_EFFECTS or settings.adapt_delta > FitSettings().adapt_delta:
-        return run
-    steps = 1.4 * dimensions**0.25
+    dimensions = sum(span.stop - span.start for span in system.sampled_spans)
     is_rough = not system.is_normal and approximation.spread > _NEARLY_GAUSSIAN_SPREAD
+    if settings.adapt_delta > FitSettings().adapt_delta:
+        return run
+    if not system.groupings and not is_rough:
+        steps = _steps(system.n_fixed + len(approximation.sketch.centers))
+        return replace(run, max_depth=math.ceil(math.log2(1 + steps)))
+    if dimensions < _FEW_EFFECTS:
+        return run
+    steps = _steps(dimensions)
     if is_rough or system.problem.keep_effects:
         depth = math.ceil(math.log2(1 + steps)) + is_rough
         return run if dimensions < 50 else replace(run, max_depth=depth)
@@ -79,6 +83,11 @@ def _usual_run(settings: FitSettings, approximation: Approximation) -> Run:
     speed = max(1.1 * steps / (2**depth - 1), 1.0)
     counts = [len(approximation.sketch.centers), len(system.spans) * system.n_fixed, dimensions]
     return replace(run, max_depth=depth, speeds=np.repeat([speed**0.7, speed, 1], counts))
+
+
+def _steps(dimensions: int) -> float:
+    """A whitened posterior is crossed in a time of 2.4, in steps of 1.7 / dimensions^(1/4)."""
+    return 1.4 * dimensions**0.25
 
 
 def _safer(run: Run, doubtful: Fit) -> Run:

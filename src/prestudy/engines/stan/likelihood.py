@@ -1,4 +1,4 @@
-"""The data for `stan/functions/likelihoods.stan`: terms split into shared parts."""
+"""The data for `stan/functions/likelihoods.stan`: cross products, or terms split into parts."""
 
 from typing import Any
 
@@ -6,86 +6,125 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from prestudy.engines.core.records import CUMULATIVE, NEGBINOMIAL, NORMAL
+from prestudy.engines.core.records import CUMULATIVE, NEGBINOMIAL
 from prestudy.engines.stan.packing import Packer
+from prestudy.engines.stan.quadratic import Quadratic
 from prestudy.engines.stan.system import System
-from prestudy.engines.terms import Terms
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.model.arithmetic import Integers
 from prestudy.model.matrices import first_rows
 from prestudy.model.nesting import as_function
 
+# The codes of the distinct values that some columns of `x` take, and a mask of those columns.
+_Source = tuple[Integers, np.ndarray]
 
-def likelihood_data(system: System, packer: Packer) -> dict[str, Any]:
-    terms = system.posterior.terms
-    likelihood = terms.likelihood
-    design, sources = _inputs(system, terms)
-    slots = _slots(sources)
-    none: Floats = np.empty(0)
-    response, tally_value, tally_count, linear = none, none, none, likelihood.linear
-    if likelihood.kind == NORMAL:
-        (response, tally_value), tally_count, linear = _means(system), np.ones(1), 0 * linear
+_NO_MAP = [0] * 5
+_NO_ROWS = {
+    **dict.fromkeys(("n_rows", "n_slots", "n_covariates", "n_responses", "n_linear"), 0),
+    **dict.fromkeys(("part", "covariate_column", "covariates", "row_count", "row_response"), ()),
+    **{"n_tallies": 0, "tally_value": (), "tally_count": (), "linear": (), "parts_map": _NO_MAP},
+}
+
+
+def likelihood_data(quadratic: Quadratic, packer: Packer) -> dict[str, Any]:
+    system = quadratic.system
+    data = _NO_ROWS | {
+        "likelihood": system.posterior.terms.likelihood.kind,
+        "n_observations": len(system.fixed),
+        "squares_map": _NO_MAP,
+    }
+    if system.is_normal:
+        return data | {"squares_map": packer.add(_squares(quadratic))}
+    return data | _tally_data(system) | _row_data(system, packer)
+
+
+def _squares(quadratic: Quadratic) -> sparse.csr_array:
+    """The triangular matrix whose quadratic form in `x` is the residuals' sum of squares."""
+    system = quadratic.system
+    columns = sparse.hstack([-quadratic.residuals[:, None], system.design], format="csc")
+    columns = columns[:, system.stan_order]
+    products = columns.T @ columns
+    return sparse.csr_array(sparse.tril(products) + sparse.tril(products, -1))
+
+
+def _tally_data(system: System) -> dict[str, Any]:
+    likelihood = system.posterior.terms.likelihood
     if likelihood.kind == NEGBINOMIAL:
-        response, tally_value, tally_count = linear, likelihood.tally_value, likelihood.tally_count
-    if likelihood.kind == CUMULATIVE:
-        tally_value = system.posterior.coordinates.cut_weights
-        tally_count = likelihood.tally_count[:-1]
+        values, counts = likelihood.tally_value, likelihood.tally_count
+        responses = {"n_responses": len(likelihood.linear), "row_response": likelihood.linear}
+    elif likelihood.kind == CUMULATIVE:
+        values, counts = system.posterior.coordinates.cut_weights, likelihood.tally_count[:-1]
+        responses = {}
+    else:
+        return {}
+    return {"n_tallies": len(values), "tally_value": values, "tally_count": counts, **responses}
 
-    blocks, part, n_parts = [], [], 0
+
+def _row_data(system: System, packer: Packer) -> dict[str, Any]:
+    likelihood = system.posterior.terms.likelihood
+    design = _design(system)
+    fixed, others = _sources(system, design.shape[1])
+    covariates = _covariates(fixed, others)
+    slots = _slots([source for at, source in enumerate(fixed) if at not in covariates] + others)
+    blocks, part, n_parts = [design[:0]], [], 0
     for codes, columns in slots:
         blocks.append(design[first_rows(codes)] @ sparse.diags_array(columns.astype(float)))
         part.append(n_parts + codes + 1)
         n_parts += blocks[-1].shape[0]
+    covariates = [at for at in covariates if design[:, [at]].count_nonzero()]
     return {
-        "likelihood": likelihood.kind,
-        "n_rows": len(linear),
+        "n_rows": design.shape[0],
         "n_slots": len(slots),
         "parts_map": packer.add(sparse.vstack(blocks)),
         "part": np.array(part),
+        "n_covariates": len(covariates),
+        "covariate_column": [at + 1 for at in covariates],
+        "covariates": design[:, covariates].toarray(),
         "row_count": likelihood.count,
-        "n_responses": len(response),
-        "row_response": response,
-        "linear_map": packer.add((linear @ design)[None]),
-        "n_tallies": len(tally_value),
-        "tally_value": tally_value,
-        "tally_count": tally_count,
+        "n_linear": design.shape[1],
+        "linear": likelihood.linear @ design,
     }
 
 
-def _means(system: System) -> tuple[Floats, Floats]:
-    """Each term's mean of a normal response, and the sum of squares about those."""
-    response = system.problem.layout.model.family.on_link_scale(system.problem.response)
-    term = system.posterior.structure.distinct[0]
-    means = np.bincount(term, response) / np.bincount(term)
-    return means, np.array([np.square(response - means[term]).sum()])
+def _design(system: System) -> sparse.csr_array:
+    """The map from Stan's `x` to each term's linear predictor."""
+    terms, offset = system.posterior.terms, system.problem.layout.matrices.offset
+    design = sparse.hstack([sparse.csr_array(offset[:, None]), system.design], format="csr")
+    design = design[terms.row][:, system.stan_order]
+    if terms.cut is None:
+        return design
+    cuts = (-np.ones(len(terms.cut)), terms.cut, np.arange(len(terms.cut) + 1))
+    shape = (len(terms.cut), terms.likelihood.n_cuts)
+    return sparse.hstack([design, sparse.csr_array(cuts, shape=shape)], format="csr")
 
 
-# The codes of the distinct values that some columns take, and a mask of those columns.
-_Source = tuple[Integers, np.ndarray]
-
-
-def _inputs(system: System, terms: Terms) -> tuple[sparse.csr_array, list[_Source]]:
-    """The map from Stan's `inputs` to each term's linear predictor, and its sources."""
-    offset = system.problem.layout.matrices.offset
-    pieces = [sparse.csr_array(offset[:, None]), system.design]
-    design = sparse.hstack(pieces, format="csr")[terms.row]
-    if terms.cut is not None:
-        cuts = (-np.ones(len(terms.cut)), terms.cut, np.arange(len(terms.cut) + 1))
-        shape = (len(terms.cut), terms.likelihood.n_cuts)
-        design = sparse.hstack([design, sparse.csr_array(cuts, shape=shape)], format="csr")
+def _sources(system: System, size: int) -> tuple[list[_Source], list[_Source]]:
+    """Of the offset and each fixed effect; and of each grouping and the cut points."""
+    terms = system.posterior.terms
 
     def source(values: list[np.ndarray], columns: slice) -> _Source:
-        mask = np.zeros(design.shape[1], dtype=bool)
+        mask = np.zeros(size, dtype=bool)
         mask[columns] = True
         return _joint_codes(values), mask
 
-    columns = np.column_stack([offset, system.fixed])[terms.row].T
-    sources = [source([column], slice(at, at + 1)) for at, column in enumerate(columns)]
+    columns = np.column_stack([system.problem.layout.matrices.offset, system.fixed])[terms.row].T
+    fixed, others = [source([column], slice(at, at + 1)) for at, column in enumerate(columns)], []
     for grouping, span in zip(system.groupings, system.spans, strict=True):
         values = [grouping.index[terms.row], *grouping.columns.values[terms.row].T]
-        sources.append(source(values, slice(span.start + 1, span.stop + 1)))
+        others.append(source(values, slice(span.start + 1, span.stop + 1)))
     if terms.cut is not None:
-        sources.append(source([terms.cut], slice(design.shape[1] - terms.likelihood.n_cuts, None)))
-    return design, sources
+        others.append(source([terms.cut], slice(size - terms.likelihood.n_cuts, None)))
+    return fixed, others
+
+
+def _covariates(fixed: list[_Source], others: list[_Source]) -> list[int]:
+    """The columns that would need a part for almost every row. Without groupings, all go along."""
+    found = [
+        at
+        for at, (codes, _) in enumerate(fixed)
+        if codes.max() > len(codes) / 4
+        and all(as_function(other, codes) is None for other, _ in others)
+    ]
+    return found if others or not found else list(range(len(fixed)))
 
 
 def _slots(sources: list[_Source]) -> list[_Source]:

@@ -11,19 +11,21 @@ from prestudy.model.arithmetic import Floats
 _SPARSE_COST = 5
 
 
+def is_dense(matrix: Floats | sparse.sparray) -> bool:
+    """Whether Stan multiplies faster with the zeros than without."""
+    filled = matrix.count_nonzero() if sparse.issparse(matrix) else np.count_nonzero(matrix)  # type: ignore[union-attr]
+    return bool(filled * _SPARSE_COST >= np.prod(matrix.shape))
+
+
 class Packer:
     def __init__(self) -> None:
-        self._values: list[Floats] = [np.empty(0)]
+        self._values: list[Floats] = []
         self._indices: list[np.ndarray] = [np.empty(0, dtype=np.int64)]
 
     def add(self, matrix: Floats | sparse.sparray) -> list[int]:
         """Store the matrix, and return the five numbers by which Stan finds it."""
-        rows, columns = matrix.shape
         value_start, index_start = sum(map(len, self._values)) + 1, 0
-        filled = matrix.count_nonzero() if sparse.issparse(matrix) else np.count_nonzero(matrix)  # type: ignore[union-attr]
-        if filled == 0:
-            return [rows, columns, value_start, 0, 0]
-        if filled * _SPARSE_COST > rows * columns:
+        if is_dense(matrix):
             dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
             values = dense.ravel(order="F")
         else:
@@ -32,10 +34,11 @@ class Packer:
             values, index_start = compressed.data, sum(map(len, self._indices)) + 1
             self._indices += [compressed.indices + 1, compressed.indptr + 1]
         self._values.append(values)
-        return [rows, columns, value_start, len(values), index_start]
+        return [*matrix.shape, value_start, len(values), index_start]
 
     def data(self) -> dict[str, Any]:
-        values, indices = np.concatenate(self._values), np.concatenate(self._indices)
+        # One more, since Stan wants even an empty segment to start within its vector.
+        values, indices = np.concatenate([*self._values, [0]]), np.concatenate(self._indices)
         return {
             "n_values": len(values),
             "n_indices": len(indices),

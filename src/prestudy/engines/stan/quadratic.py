@@ -51,6 +51,13 @@ class Quadratic:
         """Of the fixed effects' priors."""
         return self.penalty.diagonal()[: self.system.n_fixed]
 
+    @cached_property
+    def residuals(self) -> Floats:
+        """Of a normal response, from the fixed effects alone."""
+        system, layout = self.system, self.system.problem.layout
+        response = layout.model.family.on_link_scale(system.problem.response)
+        return response - layout.matrices.offset - system.fixed @ self.mode[: system.n_fixed]
+
     def effects(self, position: int) -> Floats:
         levels = len(self.system.groupings[position].levels)
         return self.mode[self.system.spans[position]].reshape(levels, -1)

@@ -55,7 +55,7 @@ def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
                 data_file,
                 chains=run.chains,
                 parallel_chains=1,
-                force_one_process_per_chain=True,
+                force_one_process_per_chain=False,
                 seed=seed,
                 inits=_START_RADIUS,
                 iter_warmup=run.warmup,
@@ -90,7 +90,10 @@ def _model() -> cmdstanpy.CmdStanModel:
     program = program_path(choose_cmdstan())
     if not program.exists():
         raise RunError(f"the compiled Stan program {program} is missing; start the run again")
-    return cmdstanpy.CmdStanModel(exe_file=program)
+    model = cmdstanpy.CmdStanModel(exe_file=program)
+    # Or each run would first start the program just to ask how it was built.
+    model.exe_info = cache(model.exe_info)  # type: ignore[method-assign]
+    return model
 
 
 def _read(files: list[str], draws: int) -> Output:

@@ -1,4 +1,4 @@
-"""The fixed and group effects of a problem, in the order of the Stan program."""
+"""The fixed and group effects of a problem, as one vector of unknowns."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +11,10 @@ from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.matrices import Grouping
 from prestudy.model.nesting import as_function
+
+
+def by_column(by_level: Integers, width: int) -> Integers:
+    return by_level.reshape(-1, width).T.ravel()
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,17 @@ class System:
         sizes = [len(g.levels) * len(g.columns.names) for g in self.groupings]
         edges = np.cumsum([self.n_fixed, *sizes]).tolist()
         return tuple(map(slice, edges, edges[1:]))
+
+    @cached_property
+    def sampled_spans(self) -> tuple[slice, ...]:
+        return self.spans[:-1] if self.integrates_last else self.spans
+
+    @cached_property
+    def stan_order(self) -> Integers:
+        """Stan's `x` has a 1 and the sampled unknowns, with each grouping's column by column."""
+        widths = self.posterior.structure.tiers.widths
+        effects = map(by_column, (np.r_[span] + 1 for span in self.sampled_spans), widths)
+        return np.concatenate([np.arange(1 + self.n_fixed), *effects])
 
     @cached_property
     def design(self) -> sparse.csr_array:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from prestudy.engines.stan.approximation import Approximation
+from prestudy.engines.stan.packing import is_dense
 from prestudy.model.arithmetic import Floats, Integers
 
 # Levels whose information differs by less than this factor share one scale.
@@ -18,11 +19,14 @@ _PATTERN_RATIO = 1.2
 _NEGLIGIBLE_CORRELATION = 0.3
 # Past this size, following the covariance would cost the head more than it gains.
 _LARGEST_HEAD_UPDATE = 400_000
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
 class Whitening:
+    # For each level in `coupling`.
     pattern: Integers
+    pattern_sizes: Integers
     # (patterns, columns, columns)
     information: Floats
     noise_weights: Floats
@@ -61,17 +65,23 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
 
     coupling = np.column_stack([sides[:, -1], -sides[:, :-1]])
     spreads = (unit * (quadratic.information + quadratic.penalty).diagonal()) ** -0.5
-    tolerance = 1e-9 if system.is_normal else _NEGLIGIBLE_CORRELATION
-    if not _cancels(with_earlier, sides[:, :-1], shift, spreads[span], spreads[earlier], tolerance):
+    is_integrated = span not in system.sampled_spans
+    if is_integrated or not _cancels(
+        with_earlier, sides[:, :-1], shift, spreads[span], spreads[earlier]
+    ):
         coupling[:, 0] += with_earlier @ quadratic.mode[earlier]
         coupling = sparse.hstack([coupling, -with_earlier], format="csr")
 
     update = _head_update(sides.reshape(levels, width, -1), pattern)
+    sizes = np.bincount(pattern)
+    if is_integrated and is_dense(coupling) and len(sizes) < levels / 4:
+        pattern, coupling = _fewest_levels(pattern, sparse.csr_array(coupling).toarray())
     spare_root = np.linalg.cholesky(unit * part.with_fixed[:n_fixed] + fixed_precision)
     up_to_own = slice(n_fixed, span.stop)
     spare_slopes = np.linalg.solve(spare_root, unit * part.with_fixed[up_to_own].T)
     return Whitening(
         pattern=pattern,
+        pattern_sizes=sizes,
         information=information,
         noise_weights=_noise_weights(approximation, part.noise_shares),
         head_base=_head_base(approximation, integrated if sparse.issparse(update) else moments),
@@ -82,21 +92,10 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     )
 
 
-def head_base_without_groupings(approximation: Approximation) -> Floats:
-    quadratic = approximation.quadratic
-    moments = np.column_stack([quadratic.information.toarray(), quadratic.slope])
-    return _head_base(approximation, approximation.noise**2 * moments)
-
-
 def _head_base(approximation: Approximation, moments: Floats) -> Floats:
     """The lower triangle of the cross products of the predictors and the working response."""
-    system = approximation.quadratic.system
-    squares = 0.0
-    if system.is_normal:
-        layout = system.problem.layout
-        fitted = system.fixed @ approximation.quadratic.mode[: system.n_fixed]
-        response = layout.model.family.on_link_scale(system.problem.response)
-        squares = np.square(response - layout.matrices.offset - fitted).sum()
+    quadratic = approximation.quadratic
+    squares = np.square(quadratic.residuals).sum() if quadratic.system.is_normal else 0.0
     return np.concatenate([moments[np.tril_indices(len(moments))], moments[:, -1], [squares]])
 
 
@@ -119,13 +118,22 @@ def _cancels(
     shift: Floats,
     own_spreads: Floats,
     earlier_spreads: Floats,
-    tolerance: float,
 ) -> bool:
     """Whether the head's shift undoes the pull of earlier groupings, as in a crossed design."""
     if with_earlier.nnz <= 0.05 * np.prod(with_earlier.shape):
         return False
     left_over = own_spreads[:, None] * (with_earlier + with_fixed @ shift) * earlier_spreads
-    return bool(np.linalg.eigvalsh(left_over.T @ left_over)[-1] < tolerance**2)
+    return bool(np.linalg.eigvalsh(left_over.T @ left_over)[-1] < _NEGLIGIBLE_CORRELATION**2)
+
+
+def _fewest_levels(pattern: Integers, coupling: Floats) -> tuple[Integers, Floats]:
+    """Levels that are integrated out matter only by each pattern's cross products."""
+    by_level, mixtures = coupling.reshape(len(pattern), -1), []
+    for own in (by_level[pattern == at] for at in range(pattern.max() + 1)):
+        vectors, sizes, _ = np.linalg.svd(own / (np.abs(own).max(axis=0) + 1e-300), False)
+        mixtures.append(vectors[:, sizes >= _ROUNDING * sizes[0]].T @ own)
+    kept = np.repeat(np.arange(len(mixtures)), list(map(len, mixtures)))
+    return kept, np.vstack(mixtures).reshape(-1, coupling.shape[1])
 
 
 def _patterns(information: Floats, is_exact: bool) -> tuple[Integers, Floats, Floats]:
