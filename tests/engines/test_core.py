@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import linalg, special
 
+from prestudy.engines.arrangement import new_unknowns
 from prestudy.engines.core import elementary
-from prestudy.engines.ml.criteria import Laplace, Reml
+from prestudy.engines.core.criterion import evaluate
+from prestudy.engines.ml.search import laplace_search, reml_search
 from prestudy.engines.terms import make_terms
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
@@ -46,13 +48,17 @@ def random_terms(groups, family, seed, kept=0.8, people=8, items=5):
     return make_terms(layout, response, model.categories), response, random
 
 
-def assert_gradient(criterion, point):
+def evaluate_at(search, point):
+    return evaluate(search.criterion, point, new_unknowns(search.terms.tiers), True)
+
+
+def assert_gradient(search, point):
     differences = [
-        criterion.evaluate(point + step, None).deviance.value
-        - criterion.evaluate(point - step, None).deviance.value
+        evaluate_at(search, point + step).deviance.value
+        - evaluate_at(search, point - step).deviance.value
         for step in 1e-4 * np.eye(len(point))
     ]
-    gradient = criterion.evaluate(point, None).gradient
+    gradient = evaluate_at(search, point).gradient
     np.testing.assert_allclose(gradient, np.divide(differences, 2e-4), rtol=1e-4, atol=2e-4)
 
 
@@ -60,12 +66,12 @@ def assert_gradient(criterion, point):
 @given(formulas, st.integers(0, 1000), st.sampled_from([5, 40]))
 def test_reml_equals_the_dense_formula(groups, seed, items):
     terms, response, random = random_terms(groups, "gaussian", seed, items=items, people=6)
-    criterion = Reml(terms, condense=False)
+    search = reml_search(terms, condense=False)
     # Some of the covariances are singular.
-    point = random.normal(size=len(criterion.start)) * (random.random(len(criterion.start)) < 0.8)
+    point = random.normal(size=len(search.start)) * (random.random(len(search.start)) < 0.8)
     fixed, covariance = terms.structure.fixed, np.eye(len(response))
     for grouping, root in zip(
-        terms.structure.groupings, criterion.covariances.roots(point), strict=True
+        terms.structure.groupings, search.covariances.roots(point), strict=True
     ):
         columns = grouping.columns.values @ root[: len(grouping.columns.names)]
         covariance += np.equal.outer(grouping.index, grouping.index) * (columns @ columns.T)
@@ -76,10 +82,10 @@ def test_reml_equals_the_dense_formula(groups, seed, items):
     expected = 2 * np.log(lower.diagonal()).sum() + np.linalg.slogdet(x.T @ x)[1]
     expected += freedom * (1 + np.log(2 * np.pi * variance))
 
-    found = criterion.evaluate(point, None).deviance
+    found = evaluate_at(search, point).deviance
     assert found.value == pytest.approx(expected, abs=1e-7)
     np.testing.assert_allclose(found.fixed_matrix, np.linalg.inv(x.T @ x), atol=1e-10)
-    assert_gradient(criterion, point)
+    assert_gradient(search, point)
 
 
 @settings(max_examples=30)
@@ -90,18 +96,18 @@ def test_reml_equals_the_dense_formula(groups, seed, items):
 )
 def test_the_laplace_gradient_equals_finite_differences(groups, family, seed):
     terms, _, random = random_terms(groups, family, seed)
-    criterion = Laplace(terms)
-    assert_gradient(criterion, criterion.start + random.normal(0, 0.2, len(criterion.start)))
+    search = laplace_search(terms)
+    assert_gradient(search, search.start + random.normal(0, 0.2, len(search.start)))
 
 
 @pytest.mark.parametrize("people", ["(1 | person)", "(1 + x + time | person)"])
 @pytest.mark.parametrize("others", [["(1 + x | item)"], ["(1 + time | item)", "(1 | site)"]])
 def test_a_condensed_balanced_design_has_the_same_likelihood(people, others):
     terms, _, random = random_terms([people, *others], "gaussian", 1, kept=1, people=90, items=60)
-    full, small = (Reml(terms, condense) for condense in (False, True))
+    full, small = (reml_search(terms, condense) for condense in (False, True))
     assert len(small.terms.likelihood.linear) < len(terms.likelihood.linear) / 50
     point = random.normal(size=len(full.start))
-    expected, found = (criterion.evaluate(point, None) for criterion in (full, small))
+    expected, found = (evaluate_at(search, point) for search in (full, small))
     assert found.deviance.value == pytest.approx(expected.deviance.value, abs=1e-6)
     np.testing.assert_allclose(found.gradient, expected.gradient, rtol=1e-6, atol=1e-6)
     np.testing.assert_allclose(found.x[-5:], expected.x[-5:], atol=1e-9)

@@ -6,6 +6,7 @@ sampling from a wide proposal gives its moments with a known, small error.
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -88,10 +89,14 @@ LIKELIHOODS = {
 }
 
 
-@pytest.mark.parametrize("family", [*LIKELIHOODS, "cumulative"])
-def test_a_random_intercept_in_each_family_equals_quadrature(engine, family):
+@pytest.mark.parametrize(
+    ("family", "is_continuous"),
+    [*product([*LIKELIHOODS, "cumulative"], [False]), ("negbinomial", True), ("cumulative", True)],
+)
+def test_a_random_intercept_in_each_family_equals_quadrature(engine, family, is_continuous):
     generator = np.random.default_rng(3)
     data, linear = clustered(generator)
+    data["x"] += is_continuous * np.sin(data.index) / 3
     offset = np.log(data["exposure"].to_numpy())
     if family == "cumulative":
         y = 1 + np.searchsorted([0.5, 2], linear + offset + generator.logistic(size=len(data)))
@@ -173,6 +178,63 @@ def test_two_gaussian_groupings_equal_the_marginal_likelihood(engine, layout, ke
         return {"Intercept": intercept, "x": slope} | dict(zip(names, np.exp(logs), strict=True))
 
     assert_posterior(result, log_density, [5, 1, 0, 0, 0], report)
+
+
+def test_a_poisson_regression_with_an_offset_equals_its_density(engine):
+    generator = np.random.default_rng(6)
+    x, offset = generator.normal(1, 1, (2, 25))
+    y = generator.poisson(np.exp(offset + 0.3 * x - 1))
+    data, formula = pd.DataFrame({"x": x, "o": offset, "y": y}), "y ~ 0 + Intercept + x + offset(o)"
+    result = fit(engine, data, formula, "poisson", {"b": "normal(0, 1)"})
+
+    def log_density(intercept, slope):
+        rows = stats.poisson.logpmf(y, np.exp(intercept[:, None] + np.outer(slope, x) + offset))
+        return rows.sum(axis=1) - (intercept**2 + slope**2) / 2
+
+    assert_posterior(result, log_density, [0, 0], lambda a, b: {"Intercept": a, "x": b})
+
+
+@pytest.mark.parametrize(("keep_effects", "sigma"), [(False, 1), (True, 1), (False, 1e-3)])
+def test_crossed_gaussian_slopes_equal_the_marginal_likelihood(keep_effects, sigma):
+    generator = np.random.default_rng(7)
+    a, b, x = np.indices((3, 9, 2)).reshape(3, -1)
+    effects = generator.normal(size=(3, 9))
+    y = effects[0, a] + effects[1, b] + x * effects[2, b] + generator.normal(0, sigma, len(a))
+    data = pd.DataFrame({"a": a, "b": b, "x": x * 1.0, "y": y})
+    priors = {"b": "normal(0, 2)", "sd": "exponential(1)", "sigma": f"exponential({1 / sigma})"}
+    formula = "y ~ 0 + Intercept + (1 | a) + (1 + x || b)"
+    result = fit("stan", data, formula, "gaussian", priors, keep_effects)
+
+    same = np.equal.outer(b, b)
+    shared = np.array([np.equal.outer(a, a), same, same * np.outer(x, x), np.eye(len(y))])
+    units = np.array([[1], [1], [1], [sigma]])
+
+    def log_density(*logs):
+        sds = units * np.exp(np.clip(logs, -8, 4))
+        covariance = 4 + np.tensordot(sds.T**2, shared, 1) + 1e-10 * shared[-1]
+        squares = np.linalg.solve(covariance, y[:, None])[..., 0] @ y
+        return sum(logs - np.exp(logs)) - 0.5 * (squares + np.linalg.slogdet(covariance)[1])
+
+    def report(*logs):
+        names = ("sd_a__Intercept", "sd_b__Intercept", "sd_b__x", "sigma")
+        return dict(zip(names, units * np.exp(logs), strict=True))
+
+    start = optimize.minimize(lambda at: -log_density(*at[:, None])[0], [0] * 4, method="Powell").x
+    assert_posterior(result, log_density, start, report, size=12_000)
+
+
+@pytest.mark.parametrize("engine", ["stan", "laplace", "ml"])
+def test_group_effects_are_each_levels_own_line_when_there_is_little_noise(engine):
+    generator = np.random.default_rng(8)
+    g, x = np.indices((12, 5)).reshape(2, -1)
+    lines = generator.normal(size=(12, 2))
+    y = lines[g, 0] + lines[g, 1] * x + generator.normal(0, 0.01, len(g))
+    model = Model(parse_formula("y ~ x + (1 + x | g)"), FAMILIES["gaussian"])
+    problem = pose_problem(model, pd.DataFrame({"g": g, "x": x * 1.0, "y": y}), {}, engine != "ml")
+    result = fit_problem(replace(problem, keep_effects=True), FitSettings(engine=engine), 1)
+    found = result.effects["g"].mean(axis=0) + [result.draws[n].mean() for n in ("Intercept", "x")]
+    # Five standard errors of a line's intercept.
+    np.testing.assert_allclose(found, lines, atol=0.04)
 
 
 @pytest.mark.parametrize(("level", "scale"), [(0, 1), (1e9, 1), (0, 1e-6), (0, 1e7)])

@@ -57,6 +57,16 @@ class Arrangement:
         places = self._effect_places
         return {g.name: x[..., places[at][1]] for at, g in enumerate(self.groupings)}
 
+    def level_information(self, curvatures: Floats) -> list[Floats]:
+        """For each grouping, what a typical level's rows say about its effects."""
+        result: list[Floats] = []
+        for grouping in self.groupings:
+            columns = grouping.columns.values
+            information = (columns.T * curvatures) @ columns / len(grouping.levels)
+            # The ridge is for columns that the rows cannot tell apart.
+            result.append(information + np.diag(1e-9 * information.diagonal() + 1e-300))
+        return result
+
     @cached_property
     def tells_rows_apart(self) -> bool:
         """Whether the levels alone do, which is quick to see."""

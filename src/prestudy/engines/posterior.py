@@ -41,7 +41,7 @@ class Posterior:
         places, units, shapes = [], [], []
         sds = [name for grouping in groupings for name in sd_names(grouping)]
         curvatures = self.terms.first_curvatures() / self._first_noise**2
-        for at, information in enumerate(self.structure.level_information(curvatures)):
+        for at, information in enumerate(self.structure.arrangement.level_information(curvatures)):
             places += [(at, column, column) for column in range(len(information))]
             units += np.sqrt(np.linalg.inv(information).diagonal()).tolist()
         for at, grouping in enumerate(groupings):

@@ -56,16 +56,6 @@ class Structure:
         ridge = np.diag(1e-12 * squares.diagonal() + 1e-300)
         return np.linalg.inv(squares + ridge) @ self.fixed.T
 
-    def level_information(self, curvatures: Floats) -> list[Floats]:
-        """For each grouping, what a typical level's rows say about its effects."""
-        result: list[Floats] = []
-        for grouping in self.groupings:
-            columns = grouping.columns.values
-            information = (columns.T * curvatures) @ columns / len(grouping.levels)
-            # The ridge is for columns that the rows cannot tell apart.
-            result.append(information + np.diag(1e-9 * information.diagonal() + 1e-300))
-        return result
-
     @cached_property
     def arrangement(self) -> Arrangement:
         return _arrangement_of(self.groupings, *self.fixed.shape, self.n_cuts)

@@ -178,6 +178,8 @@ def correlation_matrix(grouping: Grouping, values: Mapping[str, float]) -> Float
 
 def correlation_root(grouping: Grouping, values: Mapping[str, float]) -> Floats:
     matrix = correlation_matrix(grouping, values)
+    if len(matrix) == len(grouping.blocks):
+        return matrix
     # The small ridge admits correlations of exactly 1.
     return np.linalg.cholesky(matrix + 1e-11 * np.eye(len(matrix)))
 

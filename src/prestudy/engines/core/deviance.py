@@ -83,7 +83,7 @@ def reml(tiers: Tiers, work: Workspace, freedom: float, roots: Floats, x: Floats
     return Deviance(value, gradient, traces, information, covariance, np.full(1, variance))
 
 
-@entry_point
+@compiled
 def laplace_deviance(
     tiers: Tiers,
     work: Workspace,

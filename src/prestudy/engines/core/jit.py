@@ -34,6 +34,11 @@ def inlined(function: Function) -> Function:
     return _jit(function, no_cpython_wrapper=True, forceinline=True, _nrt=True, **_OPTIONS)
 
 
+def pasted(function: Function) -> Function:
+    """For a part of a large function. On its own, all that it calls would be optimised again."""
+    return _jit(function, inline="always", **_OPTIONS)
+
+
 class _Locator(InTreeCacheLocator):
     """By the source's content and not its path, so that a new installation compiles nothing."""
 

@@ -161,6 +161,14 @@ def set_multiple(target: Floats, factor: float, source: Floats) -> None:
 
 
 @in_place
+def inner(one: Floats, other: Floats) -> float:
+    flat_one, flat_other, total = view(one, one.size), view(other, other.size), 0.0
+    for at in range(one.size):
+        total += flat_one[at] * flat_other[at]
+    return total
+
+
+@in_place
 def subtract_squares(target: Floats, stack: Floats) -> None:
     """Take the cross products of the stack's last columns, summed over all cells, off `target`.
 

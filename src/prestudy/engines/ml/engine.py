@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from prestudy.engines.core.deviance import draw_effects
-from prestudy.engines.ml.criteria import Laplace, Reml
-from prestudy.engines.ml.optimizer import minimize
 from prestudy.engines.ml.sampling import LaplaceSampling, RemlSampling
+from prestudy.engines.ml.search import laplace_search, reml_search
 from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Estimates, Fit, Problem
 from prestudy.engines.terms import make_terms
 from prestudy.model.arithmetic import Floats
@@ -42,8 +41,8 @@ def _fit(problem: Problem, seed: int) -> Fit:
     sampling = _estimate(problem)
     if sampling is None:
         return _failure(problem)
-    criterion, optimum = sampling.criterion, sampling.optimum
-    singular = criterion.covariances.is_singular(optimum.beyond)
+    search, optimum = sampling.search, sampling.optimum
+    singular = search.covariances.is_singular(optimum.beyond)
     reason = "" if optimum.converged else "the optimiser did not converge"
     if reason or _is_suspect(sampling):
         reason = _unbounded(problem) or reason
@@ -55,30 +54,29 @@ def _fit(problem: Problem, seed: int) -> Fit:
 def _estimate(problem: Problem) -> _Sampling | None:
     layout, response, used = problem.layout, problem.response, np.zeros(0, dtype=bool)
     if layout.model.family.is_normal:
-        reml = Reml(make_terms(layout, response, 0), condense=not problem.keep_effects)
-        optimum = minimize(reml, reml.start)
+        reml = reml_search(make_terms(layout, response, 0), condense=not problem.keep_effects)
+        optimum = reml.run()
         size = np.abs(layout.model.family.on_link_scale(response)).max()
         noise = max(
             _NO_NOISE**2 * reml.terms.likelihood.squares / len(response), (1e-12 * size) ** 2
         )
-        is_noisy = optimum and optimum.at.deviance.fixed_vector[0] > noise
-        return RemlSampling(reml, optimum) if optimum and is_noisy else None
+        is_noisy = optimum.at.deviance.fixed_vector[0] > noise
+        return RemlSampling(reml, optimum) if is_noisy else None
     if layout.model.is_ordinal:
         category = response.astype(np.int64) - 1
         used = np.bincount(category, minlength=layout.model.categories) > 0
         response = np.cumsum(used)[category].astype(float)
-    laplace = Laplace(make_terms(layout, response, int(used.sum())))
-    optimum = minimize(laplace, laplace.start)
-    return LaplaceSampling(laplace, optimum, used) if optimum else None
+    laplace = laplace_search(make_terms(layout, response, int(used.sum())))
+    return LaplaceSampling(laplace, laplace.run(), used)
 
 
 def _is_suspect(sampling: _Sampling) -> bool:
-    criterion, at = sampling.criterion, sampling.optimum.at
-    terms = criterion.terms
-    if isinstance(criterion, Reml):
+    search, at = sampling.search, sampling.optimum.at
+    terms = search.terms
+    if isinstance(sampling, RemlSampling):
         return False
-    own = slice(criterion.free.start, terms.structure.n_fixed)
-    variances = np.linalg.inv(at.deviance.fixed_matrix[criterion.free, criterion.free]).diagonal()
+    own = slice(search.free.start, terms.structure.n_fixed)
+    variances = np.linalg.inv(at.deviance.fixed_matrix[search.free, search.free]).diagonal()
     ranges = np.abs(terms.structure.fixed[:, own]).max(axis=0)
     return not (variances[: len(ranges)] * ranges**2 < _SUSPECT_ERROR**2).all()
 
@@ -124,7 +122,7 @@ def _has_interval(problem: Problem, singular: bool) -> list[bool]:
 def _for_a_pilot(problem: Problem, sampling: _Sampling, fit: Fit, seed: int) -> Fit:
     """Fixed effects vary as estimated, and group effects as lme4's `ranef()` says, in mirrored
     pairs. All else stays at its estimate."""
-    structure, at = sampling.criterion.terms.structure, sampling.optimum.at
+    structure, at = sampling.search.terms.structure, sampling.optimum.at
     generator = np.random.default_rng(seed)
     pairs = int(np.clip(_STORED_EFFECTS // len(at.x), 400, _MOST_DRAWS)) // 2
     normals = generator.standard_normal((sampling.dimensions, pairs))
@@ -135,11 +133,10 @@ def _for_a_pilot(problem: Problem, sampling: _Sampling, fit: Fit, seed: int) -> 
 
     deviations: Floats = generator.standard_normal((pairs, len(at.x)))
     deviations[:, structure.tiers.firsts[-1] :] = 0
-    covariances = sampling.criterion.covariances
+    covariances = sampling.search.covariances
     roots = covariances.roots(sampling.optimum.beyond[: len(covariances.start)])
-    # Leaves the information at the optimum in the workspace.
-    sampling.criterion.evaluate(at.point, at)
-    draw_effects(structure.tiers, sampling.criterion.work, roots, deviations)
+    # The search left the information at the optimum in its workspace.
+    draw_effects(structure.tiers, sampling.search.criterion.work, roots, deviations)
     return replace(
         fit,
         draws={name: draws[None] for name, draws in problem.with_estimands(values).items()},

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dsyev
 from scipy.special import gammaln
 
+from prestudy.engines.core.optimizer import FLAT, Optimum
 from prestudy.engines.core.records import CUMULATIVE, NEGBINOMIAL
-from prestudy.engines.ml.criteria import Laplace, Reml
-from prestudy.engines.ml.optimizer import Optimum
+from prestudy.engines.ml.search import Search
 from prestudy.engines.naming import name_covariances, name_fixed
 from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats
@@ -18,7 +19,7 @@ from prestudy.model.arithmetic import Floats
 class RemlSampling:
     """Its dimensions are the fixed effects', the covariances', and one for sigma given those."""
 
-    criterion: Reml
+    search: Search
     optimum: Optimum
 
     @property
@@ -35,29 +36,24 @@ class RemlSampling:
 
     @cached_property
     def _root(self) -> Floats:
-        return self.optimum.covariance_root()
+        return _covariance_root(self.optimum)
 
     @cached_property
     def _slopes(self) -> tuple[Floats, Floats]:
         """Of log sigma and of the fixed effects' covariance, along all but their dimensions."""
-        optimum, size = self.optimum, len(self._fixed_root)
-        deviances = [near.deviance for near in (optimum.at, *optimum.neighbours)]
-        variances = np.array([deviance.fixed_vector[0] for deviance in deviances])
-        covariances = np.array([d.fixed_matrix.ravel() for d in deviances]) * variances[:, None]
-        along = (self._root / optimum.differences[:, None]).T
-        own = (2 * self.criterion.freedom) ** -0.5
-        log_sigma = np.append(along @ np.log(variances[1:] / variances[0]) / 2, own)
-        covariance = np.vstack(
-            [along @ (covariances[1:] - covariances[0]), 2 * own * covariances[0]]
-        )
-        return log_sigma, covariance.reshape(-1, size, size)
+        curvature, matrix = self.optimum.curvature, self.optimum.at.deviance.fixed_matrix
+        own = (2 * self.search.criterion.freedom) ** -0.5
+        log_sigma = np.append(curvature.variance_slopes @ self._root / 2, own)
+        covariance = 2 * log_sigma[:, None, None] * matrix
+        covariance[:-1] += (curvature.matrix_slopes.T @ self._root).T
+        return log_sigma, self.sigma**2 * covariance
 
     def values(self, normals: Floats) -> dict[str, Floats]:
-        terms, size = self.criterion.terms, len(self._fixed_root)
+        terms, size = self.search.terms, len(self._fixed_root)
         fixed = terms.origin + self.optimum.at.x[-1 - size : -1]
         fixed = fixed[:, None] + self._fixed_root @ normals[:size]
         sigma = self.sigma * np.exp(self._slopes[0] @ normals[size:])
-        roots = _roots(self.criterion, self.optimum, self._root @ normals[size:-1]) * sigma
+        roots = _roots(self.search, self.optimum, self._root @ normals[size:-1]) * sigma
         named = name_fixed(terms.structure, fixed, fixed[:0])
         return named | name_covariances(terms.structure, roots) | {"sigma": sigma}
 
@@ -72,13 +68,13 @@ class RemlSampling:
             return -self.optimum.at.deviance.value / 2
         # For lm, R reports the likelihood itself.
         rows = len(problem.response)
-        variance = self.sigma**2 * self.criterion.freedom / rows
+        variance = self.sigma**2 * self.search.criterion.freedom / rows
         return float(-rows / 2 * (1 + np.log(2 * np.pi * variance)))
 
 
 @dataclass(frozen=True)
 class LaplaceSampling:
-    criterion: Laplace
+    search: Search
     optimum: Optimum
     # Which categories of an ordinal response occur; only those were fitted.
     used: np.ndarray
@@ -90,15 +86,15 @@ class LaplaceSampling:
 
     @cached_property
     def _root(self) -> Floats:
-        criterion, optimum = self.criterion, self.optimum
-        kind, count = criterion.terms.likelihood.kind, criterion.count
+        search, optimum = self.search, self.optimum
+        kind, count = search.terms.likelihood.kind, len(search.covariances.start)
         if kind == CUMULATIVE:
-            return optimum.covariance_root()
+            return _covariance_root(optimum)
         # glmer.nb and glm.nb take the shape as known.
         root, end = np.zeros((self.dimensions,) * 2), self.dimensions - (kind == NEGBINOMIAL)
-        root[end:, end:] = optimum.covariance_root(slice(end, None))
-        if count and not criterion.covariances.is_singular(optimum.beyond):
-            root[:end, :end] = optimum.covariance_root(slice(end))
+        root[end:, end:] = _covariance_root(optimum, slice(end, None))
+        if count and not search.covariances.is_singular(optimum.beyond):
+            root[:end, :end] = _covariance_root(optimum, slice(end))
             return root
         # Like glm, lme4 takes the expected information for a singular fit.
         expected = optimum.at.deviance.fixed_matrix[: end - count, : end - count]
@@ -106,10 +102,10 @@ class LaplaceSampling:
         return root
 
     def values(self, normals: Floats) -> dict[str, Floats]:
-        terms, count = self.criterion.terms, self.criterion.count
+        terms, count = self.search.terms, len(self.search.covariances.start)
         moves, size = self._root @ normals, len(terms.origin)
         unknowns = np.zeros((size + terms.likelihood.n_cuts, normals.shape[1]))
-        unknowns[self.criterion.free] = self.optimum.at.point[count:, None] + moves[count:]
+        unknowns[self.search.free] = self.optimum.at.point[count:, None] + moves[count:]
         cuts = unknowns[size:]
         if terms.likelihood.kind == CUMULATIVE:
             # An unused category has no width, or at either end lies infinitely far out.
@@ -117,7 +113,7 @@ class LaplaceSampling:
             cuts = edges[np.cumsum(self.used)[:-1]]
         values = name_fixed(terms.structure, terms.origin[:, None] + unknowns[:size], cuts)
         values |= name_covariances(
-            terms.structure, _roots(self.criterion, self.optimum, moves[:count])
+            terms.structure, _roots(self.search, self.optimum, moves[:count])
         )
         return values | ({"shape": np.exp(cuts[0])} if terms.likelihood.kind == NEGBINOMIAL else {})
 
@@ -135,8 +131,17 @@ class LaplaceSampling:
         return float(constant - self.optimum.at.deviance.value / 2)
 
 
-def _roots(criterion: Reml | Laplace, optimum: Optimum, moves: Floats) -> Floats:
+def _covariance_root(optimum: Optimum, free: slice = slice(None)) -> Floats:
+    """Of those coordinates, given the others. As in lmerTest, flat directions do not vary."""
+    scales = optimum.curvature.scales[free]
+    scaled = optimum.curvature.hessian[free, free] * scales * scales[:, None]
+    # On matrices this small, NumPy's checks would take longer than LAPACK's work.
+    values, vectors = dsyev(scaled)[:2] if len(scales) else (scales, scaled)
+    return scales[:, None] * vectors * np.sqrt(2 / np.where(values > FLAT, values, np.inf))
+
+
+def _roots(search: Search, optimum: Optimum, moves: Floats) -> Floats:
     """With the draws last. An SD that is 0 but for the optimiser's tolerance becomes 0."""
-    covariances, best = criterion.covariances, optimum.beyond[: len(moves)]
+    covariances, best = search.covariances, optimum.beyond[: len(moves)]
     roots = covariances.roots(best + moves.T) * ~covariances.vanishing(best)[..., None]
     return roots.transpose(1, 2, 3, 0)
