@@ -33,7 +33,7 @@ lint: $(INSTALLED)
 	$(BIN)/snakemake --lint
 
 schema: $(INSTALLED)
-	$(BIN)/python -c 'import json; from prestudy.study.file import json_schema; print(json.dumps(json_schema(), indent=1))' > workflow/study.schema.json
+	$(BIN)/python -c 'import json; from prestudy.study.schema import json_schema; print(json.dumps(json_schema(), indent=1))' > workflow/study.schema.json
 
 calibration: install
 	$(BIN)/python tests/calibration.py

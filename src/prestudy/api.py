@@ -1,4 +1,4 @@
-"""prestudy from Python. Each function mirrors the command of its name."""
+"""prestudy from Python. The commands call these functions."""
 
 import json
 import os
@@ -9,22 +9,22 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from prestudy.errors import InputError
+from prestudy.errors import InputError, at_key, require, require_known
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.matrices import Coding, is_factor
 from prestudy.model.model import Model
 from prestudy.pipeline.launch import launch
+from prestudy.pipeline.loading import load_study
 from prestudy.pipeline.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
 from prestudy.pipeline.pilot.study import Effects, check_target
 from prestudy.pipeline.pilot.study import write_study as _write_study
-from prestudy.pipeline.plan import load_study, plan_run
+from prestudy.pipeline.plan import plan_run
 from prestudy.pipeline.results import Results
 from prestudy.pipeline.venue import Venue
 from prestudy.simulation import response
-from prestudy.study.fields import require, require_known, validate
-from prestudy.study.resolve import at_key
+from prestudy.study.fields import validate
 from prestudy.study.spec import FitSettings, Spec
 from prestudy.study.study import Coordinate, Study
 

@@ -1,6 +1,7 @@
 """The two ways in which prestudy stops: bad input (exit status 2) and a failed run (1)."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 Key = tuple[str | int, ...]
@@ -36,3 +37,22 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> str:
         return f"{message} None is defined."
     shown = ", ".join(choices[:40]) + (", ..." if len(choices) > 40 else "")
     return f"{message} Choose from: {shown}"
+
+
+def require(holds: bool, problem: str, *key: str | int) -> None:
+    if not holds:
+        raise InputError(problem, key)
+
+
+def require_known(what: str, name: str, valid: Collection[str], *key: str | int) -> None:
+    if name not in valid:
+        raise InputError(unknown_name(what, name, valid), key)
+
+
+@contextmanager
+def at_key(*key: str) -> Iterator[None]:
+    """Put `key` in front of the key of any input error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.problem, (*key, *error.key)) from None

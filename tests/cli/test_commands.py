@@ -46,6 +46,14 @@ def test_run_shows_one_bar_then_the_table_and_a_second_run_does_nothing(tmp_path
     assert "Nothing to do" in again
 
 
+def test_a_study_without_goals_shows_its_slope_whatever_that_is_called(tmp_path, program, run):
+    write_study(tmp_path, SMALL_STUDY.replace("arm", "shape").partition("goals:")[0])
+    results = prestudy.run("study.yaml", set={"fit.engine": "ml"})
+    assert "shapetreated" in run("run", "study.yaml", "--set", "fit.engine=ml")[1]
+    with pytest.raises(prestudy.InputError, match="makes no trajectories"):
+        _ = results.trajectories
+
+
 def test_a_dry_run_writes_nothing(tmp_path, run):
     status, out, _ = run("run", "study.yaml", "--dry-run", "--set", "reps=9")
     assert (status, "18 fits to run" in out) == (0, True)

@@ -49,10 +49,12 @@ def fit(engine, data, formula, family, priors, keep_effects=False, categories=0)
     return partial(moments, problem, result)
 
 
-def assert_posterior(result, log_density, start, report, size=40_000):
+def assert_posterior(result, log_density, start, report, size=40_000, shape=None):
     """`log_density` and `report` take unbounded coordinates, one array for each."""
-    found = optimize.minimize(lambda at: -log_density(*at[:, None])[0], start)
-    proposal = stats.multivariate_t(found.x, 2 * found.hess_inv, df=4, seed=1)
+    # With a `shape` for the proposal, rounding error may be too large for derivatives.
+    method = "BFGS" if shape is None else "Powell"
+    found = optimize.minimize(lambda at: -log_density(*at[:, None])[0], start, method=method)
+    proposal = stats.multivariate_t(found.x, shape or 2 * found.hess_inv, df=4, seed=1)
     points = proposal.rvs(size)
     with np.errstate(all="ignore"):
         densities = np.concatenate([log_density(*part.T) for part in np.array_split(points, 40)])
@@ -194,7 +196,9 @@ def test_a_poisson_regression_with_an_offset_equals_its_density(engine):
     assert_posterior(result, log_density, [0, 0], lambda a, b: {"Intercept": a, "x": b})
 
 
-@pytest.mark.parametrize(("keep_effects", "sigma"), [(False, 1), (True, 1), (False, 1e-3)])
+@pytest.mark.parametrize(
+    ("keep_effects", "sigma"), [(False, 1), (True, 1), (False, 1e-3), (True, 1e-3)]
+)
 def test_crossed_gaussian_slopes_equal_the_marginal_likelihood(keep_effects, sigma):
     generator = np.random.default_rng(7)
     a, b, x = np.indices((3, 9, 2)).reshape(3, -1)
@@ -219,8 +223,7 @@ def test_crossed_gaussian_slopes_equal_the_marginal_likelihood(keep_effects, sig
         names = ("sd_a__Intercept", "sd_b__Intercept", "sd_b__x", "sigma")
         return dict(zip(names, units * np.exp(logs), strict=True))
 
-    start = optimize.minimize(lambda at: -log_density(*at[:, None])[0], [0] * 4, method="Powell").x
-    assert_posterior(result, log_density, start, report, size=12_000)
+    assert_posterior(result, log_density, [0] * 4, report, 8000, shape=[0.5, 0.12, 0.12, 0.03])
 
 
 @pytest.mark.parametrize("engine", ["stan", "laplace", "ml"])

@@ -30,6 +30,18 @@ def test_a_sound_fit_is_tried_once_and_repeats_exactly(tmp_path, program):
     np.testing.assert_array_equal(first.draws["sigma"], second.draws["sigma"])
 
 
+@pytest.mark.parametrize(
+    ("family", "truth"), [("gaussian", {"sigma": 0.002}), ("poisson", {"Intercept": 10})]
+)
+def test_crossed_effects_that_the_rows_pin_down_need_no_retry(tmp_path, program, family, truth):
+    sds = {f"sd_{name}__Intercept": 0.6 for name in ("id", "item", "rater")}
+    changes = {"model.formula": "y ~ arm + (1 | id) + (1 | item) + (1 | rater)"}
+    changes |= {"design.units.item": {"n": 9}, "design.units.rater": {"n": 10}, "design.repeats": 1}
+    changes |= {"model.family": family, "truth": {"Intercept": 1, "armtreated": 1} | sds | truth}
+    fit = fit_of(spec_of(tmp_path, changes))
+    assert (fit.status, fit.attempts) == ("ok", 1)
+
+
 @pytest.mark.parametrize("family", ["poisson", "negbinomial"])
 def test_counts_that_differ_widely_between_groups_fit(tmp_path, program, family):
     changes = {"model.family": family, "model.priors": None, "grid.people": [60]}

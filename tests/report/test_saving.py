@@ -4,9 +4,10 @@ import matplotlib
 from report.synthetic import make_run
 
 from prestudy.pipeline.figures.draw import size_axis, uses_mean
+from prestudy.report.lettering import text_width, wrap
 from prestudy.report.power_curves import power_curves
 from prestudy.report.saving import file_stems, save_figure
-from prestudy.report.text import distinctly, text_width, wrap
+from prestudy.report.text import distinctly
 
 
 def test_stems_are_safe_and_unique_whatever_the_case():

@@ -11,7 +11,7 @@ from support import ROOT, SMALL_STUDY, write_study
 
 from prestudy import InputError, load
 from prestudy.study.evidence import read_spec
-from prestudy.study.file import json_schema
+from prestudy.study.schema import json_schema
 
 EMBODIED = ROOT / "config" / "config.yaml"
 SHIPPED = [EMBODIED, *sorted((ROOT / "config" / "examples").glob("*.yaml"))]

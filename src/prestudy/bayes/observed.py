@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from prestudy.bayes.factors import log_bf
+from prestudy.errors import require
 from prestudy.study.evidence import MAX_N, Hypotheses
-from prestudy.study.fields import require, validate
+from prestudy.study.fields import validate
 
 _TAKES = {
     "t_between": ("n2", "statistic"),

@@ -1,18 +1,16 @@
 """`prestudy check`."""
 
-import os
 from argparse import Namespace
 
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell
-from prestudy.model.model import lay_out
 from prestudy.pipeline.plan import plan_run
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.trial import try_out
+from prestudy.pipeline.venue import available_cores
 from prestudy.report.description import (
     MAX_CONDITIONS,
-    MEAN_NAMES,
     conditions,
     mean_words,
     number,
@@ -30,7 +28,7 @@ def execute(options: Namespace) -> None:
     chosen = assignments("--cell", comma_separated(options.cell))
     cell = study.cell(study.cells[-1].coordinates | chosen)
     reps = "up to " * bool(study.precision) + counted(study.reps, "replication")
-    print(f"{study.name} is valid: {counted(len(study.cells), 'cell')} of {reps}.")
+    print(f"{study.name} is valid: {counted(plan.manifest.places, 'cell')} of {reps}.")
     if len(study.cells) > 1:
         print(f"This is the cell {cell.label}; --cell shows another.")
     if isinstance(cell.spec, Spec):
@@ -48,9 +46,7 @@ def execute(options: Namespace) -> None:
     if lacks_stan(plan.settings) or lacks_kernels(plan.settings):
         tell("Installing and compiling for the trial fit; this takes a few minutes, once.")
     trial = try_out(study, plan, cell)
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = available_cores()
     print(f"A trial replication took {_duration(trial.seconds)}.", end=" ")
     if plan.jobs:
         rounds = (
@@ -76,14 +72,14 @@ def _print_model(cell: Cell, spec: Spec) -> None:
         for at, mean in zip(table.index, mean_words(table[["mean"]])["mean"], strict=True)
     ]
     print()
-    print_table(["", *counts, MEAN_NAMES.get(spec.model.family, "mean")], rows, left=1)
+    print_table(["", *counts, spec.fitted.family.mean_name], rows, left=1)
     first = f"These are the first {MAX_CONDITIONS} conditions. " * (len(table) == MAX_CONDITIONS)
     print(f"{first}Counts are replication 1's, and means are for a typical unit.\n")
 
-    priors, rows = spec.model.priors, []
-    for name, kind in lay_out(spec.fitted, spec.design.example_row()).parameters.items():
-        prior = (
-            priors.get(name) or priors.get(kind) or ("flat" if kind == "b" else "brms's default")
+    rows = []
+    for name, kind in spec.parameters.items():
+        prior = spec.fitted.stated_prior(name, kind) or (
+            "flat" if kind == "b" else "brms's default"
         )
         truth = "" if spec.truth_formula else number(spec.truth[name])
         rows.append([name, truth, str(prior) * spec.fit.is_bayesian])

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from prestudy.cli.printing import print_table, to_precision
-from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.manifest import Manifest
-from prestudy.pipeline.results import Results
+from prestudy.pipeline.results import Results, headline_parameters
 from prestudy.report.answers import answer_lines, shortfall_lines
 from prestudy.study.study import Study
 from prestudy.words import counted
@@ -80,7 +79,7 @@ def _print_audit(audit: pd.DataFrame) -> None:
 
 
 def _print_widths(study: Study, results: Results) -> None:
-    table = results.width[results.width["parameter"].isin(results.headline_parameters())]
+    table = results.width[results.width["parameter"].isin(headline_parameters(study.model_specs))]
     shown = [
         f"{to_precision(width, mcse)} ± {to_precision(mcse, mcse)}"
         for width, mcse in zip(table["mean_width"], table["mcse"], strict=True)
@@ -160,11 +159,6 @@ def _print_goals(study: Study) -> None:
         print()
     for name, described in meanings.items():
         print(f"{name}: {described.pop() if len(described) == 1 else 'differs between cells'}")
-    typical = {
-        name: None
-        for spec in study.model_specs
-        for name, text in spec.estimands.items()
-        if uses_mean(text) and spec.fitted.formula.groups
-    }
+    typical = dict.fromkeys(name for spec in study.model_specs for name in spec.for_a_typical_unit)
     if typical:
         print(f"{', '.join(typical)}: for a typical unit, one whose group effects are 0")

@@ -167,7 +167,7 @@ def _add_fit(commands: Any) -> None:
     _add_repeated(parser, "--estimand", "NAME=EXPR", "a function of the parameters to report")
     parser.add_argument("--engine", default="stan", help="stan (default), laplace or ml")
     for setting in ("chains", "draws", "warmup", "adapt-delta"):
-        parser.add_argument(f"--{setting}", metavar="N", help="as in a study's `fit` section")
+        parser.add_argument(f"--{setting}", metavar="N", help="for the stan engine")
     parser.add_argument("--seed", type=int, default=1, metavar="N", help="default: 1")
     parser.add_argument(
         "--decimal",

@@ -49,22 +49,17 @@ def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
 
 def _describe(plan: Plan) -> str:
     manifest = plan.manifest
-    places = {tuple(cell.place.values()) for cell in manifest.cells}
     fewest = min(plan.reps.values())
     reps = f"{fewest:,} to " * (fewest < manifest.reps) + counted(manifest.reps, "replication")
-    size = f"{counted(len(places), 'cell')} of {reps}{'' if plan.is_final else ' so far'}"
+    size = f"{counted(manifest.places, 'cell')} of {reps}{'' if plan.is_final else ' so far'}"
     if plan.jobs:
         jobs = counted(len(plan.jobs), "job")
-        work = f"{counted(plan.fits, _noun(plan))} to run in {jobs}, {plan.stored:,} stored"
+        work = f"{counted(plan.fits, plan.noun)} to run in {jobs}, {plan.stored:,} stored"
     elif plan.make_figures:
         work = f"All fits are stored; making the {'tables and ' * plan.make_tables}figures"
     else:
         work = "Nothing to do"
     return f"{manifest.name}: {size}. {work}."
-
-
-def _noun(plan: Plan) -> str:
-    return "fit" if plan.settings else "study"
 
 
 @contextmanager
@@ -96,7 +91,7 @@ def _progress_bar(plan: Plan) -> Iterator[Watcher]:
         if plan.jobs and not console.is_terminal and reached != last_said:
             seconds = bar.tasks[0].time_remaining
             left = f", {seconds // 60:.0f} min {seconds % 60:.0f} s left" if seconds else ""
-            tell(f"{stage}: {done:,}/{total:,} {counted(total, _noun(plan)).split()[1]}{left}")
+            tell(f"{stage}: {done:,}/{total:,} {counted(total, plan.noun).split()[1]}{left}")
             last_said = reached
 
     with bar:

@@ -7,6 +7,7 @@ from prestudy.cli.headline import print_power
 from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.pipeline.status import DONE, MISSING, power_so_far
 from prestudy.pipeline.submit import LOG, submitted_controller
+from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:
@@ -14,7 +15,7 @@ def execute(options: Namespace) -> None:
     plan = plan_run(study, options.directory)
     table = power_so_far(plan)
     total = plan.stored + plan.fits
-    print(f"{study.name}: {plan.stored:,} of {total:,} fits are done. {_state(plan)}.")
+    print(f"{study.name}: {plan.stored:,} of {counted(total, plan.noun)} are done. {_state(plan)}.")
     print_power(study, table, [DONE, MISSING, "flagged", "failed"], len(study.cells))
 
 

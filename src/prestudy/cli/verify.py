@@ -2,9 +2,8 @@
 
 from argparse import Namespace
 
-from prestudy.errors import RunError
+from prestudy.errors import RunError, require
 from prestudy.store.archive import Archive
-from prestudy.study.fields import require
 from prestudy.words import counted
 
 

@@ -14,7 +14,7 @@ from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms, make_terms
 from prestudy.model.arithmetic import Floats
-from prestudy.model.model import cor_names, sd_names
+from prestudy.model.model import FIXED_CLASSES, cor_names, sd_names
 
 _EVALUATIONS = 1000
 _FIRST_WIDTHS = {"sd": 0.3, "cor": 0.4, "auxiliary": 0.15}
@@ -50,7 +50,7 @@ class Posterior:
                 places.append((at, row, column))
                 shapes.append(priors[name].arguments[0] + (ends[column] - column - 2) / 2)
         kinds = self.problem.layout.parameters
-        names = [name for name, kind in kinds.items() if kind in ("Intercept", "b")]
+        names = [name for name, kind in kinds.items() if kind in FIXED_CLASSES]
         names += sds + [name for name, kind in kinds.items() if kind in ("sigma", "shape")]
         table = [
             [PRIOR_KINDS.index(priors[n].name), *priors[n].arguments, 0, 0, 0][:4] for n in names

@@ -13,6 +13,9 @@ from prestudy.model.model import Layout
 
 Status = Literal["ok", "flagged", "failed"]
 
+# The most numbers that a fit keeps of its group effects' draws.
+STORED_EFFECTS = 5_000_000
+
 _LOWER_HALF = (
     *(0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05),
     *(0.055, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45),

@@ -35,6 +35,14 @@ class Family:
         """Whether the response is normal on the link scale; all other families' are whole."""
         return self.auxiliary == "sigma"
 
+    @property
+    def is_binary(self) -> bool:
+        return self.likelihood == "logistic" and not self.needs_trials
+
+    @property
+    def mean_name(self) -> str:
+        return {"logistic": "probability", "cumulative": "mean score"}.get(self.likelihood, "mean")
+
     def on_link_scale(self, response: Floats) -> Floats:
         """The response as brms transforms it for default priors; not for the logit link."""
         return np.log(np.where(response == 0, 0.1, response)) if self.link == "log" else response

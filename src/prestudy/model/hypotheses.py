@@ -17,7 +17,8 @@ BOUNDS: dict[Alternative, tuple[float, float]] = {
 def student_form(prior: Distribution) -> tuple[float, float, float]:
     """The degrees of freedom, location and scale of a normal, Cauchy or Student prior."""
     location, scale = prior.arguments[-2:]
-    return {"normal": math.inf, "cauchy": 1.0}.get(prior.name, prior.arguments[0]), location, scale
+    freedoms = {"normal": math.inf, "cauchy": 1.0, "student_t": prior.arguments[0]}
+    return freedoms[prior.name], location, scale
 
 
 def log_prior_share(prior: Distribution, alternative: Alternative) -> float:

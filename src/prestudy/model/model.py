@@ -31,6 +31,7 @@ MAX_CATEGORIES = 101
 
 # brms's classes of parameters, which are also the keys of priors.
 ParameterClass = Literal["Intercept", "b", "sd", "cor", "sigma", "shape"]
+FIXED_CLASSES = ("Intercept", "b")
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ class Model:
         if self.is_ordinal:
             return tuple(f"Intercept[{number}]" for number in range(1, self.categories))
         return (self.family.auxiliary,) if self.family.auxiliary else ()
+
+    def stated_prior(self, name: str, kind: ParameterClass) -> Distribution | None:
+        return self.priors.get(name) or self.priors.get(kind)
 
     def slopes(self, fixed: Columns) -> Columns:
         """The fixed columns that have a coefficient: thresholds take the intercept's place."""

@@ -7,7 +7,7 @@ import numpy as np
 from prestudy.errors import InputError
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
-from prestudy.model.model import Layout
+from prestudy.model.model import FIXED_CLASSES, Layout
 
 _NEWTON_STEPS = 15
 # Residuals below this share of the outcome's size are rounding error.
@@ -35,7 +35,7 @@ def unbounded_effect(
     estimate, but it has a posterior. `improper` asks only for the cases that have none.
     No `priors` means maximum likelihood, which leaves out an ordinal response's unused categories.
     """
-    fixed = [name for name, kind in layout.parameters.items() if kind in ("Intercept", "b")]
+    fixed = [name for name, kind in layout.parameters.items() if kind in FIXED_CLASSES]
     flat = [name for name in fixed if priors[name].name == "flat"] if priors else fixed
     if not flat:
         return None

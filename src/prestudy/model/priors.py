@@ -52,11 +52,10 @@ def check_priors(layout: Layout) -> None:
 
 def resolve_priors(layout: Layout, response: Floats) -> dict[str, Distribution]:
     """By parameter name. The intercept's prior is for centred predictors, as in brms."""
-    given = layout.model.priors
     defaults = _defaults(layout, response)
     # With `0 + Intercept` there is no class of that name, and the key names the one parameter.
     return {
-        name: given.get(name) or given.get(kind) or defaults[kind]
+        name: layout.model.stated_prior(name, kind) or defaults[kind]
         for name, kind in layout.parameters.items()
     }
 

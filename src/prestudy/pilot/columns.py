@@ -106,8 +106,8 @@ def label(value: Cell) -> str:
     return str(int(value)) if value.is_integer() else f"{value:.15g}"
 
 
-def listed(names: Collection[str], most: int = 8) -> str:
-    return ", ".join(list(names)[:most]) + (", ..." if len(names) > most else "")
+def listed(names: Collection[str]) -> str:
+    return ", ".join(list(names)[:8]) + (", ..." if len(names) > 8 else "")
 
 
 def check_row_count(rows: int, source: str) -> None:

@@ -41,7 +41,7 @@ def code_response(
         return _ordinal(column, numbers(column))
     if response := _yes_or_no(column):
         return response
-    if family.name == "bernoulli":
+    if family.is_binary:
         if len(column.categories) == 2:
             return _by_levels(column, family, [level_label(value) for value in column.categories])
         _require_numbers(column, "Say which level is 0 and which is 1", "failure,success")
@@ -52,7 +52,7 @@ def check_range(column: Column, values: Floats, family: Family, trials: Floats) 
     invalid = np.flatnonzero(~family.accepts(values, trials).astype(bool))
     if len(invalid):
         problem = f"but for the {family.name} family it must be {family.expects}"
-        if family.name == "bernoulli":
+        if family.is_binary:
             problem += f". For two other codes, give them as --levels {column.name}=failure,success"
         raise column.rows(np.arange(len(values)) == invalid[0]).error(0, problem)
 
@@ -83,7 +83,7 @@ def _yes_or_no(column: Column) -> Response | None:
 
 def _by_levels(column: Column, family: Family, levels: Sequence[str]) -> Response:
     is_ordinal = family.auxiliary == "thresholds"
-    if not (is_ordinal or (family.name == "bernoulli" and len(levels) == 2)):
+    if not (is_ordinal or (family.is_binary and len(levels) == 2)):
         raise InputError(
             f"--levels for the outcome '{column.name}' must be two for the bernoulli family, or "
             "the ordered categories for the cumulative family"

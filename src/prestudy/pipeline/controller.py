@@ -16,7 +16,8 @@ from typing import Any, get_args
 
 from prestudy.errors import RunError
 from prestudy.pipeline.exits import reporting_errors
-from prestudy.pipeline.plan import Plan, load_study, plan_run
+from prestudy.pipeline.loading import load_study
+from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.pipeline.request import Request
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.sizing import COMPILING, Cost, Sizing, rows_in_rep, summary_cost

@@ -56,7 +56,12 @@ class Manifest(BaseModel, frozen=True):
         return max(cell.reps for cell in self.cells)
 
     @property
-    def is_sequential(self) -> bool:
+    def places(self) -> int:
+        """The number of cells as users count them: a model's looks are one."""
+        return len({tuple(cell.place.values()) for cell in self.cells})
+
+    @property
+    def is_bayes_factor_design(self) -> bool:
         return self.cells[0].monitoring is not None
 
     @property

@@ -1,7 +1,6 @@
 """What a run has to do: the gaps in the stored blocks, as jobs, and the stages that are stale."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +9,11 @@ from prestudy.pipeline.auditing import unaudited
 from prestudy.pipeline.manifest import ListedAudit, ListedCell, Manifest
 from prestudy.pipeline.rounds import reps_for_now
 from prestudy.pipeline.sizing import Cost, Sizing, fit_cost, most_in_block, split
-from prestudy.simulation.check import check_study
 from prestudy.store.blocks import Span, describe_spec
 from prestudy.store.folder import ResultsFolder
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import FitSettings, Spec
-from prestudy.study.study import Study, read_study
+from prestudy.study.study import Study
 
 # Unless the study says otherwise: for each cell, and in all.
 _AUDITED_IN_CELL, _AUDITED_IN_STUDY = 3, 20
@@ -57,21 +55,19 @@ class Plan:
     def settings(self) -> set[FitSettings]:
         return {spec.fit for spec in self.specs.values() if isinstance(spec, Spec)}
 
+    @property
+    def noun(self) -> str:
+        """For one replication."""
+        return "fit" if self.settings else "study"
+
     def used_files(self) -> list[Path]:
         """The specs and blocks."""
         reps = {cell.audit.key: cell.reps for cell in self.manifest.cells if cell.audit} | self.reps
         return [file for key in reps for file in self.folder.blocks(key).used_files(reps[key])]
 
 
-def load_study(path: Path, changes: Iterable[str] = ()) -> Study:
-    """Read a study file and check all that can be checked before fitting."""
-    study = read_study(path, changes)
-    check_study(study)
-    return study
-
-
 def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
-    """Reads the results folder, and writes nothing."""
+    """Reads the results folder. It changes nothing there, but may set a damaged block aside."""
     folder = ResultsFolder(directory / "results" / study.name)
     keys = [digest(describe_spec(cell.spec)) for cell in study.cells]
     specs = {key: cell.spec for key, cell in zip(keys, study.cells, strict=True)}

@@ -10,7 +10,7 @@ from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Fit, Problem
 from prestudy.errors import InputError
 from prestudy.model.identification import check_fixed_effects
-from prestudy.model.model import lay_out, read_response
+from prestudy.model.model import read_response
 from prestudy.model.priors import resolve_priors
 from prestudy.simulation.response import Simulator
 from prestudy.simulation.streams import Streams
@@ -35,7 +35,7 @@ def replicate(spec: AnySpec, reps: Sequence[int], tick: Callable[[int], object] 
 
 def _fit_each(spec: Spec, reps: Sequence[int], tick: Callable[[int], object]) -> pa.Table:
     """Data that cannot be fitted give failed rows."""
-    names = [*lay_out(spec.fitted, spec.design.example_row()).parameters, *spec.estimands]
+    names = [*spec.parameters, *spec.estimands]
     simulator, digests, outcomes = Simulator(spec), DataDigests(), []
     for rep in reps:
         truth, digest = [float("nan")] * len(names), ""

@@ -1,12 +1,15 @@
 """A finished run, as pandas frames."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
+from prestudy.errors import require
 from prestudy.store.tables import read_table
+from prestudy.study.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -15,15 +18,15 @@ class Results:
 
     @cached_property
     def power(self) -> pd.DataFrame:
-        return read_table(self.folder / "power.csv")
+        return read_table(self._file("power.csv"))
 
     @cached_property
     def width(self) -> pd.DataFrame:
-        return read_table(self.folder / "width.csv")
+        return read_table(self._file("width.csv"))
 
     @cached_property
     def recovery(self) -> pd.DataFrame:
-        return read_table(self.folder / "recovery.csv")
+        return read_table(self._file("recovery.csv"))
 
     @cached_property
     def audit(self) -> pd.DataFrame | None:
@@ -40,17 +43,23 @@ class Results:
 
     @cached_property
     def trajectories(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "trajectories.parquet")
+        return pd.read_parquet(self._file("trajectories.parquet"))
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "estimates.parquet")
-
-    def headline_parameters(self) -> list[str]:
-        """For a study without goals: its first few slopes, or else its first parameter."""
-        names = list(self.width["parameter"].unique())
-        others = ("Intercept", "sd_", "cor_", "sigma", "shape")
-        return [name for name in names if not name.startswith(others)][:3] or names[:1]
+        return pd.read_parquet(self._file("estimates.parquet"))
 
     def _optional(self, name: str) -> pd.DataFrame | None:
         return read_table(self.folder / name) if (self.folder / name).exists() else None
+
+    def _file(self, name: str) -> Path:
+        require((self.folder / name).exists(), f"this kind of study makes no {name}")
+        return self.folder / name
+
+
+def headline_parameters(specs: Sequence[Spec]) -> list[str]:
+    """For a study without goals: its first few slopes and estimands, or its first parameter."""
+    models = {(s.model.formula, str(s.design.factors), *s.estimands): s for s in specs}.values()
+    slopes = [n for spec in models for n, kind in spec.parameters.items() if kind == "b"]
+    names = dict.fromkeys([*slopes, *(name for spec in models for name in spec.estimands)])
+    return [name for name in names if name != "Intercept"][:3] or list(specs[0].parameters)[:1]

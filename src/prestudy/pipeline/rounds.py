@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from prestudy.store.blocks import Blocks
-from prestudy.study.file import Precision
+from prestudy.study.schema import Precision
 from prestudy.study.study import Cell
 
 _FIRST, _STEP, _GROWTH = 100, 50, 8

@@ -6,10 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from prestudy.errors import InputError, RunError
+from prestudy.errors import InputError, RunError, require
 from prestudy.pipeline.venue import Venue
 from prestudy.store.folder import ResultsFolder
-from prestudy.study.fields import require
 from prestudy.toolchain.cmdstan import choose_cmdstan, install
 
 LOG = "controller.log"

@@ -9,10 +9,9 @@ from typing import Any
 
 import yaml
 
-from prestudy.errors import InputError
+from prestudy.errors import InputError, require
 from prestudy.pipeline.sizing import Sizing
 from prestudy.resources import ROOT
-from prestudy.study.fields import require
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Venue:
         if not self.is_cluster:
             cores = self.cores or self._settings.get("cores")
             return Sizing(
-                cores if isinstance(cores, int) else _available_cores(), None, self.block_size
+                cores if isinstance(cores, int) else available_cores(), None, self.block_size
             )
         resources = self._settings.get("resources")
         # Each job has one core.
@@ -95,5 +94,5 @@ def _settings_files(folder: Path) -> list[Path]:
     return [*sorted(folder.glob("profile*.yaml")), *sorted(folder.glob("config*.yaml"))]
 
 
-def _available_cores() -> int:
+def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -21,7 +21,6 @@ MAX_CONDITIONS = 48
 # More values than this, and a numeric factor is shown at its two ends.
 _FEW_VALUES = 6
 
-MEAN_NAMES = {"bernoulli": "probability", "binomial": "probability", "cumulative": "mean score"}
 _TESTS = {
     "t_between": ("a two-sample t-test", "Cohen's d"),
     "t_paired": ("a paired t-test", "Cohen's d of the differences"),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from prestudy.report.grid import Grid, Place
-from prestudy.report.run_view import Page, RunView
+from prestudy.report.run_view import FigurePage, RunView
 from prestudy.report.text import sentences, shown
 
 _MAX_MEANINGS = 4
@@ -19,7 +19,7 @@ def goal_heading(run: RunView, grid: Grid, name: str, facet: Place) -> str:
     return f"{shown(name)}: {said}\n{grid.label(facet)}".strip()
 
 
-def goal_caption(run: RunView, grid: Grid, page: Page, text: str) -> str:
+def goal_caption(run: RunView, grid: Grid, page: FigurePage, text: str) -> str:
     varying = [_variants(run, grid, name) for name in page.names]
     parameters = [goals[n].parameter for goals in run.goals for n in page.names if n in goals]
     counting = "Flagged fits count by their result, failed ones as not meeting the goal."

@@ -8,7 +8,7 @@ from prestudy.report import curves
 from prestudy.report.forest import add_forest
 from prestudy.report.goal_labels import goal_caption, goal_heading, goal_names
 from prestudy.report.grid import Grid
-from prestudy.report.run_view import Page, RunView, pages
+from prestudy.report.run_view import FigurePage, RunView, pages
 from prestudy.report.sheet import Sheet, sheet_for
 from prestudy.report.style import REFERENCE, styled
 from prestudy.report.text import sentences
@@ -27,7 +27,7 @@ def power_curves(run: RunView) -> Iterator[tuple[str, Figure]]:
 
 
 @styled()
-def _curves(run: RunView, grid: Grid, page: Page) -> Figure:
+def _curves(run: RunView, grid: Grid, page: FigurePage) -> Figure:
     facets = grid.facets()
     panels = len(page.names) * len(facets)
     most = len(facets) if 2 <= len(facets) <= 4 else 3
@@ -46,7 +46,7 @@ def _curves(run: RunView, grid: Grid, page: Page) -> Figure:
 
 
 @styled()
-def _one_cell(run: RunView, grid: Grid, page: Page) -> Figure:
+def _one_cell(run: RunView, grid: Grid, page: FigurePage) -> Figure:
     sheet = Sheet(TITLE, 1, share_x=True)
     for name in page.names:
         rows = run.rows(run.power, "goal", name)
@@ -58,7 +58,7 @@ def _one_cell(run: RunView, grid: Grid, page: Page) -> Figure:
     return sheet.finish(_caption(run, grid, page))
 
 
-def _caption(run: RunView, grid: Grid, page: Page) -> str:
+def _caption(run: RunView, grid: Grid, page: FigurePage) -> str:
     text = (
         f"{curves.interval_words(grid)} are 95% Monte Carlo intervals (Wilson); "
         f"the grey dashed line is at {_TARGET}."

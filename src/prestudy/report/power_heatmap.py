@@ -10,11 +10,11 @@ from matplotlib.patches import Patch
 
 from prestudy.report.goal_labels import goal_caption, goal_heading, goal_names
 from prestudy.report.grid import Grid, Place
+from prestudy.report.lettering import text_width
 from prestudy.report.power_curves import TITLE
-from prestudy.report.run_view import Page, RunView, pages
+from prestudy.report.run_view import FigurePage, RunView, pages
 from prestudy.report.sheet import Panel, sheet_for
 from prestudy.report.style import PAGE_WIDTH, SMALL_SIZE, styled
-from prestudy.report.text import text_width
 
 _MAX_COLUMNS, _MAX_ROWS, _MAX_FACETS = 10, 40, 6
 # For one file. Printing a value takes about 4 ms.
@@ -58,7 +58,7 @@ def _panels_across(grid: Grid, across: str | None, down: str | None) -> int:
 
 
 @styled()
-def _heatmap(run: RunView, grid: Grid, page: Page) -> Figure:
+def _heatmap(run: RunView, grid: Grid, page: FigurePage) -> Figure:
     (across, down), facets = _directions(grid), grid.facets()
     most = _panels_across(grid, across, down)
     most = min(most, len(facets)) if len(facets) > 1 else most
@@ -105,7 +105,7 @@ def _fill(
         panel.axes.text(x, y, text, size=SMALL_SIZE - 0.5, color=color, ha="center", va="center")
 
 
-def _explanation(run: RunView, grid: Grid, page: Page) -> str:
+def _explanation(run: RunView, grid: Grid, page: FigurePage) -> str:
     text = "Each cell gives the share of replications that meet the goal ± its Monte Carlo standard"
     text += " error, which is 0 at a share of 0 or 1; the power curves show intervals."
     goals = [run.goals[grid.number(cell)] for cell in grid.cells()]

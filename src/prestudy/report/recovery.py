@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from prestudy.model.arithmetic import Floats
 from prestudy.report import curves
 from prestudy.report.grid import Grid
-from prestudy.report.run_view import Page, RunView, pages
+from prestudy.report.run_view import FigurePage, RunView, pages
 from prestudy.report.sheet import sheet_for
 from prestudy.report.style import MAX_SERIES, REFERENCE, TRUTH, key, styled
 from prestudy.report.text import sentences, shown
@@ -46,7 +46,7 @@ def recovery_figures(run: RunView) -> Iterator[tuple[str, Figure]]:
 
 
 @styled()
-def _figure(run: RunView, grid: Grid, page: Page, measure: _Measure) -> Figure:
+def _figure(run: RunView, grid: Grid, page: FigurePage, measure: _Measure) -> Figure:
     facets = grid.facets()
     most = len(facets) if len(facets) > 1 else 3
     sheet = sheet_for(measure.title, len(page.names) * len(facets), most, share_x=True)
@@ -66,7 +66,7 @@ def _figure(run: RunView, grid: Grid, page: Page, measure: _Measure) -> Figure:
     return sheet.finish(_caption(run, grid, page, measure), keys)
 
 
-def _caption(run: RunView, grid: Grid, page: Page, measure: _Measure) -> str:
+def _caption(run: RunView, grid: Grid, page: FigurePage, measure: _Measure) -> str:
     rows = run.recovery[run.recovery["parameter"].isin(page.names)]
     drawn, unknown = (
         ", ".join(map(shown, rows.loc[chosen, "parameter"].unique()))

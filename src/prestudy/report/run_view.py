@@ -83,18 +83,18 @@ class RunView:
         return [chosen.index.value_counts().to_dict() for chosen in rows]
 
 
-class Page(NamedTuple):
+class FigurePage(NamedTuple):
     # Of the file's stem.
     suffix: str
     names: Sequence[str]
     note: str
 
 
-def pages(names: Sequence[str], noun: str, per_page: int) -> Iterator[Page]:
+def pages(names: Sequence[str], noun: str, per_page: int) -> Iterator[FigurePage]:
     """Goals or parameters, shared out over a bounded number of files."""
     per_page = max(per_page, 1)
     kept = names[: per_page * _MAX_PAGES]
     note = f"Only the first {len(kept)} of {counted(len(names), noun)} are drawn."
     for number, first in enumerate(range(0, len(kept), per_page), 1):
         suffix = f"_{number}" if number > 1 else ""
-        yield Page(suffix, kept[first : first + per_page], note * (len(kept) < len(names)))
+        yield FigurePage(suffix, kept[first : first + per_page], note * (len(kept) < len(names)))

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D, Bbox
 
+from prestudy.report.lettering import text_height, text_width, wrap
 from prestudy.report.style import PAGE_WIDTH, SMALL_SIZE, TEXT_SIZE, TITLE_SIZE
-from prestudy.report.text import text_height, text_width, wrap
 from prestudy.report.ticks import Ticks, round_ticks, set_x_ticks
 
 _MARGIN, _GAP, _TICK = 0.1, 0.1, 0.08

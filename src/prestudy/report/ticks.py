@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from prestudy.report.text import distinctly, text_height, text_width, wrap
+from prestudy.report.lettering import text_height, text_width, wrap
+from prestudy.report.text import distinctly
 
 Ticks = Mapping[float, str]
 

@@ -2,13 +2,12 @@
 
 import math
 
-from prestudy.errors import InputError
+from prestudy.errors import InputError, at_key
 from prestudy.model.identification import check_identified
 from prestudy.model.model import lay_out, read_response
 from prestudy.simulation.response import simulate
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
-from prestudy.study.resolve import at_key
 from prestudy.study.spec import Spec
 from prestudy.study.study import Study
 

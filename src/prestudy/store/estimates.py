@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -117,13 +116,3 @@ class DataDigests:
             digest.update((np.ldexp(np.rint(fraction * 2**24), exponent) + 0.0).astype("<f8"))
             self._read[at:] = [(column, digest)]
         return digest.hexdigest()
-
-
-def stored_quantile(quantiles: Floats, probability: float) -> Floats:
-    """From rows of stored quantiles. Between two, a normal posterior's is interpolated exactly."""
-    probit = NormalDist().inv_cdf
-    grid = [probit(stored) for stored in PROBABILITIES]
-    position = float(np.interp(probit(probability), grid, np.arange(len(grid))))
-    below = min(int(position), len(grid) - 2)
-    share = position - below
-    return (1 - share) * quantiles[:, below] + share * quantiles[:, below + 1]

@@ -31,8 +31,8 @@ def fitting_code() -> str:
 @cache
 def test_code() -> str:
     """Of the simple tests' trajectories."""
-    shared = ("model/distributions.py", "model/hypotheses.py", "simulation/streams.py")
-    return _code_digest(_files("bayes/*.py", "study/evidence.py", *shared))
+    model = ("model/arithmetic.py", "model/distributions.py", "model/hypotheses.py")
+    return _code_digest(_files("bayes/*.py", "study/evidence.py", "simulation/streams.py", *model))
 
 
 @cache
@@ -53,7 +53,10 @@ def figure_code() -> str:
 
 @cache
 def _files(*patterns: str) -> list[Path]:
-    return sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
+    found = [list(PACKAGE.glob(pattern)) for pattern in patterns]
+    # A file that has moved must not quietly stop counting.
+    assert all(found), patterns
+    return sorted(file for files in found for file in files)
 
 
 def _code_digest(files: list[Path]) -> str:

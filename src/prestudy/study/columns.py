@@ -1,7 +1,7 @@
 """The columns of the results, beside which the axes stand."""
 
-from prestudy.study.fields import require
-from prestudy.study.file import Frame
+from prestudy.errors import require
+from prestudy.study.schema import Frame
 
 _OF_MODELS = """
     scenario rep parameter truth estimate se median lower upper rhat ess_bulk ess_tail divergences

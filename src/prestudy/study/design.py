@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from prestudy.errors import InputError
+from prestudy.errors import InputError, require, require_known
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Reference
 from prestudy.model.matrices import Coding
@@ -28,8 +28,6 @@ from prestudy.study.fields import (
     Whole,
     WholeOrDrawn,
     read_number,
-    require,
-    require_known,
     validate,
 )
 

@@ -167,13 +167,3 @@ WholeOrDrawn = Annotated[int | Distribution, _or_drawn(_whole), _AS_TEXT, _NUMBE
 FormulaText = Annotated[str, AfterValidator(_formula)]
 Name = Annotated[str, AfterValidator(_name)]
 Level = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
-
-
-def require(holds: bool, problem: str, *key: str | int) -> None:
-    if not holds:
-        raise InputError(problem, key)
-
-
-def require_known(what: str, name: str, valid: Any, *key: str | int) -> None:
-    if name not in valid:
-        raise InputError(unknown_name(what, name, valid), key)

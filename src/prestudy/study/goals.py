@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from prestudy.study.fields import Number, Section, require, require_known
+from prestudy.errors import require, require_known
+from prestudy.study.fields import Number, Section
 
 DEFAULT_LEVEL = 0.95
 ON_INTERVAL = ("above", "below", "excludes", "inside", "outside", "width_below")

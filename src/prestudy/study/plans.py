@@ -11,9 +11,10 @@ from pydantic import (
     model_validator,
 )
 
+from prestudy.errors import require
 from prestudy.model.hypotheses import Alternative
 from prestudy.study.evidence import MAX_N
-from prestudy.study.fields import Section, Whole, read_number, require
+from prestudy.study.fields import Section, Whole, read_number
 
 MAX_LOOKS = 2000
 

@@ -1,31 +1,21 @@
 """From a study file's sections to one cell's spec and goals, checking that they fit together."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from prestudy.errors import InputError
+from prestudy.errors import InputError, at_key, require, require_known
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import free_names
-from prestudy.model.model import Layout, Model, lay_out
+from prestudy.model.model import FIXED_CLASSES, Layout, Model, lay_out
 from prestudy.model.priors import check_priors
 from prestudy.model.syntax import quote
 from prestudy.study.design import Design
-from prestudy.study.fields import Axes, require, require_known, validate
-from prestudy.study.file import StudyFile
+from prestudy.study.fields import Axes, validate
 from prestudy.study.goals import Goal, in_dependency_order
 from prestudy.study.plans import Monitoring
+from prestudy.study.schema import StudyFile
 from prestudy.study.spec import Spec
 from prestudy.study.truth import complete_truth
-
-
-@contextmanager
-def at_key(*key: str) -> Iterator[None]:
-    """Put `key` in front of the key of any input error."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.problem, (*key, *error.key)) from None
 
 
 class Resolved(NamedTuple):
@@ -127,7 +117,7 @@ def _check_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> None:
         if goal.needs_bayes_factor:
             with at_key(*key):
                 check_bayes_factor(goal.parameter, spec)
-        has_interval = fitted.parameters.get(goal.parameter, "b") in ("Intercept", "b")
+        has_interval = fitted.parameters.get(goal.parameter, "b") in FIXED_CLASSES
         require(
             has_interval or spec.fit.is_bayesian,
             f"like lme4, the ml engine gives no interval for {goal.parameter}. Use laplace, or "
@@ -149,7 +139,7 @@ def check_bayes_factor(parameter: str, spec: Spec) -> Distribution:
         parameter in slopes,
         f"only a slope has a Bayes factor: {', '.join(slopes) or 'there is none'}.{hint}",
     )
-    prior = spec.model.priors.get(parameter) or spec.model.priors.get("b") or Distribution("flat")
+    prior = spec.fitted.stated_prior(parameter, "b") or Distribution("flat")
     require(
         prior.name != "flat",
         f"{parameter} has a flat prior, and so no Bayes factor. In model.priors, give it the "

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from prestudy.errors import at_key, require, require_known
 from prestudy.model.hypotheses import log_prior_share
 from prestudy.study.evidence import ModelTest, TestSpec
-from prestudy.study.fields import Axes, require, require_known, validate
-from prestudy.study.file import MODEL_KEYS, SequentialFile, SimpleTestFile
+from prestudy.study.fields import Axes, validate
 from prestudy.study.plans import Monitoring
-from prestudy.study.resolve import Resolved, at_key, check_bayes_factor, resolve_cell
+from prestudy.study.resolve import Resolved, check_bayes_factor, resolve_cell
+from prestudy.study.schema import MODEL_KEYS, SequentialFile, SimpleTestFile
 
 TYPES = ("t_between", "t_paired", "correlation", "ab", "model")
 _COUNTS = {"t_paired": "of pairs", "correlation": "of pairs"}

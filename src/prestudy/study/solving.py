@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from prestudy.study.fields import Number, Section, require
+from prestudy.errors import require
+from prestudy.study.fields import Number, Section
 from prestudy.study.plans import Boundary
 
 # The advice where the truth rules the question out.

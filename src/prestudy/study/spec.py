@@ -7,20 +7,12 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from prestudy.model.distributions import Distribution
-from prestudy.model.estimands import Estimand
+from prestudy.model.estimands import Estimand, uses_mean
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
-from prestudy.model.model import Model
+from prestudy.model.model import Model, ParameterClass, lay_out
 from prestudy.study.design import Design
-from prestudy.study.fields import (
-    FormulaText,
-    Name,
-    Number,
-    NumberOrDrawn,
-    Prior,
-    Section,
-    Whole,
-)
+from prestudy.study.fields import FormulaText, Name, Number, NumberOrDrawn, Prior, Section, Whole
 
 Seed = Annotated[Whole, Field(ge=0, lt=2**63)]
 
@@ -72,6 +64,17 @@ class Spec(Section):
     @cached_property
     def true_estimands(self) -> dict[str, Estimand]:
         return self._estimands(self.generating)
+
+    @property
+    def parameters(self) -> dict[str, ParameterClass]:
+        """Of the model that is fitted."""
+        return lay_out(self.fitted, self.design.example_row()).parameters
+
+    @property
+    def for_a_typical_unit(self) -> list[str]:
+        """The estimands that hold the group effects at 0."""
+        has_groups = bool(self.fitted.formula.groups)
+        return [name for name, text in self.estimands.items() if has_groups and uses_mean(text)]
 
     @property
     def typical_truth(self) -> dict[str, float]:

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from prestudy.errors import InputError
+from prestudy.errors import InputError, require, require_known
 from prestudy.model.syntax import quote
 from prestudy.study.columns import check_axis_names
 from prestudy.study.document import Document, parse_change, read_document
 from prestudy.study.evidence import AnySpec
-from prestudy.study.fields import Axes, read_number, require, require_known, validate
-from prestudy.study.file import UNSAFE_IN_NAME, Frame, ModelTestFile, Precision
+from prestudy.study.fields import Axes, read_number, validate
 from prestudy.study.goals import Goal
 from prestudy.study.plans import Monitoring
 from prestudy.study.resolve import Resolved, resolve_cell
+from prestudy.study.schema import UNSAFE_IN_NAME, Frame, ModelTestFile, Precision
 from prestudy.study.sequential import resolve_looks
 from prestudy.study.solving import Solve
 from prestudy.study.spec import Spec

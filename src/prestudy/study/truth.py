@@ -6,10 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from prestudy.errors import InputError, unknown_name
+from prestudy.errors import InputError, require, unknown_name
 from prestudy.model.distributions import Distribution
 from prestudy.model.model import Layout, ParameterClass, cor_names, correlation_matrix
-from prestudy.study.fields import require
 
 Truth = dict[str, float | Distribution]
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
 
 from prestudy.engines.record import PROBABILITIES
 from prestudy.model.arithmetic import Floats
-from prestudy.store.estimates import stored_quantile
 from prestudy.study.goals import DEFAULT_LEVEL
 
 # In the log Bayes factor.
@@ -68,3 +68,13 @@ class CellEstimates:
         """Whether its Monte Carlo error is large where the evidence is not overwhelming."""
         errors = self.values("log_bf10_mcse", parameter)
         return (errors > _ROUGH) & (self.values("log_bf10", parameter) < _OVERWHELMING + 2 * errors)
+
+
+def stored_quantile(quantiles: Floats, probability: float) -> Floats:
+    """From rows of stored quantiles. Between two, a normal posterior's is interpolated exactly."""
+    probit = NormalDist().inv_cdf
+    grid = [probit(stored) for stored in PROBABILITIES]
+    position = float(np.interp(probit(probability), grid, np.arange(len(grid))))
+    below = min(int(position), len(grid) - 2)
+    share = position - below
+    return (1 - share) * quantiles[:, below] + share * quantiles[:, below + 1]

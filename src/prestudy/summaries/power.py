@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from prestudy.model.arithmetic import Floats
-from prestudy.study.goals import DEFAULT_LEVEL, Goal, in_dependency_order
+from prestudy.study.goals import DEFAULT_LEVEL, ON_INTERVAL, Goal, in_dependency_order
 from prestudy.summaries import monte_carlo
 from prestudy.summaries.estimates import CellEstimates
 
@@ -95,7 +95,7 @@ def _conditions(cell: CellEstimates, goal: Goal) -> list[np.ndarray]:
     lower, upper = cell.interval(goal.parameter, goal.level or DEFAULT_LEVEL)
     stated = goal.conditions
     holds = [
-        test(lower, upper, stated[name]) for name, test in _ON_INTERVAL.items() if name in stated
+        _ON_INTERVAL[name](lower, upper, stated[name]) for name in ON_INTERVAL if name in stated
     ]
     for bound, side in ((goal.bf10_above, 1), (goal.bf01_above, -1)):
         if bound:

@@ -52,7 +52,7 @@ def solve_axis(axis: Axis, met: list[np.ndarray], target: float) -> dict[str, An
 
     found, (first, last) = smooth[0], np.quantile(smooth[1:], [0.025, 0.975], method="inverted_cdf")
     status = "ok" if math.isfinite(found) else "below_grid" if found < 0 else "not_reached"
-    advice = _outside_advice(axis, x, order.step, curves[0], reps, target, status)
+    advice = _outside_advice(axis, x, order.step, curves[0], status)
     if status == "ok":
         above = int(np.searchsorted(x, found).clip(1))
         sampling = (min(last, x[-1]) - max(first, x[0])) / 2
@@ -130,9 +130,7 @@ def _crossings(x: Floats, curves: Floats, reps: np.ndarray, target: float) -> tu
     return x[piece] + width * smooth + outside, x[piece] + width * straight + outside
 
 
-def _outside_advice(
-    axis: Axis, x: Floats, sign: int, curve: Floats, reps: np.ndarray, target: float, status: str
-) -> str:
+def _outside_advice(axis: Axis, x: Floats, sign: int, curve: Floats, status: str) -> str:
     if status == "ok":
         return ""
     span = x[-1] - x[0]

@@ -44,8 +44,7 @@ _STILL = 0.3
 
 class Sketch(NamedTuple):
     x: Floats
-    # Each term's linear predictor with its SD, and its mean slope and curvature, for a sigma of 1.
-    eta: Floats
+    # Each term's SD of the linear predictor, and its mean slope and curvature, for a sigma of 1.
     spreads: Floats
     slopes: Floats
     curvatures: Floats
@@ -122,7 +121,6 @@ def sketch(
     settled &= not math.isnan(length)
     return Sketch(
         x,
-        eta,
         spreads,
         slopes,
         curvatures,

@@ -14,7 +14,7 @@ from prestudy.engines.laplace.reach import ApproximationError, check_reach
 from prestudy.engines.laplace.sampler import Sample, Sampler
 from prestudy.engines.laplace.weighted import smoother
 from prestudy.engines.laplace.zero import density_at_zero
-from prestudy.engines.record import PROBABILITIES, AtZero, Estimates, Fit, Problem
+from prestudy.engines.record import PROBABILITIES, STORED_EFFECTS, AtZero, Estimates, Fit, Problem
 from prestudy.engines.savage_dickey import InTail, with_bayes_factors
 from prestudy.model.arithmetic import Floats
 
@@ -35,7 +35,7 @@ _MOST_DRAWN_EFFECTS = 1000
 # For the SD of a rule's error in the log posterior. A fixed rule's could shift a mean by as many
 # posterior SDs; a random rule's only costs draws.
 _MOST_BIAS, _MOST_NOISE = 0.018, 0.6
-_PILOT_DRAWS, _STORED_EFFECTS = 4096, 5_000_000
+_PILOT_DRAWS = 4096
 _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 
 
@@ -165,7 +165,7 @@ def _summarize(sampler: Sampler, sample: Sample) -> Estimates:
 def _with_draws(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
     """Equally weighted ones, each with all its group effects."""
     size, structure = len(sampler.sketch.x), sampler.posterior.structure
-    count = int(np.clip(_STORED_EFFECTS // size // LANES * LANES, 8 * LANES, _PILOT_DRAWS))
+    count = int(np.clip(STORED_EFFECTS // size // LANES * LANES, 8 * LANES, _PILOT_DRAWS))
     points, normals = sample.resample(count, sampler.generator)
     if sampler.is_normal:
         normals = np.hstack([normals, sampler.generator.standard_normal((count, size))])

@@ -8,10 +8,18 @@ from scipy.special import stdtr, stdtrit
 from prestudy.engines.core.deviance import draw_effects
 from prestudy.engines.ml.sampling import LaplaceSampling, RemlSampling
 from prestudy.engines.ml.search import laplace_search, reml_search
-from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Estimates, Fit, Problem
+from prestudy.engines.record import (
+    NAMED_QUANTILES,
+    PROBABILITIES,
+    STORED_EFFECTS,
+    Estimates,
+    Fit,
+    Problem,
+)
 from prestudy.engines.terms import make_terms
 from prestudy.model.arithmetic import Floats
 from prestudy.model.estimands import free_names
+from prestudy.model.model import FIXED_CLASSES
 from prestudy.model.outcome import constant_outcome, unbounded_effect
 
 _ENGINE = "ml"
@@ -22,7 +30,7 @@ _DIFFERENCE = 1e-3
 _SUSPECT_ERROR = 5.0
 # Residuals this much smaller than the group effects are rounding error.
 _NO_NOISE = 1e-6
-_MOST_DRAWS, _STORED_EFFECTS = 4000, 5_000_000
+_MOST_DRAWS = 4000
 
 _Sampling = RemlSampling | LaplaceSampling
 
@@ -113,7 +121,7 @@ def _wald(problem: Problem, sampling: _Sampling, singular: bool) -> Estimates:
 def _has_interval(problem: Problem, singular: bool) -> list[bool]:
     """As in lme4, only fixed effects do. So do estimands, unless of a covariance at its edge."""
     kinds = problem.layout.parameters
-    return [kind in ("Intercept", "b") for kind in kinds.values()] + [
+    return [kind in FIXED_CLASSES for kind in kinds.values()] + [
         not (singular and any(kinds.get(name) in ("sd", "cor") for name in free_names(e.text)))
         for e in problem.estimands.values()
     ]
@@ -124,12 +132,12 @@ def _for_a_pilot(problem: Problem, sampling: _Sampling, fit: Fit, seed: int) -> 
     pairs. All else stays at its estimate."""
     structure, at = sampling.search.terms.structure, sampling.optimum.at
     generator = np.random.default_rng(seed)
-    pairs = int(np.clip(_STORED_EFFECTS // len(at.x), 400, _MOST_DRAWS)) // 2
+    pairs = int(np.clip(STORED_EFFECTS // len(at.x), 400, _MOST_DRAWS)) // 2
     normals = generator.standard_normal((sampling.dimensions, pairs))
     varied = sampling.values(np.hstack([normals, -normals]))
     held = sampling.values(np.zeros((sampling.dimensions, 2 * pairs)))
     kinds = problem.layout.parameters
-    values = {n: (varied if kind in ("Intercept", "b") else held)[n] for n, kind in kinds.items()}
+    values = {n: (varied if kind in FIXED_CLASSES else held)[n] for n, kind in kinds.items()}
 
     deviations: Floats = generator.standard_normal((pairs, len(at.x)))
     deviations[:, structure.tiers.firsts[-1] :] = 0

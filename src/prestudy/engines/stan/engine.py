@@ -13,6 +13,7 @@ from prestudy.engines.stan.data import group_effects, named_draws, stan_data
 from prestudy.engines.stan.diagnostics import diagnose, doubt
 from prestudy.engines.stan.sampler import Output, Run, SamplingError, sample
 from prestudy.engines.stan.system import System
+from prestudy.model.model import FIXED_CLASSES
 from prestudy.study.spec import FitSettings
 
 _ENGINE = "stan"
@@ -111,7 +112,7 @@ def _judge(approximation: Approximation, output: Output) -> Fit:
     stacked = np.stack(list(draws.values()))
     diagnostics = diagnose(stacked)
     kinds = problem.layout.parameters
-    focal = [name for name in draws if kinds.get(name, "b") in ("Intercept", "b")]
+    focal = [name for name in draws if kinds.get(name, "b") in FIXED_CLASSES]
     reason = doubt(problem.names, diagnostics, output.divergences, focal)
     return Fit(
         _ENGINE,

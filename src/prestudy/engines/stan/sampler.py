@@ -1,5 +1,6 @@
 """One run of CmdStan's NUTS, through CmdStanPy."""
 
+import json
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -49,7 +50,7 @@ class Output:
 def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
     with tempfile.TemporaryDirectory(prefix="prestudy-") as folder, cmdstanpy.disable_logging():
         data_file = Path(folder) / "data.json"
-        cmdstanpy.write_stan_json(str(data_file), data)
+        data_file.write_text(json.dumps(data, default=lambda array: array.tolist()))
         try:
             fit = _model().sample(
                 data_file,

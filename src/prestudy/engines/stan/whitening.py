@@ -17,6 +17,8 @@ from prestudy.model.arithmetic import Floats, Integers
 _PATTERN_RATIO = 1.2
 # Between two groupings' whitened effects; it slows the sampler less than following it would.
 _NEGLIGIBLE_CORRELATION = 0.3
+# It is slowed less by a correlation in just a few directions.
+_LOOSE_WEIGHT = 0.25
 # Past this size, following the covariance would cost the head more than it gains.
 _LARGEST_HEAD_UPDATE = 400_000
 _ROUNDING = 1e-10
@@ -64,11 +66,8 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     shift = -np.linalg.solve(integrated[:, :-1] + fixed_precision, left.T)
 
     coupling = np.column_stack([sides[:, -1], -sides[:, :-1]])
-    spreads = (unit * (quadratic.information + quadratic.penalty).diagonal()) ** -0.5
     is_integrated = span not in system.sampled_spans
-    if is_integrated or not _cancels(
-        with_earlier, sides[:, :-1], shift, spreads[span], spreads[earlier]
-    ):
+    if is_integrated or not _cancels(approximation, span, with_earlier, sides[:, :-1], shift):
         coupling[:, 0] += with_earlier @ quadratic.mode[earlier]
         coupling = sparse.hstack([coupling, -with_earlier], format="csr")
 
@@ -113,17 +112,24 @@ def _noise_weights(approximation: Approximation, shares: Floats) -> Floats:
 
 
 def _cancels(
+    approximation: Approximation,
+    span: slice,
     with_earlier: sparse.csr_array,
     with_fixed: Floats,
     shift: Floats,
-    own_spreads: Floats,
-    earlier_spreads: Floats,
 ) -> bool:
     """Whether the head's shift undoes the pull of earlier groupings, as in a crossed design."""
     if with_earlier.nnz <= 0.05 * np.prod(with_earlier.shape):
         return False
-    left_over = own_spreads[:, None] * (with_earlier + with_fixed @ shift) * earlier_spreads
-    return bool(np.linalg.eigvalsh(left_over.T @ left_over)[-1] < _NEGLIGIBLE_CORRELATION**2)
+    quadratic, noise = approximation.quadratic, approximation.noise
+    earlier = slice(len(shift), span.start)
+    spreads = (quadratic.information + quadratic.penalty).diagonal() ** -0.5
+    left_over = spreads[span, None] / noise**2 * (with_earlier + with_fixed @ shift)
+    # Where the fixed effects can make up for them, earlier effects move as far as their prior lets.
+    sds = quadratic.penalty.diagonal()[earlier] ** -0.5
+    loose = sds[:, None] * np.linalg.qr((shift * sds).T)[0]
+    moves = np.hstack([left_over * spreads[earlier], _LOOSE_WEIGHT * left_over @ loose])
+    return bool(np.linalg.eigvalsh(moves.T @ moves)[-1] < _NEGLIGIBLE_CORRELATION**2)
 
 
 def _fewest_levels(pattern: Integers, coupling: Floats) -> tuple[Integers, Floats]:

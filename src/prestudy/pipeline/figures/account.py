@@ -10,11 +10,9 @@ import pandas as pd
 
 from prestudy.files import read_json
 from prestudy.model.distributions import Distribution
-from prestudy.model.estimands import uses_mean
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.pipeline.results import Results
 from prestudy.report.description import (
-    MEAN_NAMES,
     analysis_words,
     conditions,
     design_clauses,
@@ -32,7 +30,9 @@ from prestudy.study.solving import FALSE_CLAIM
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
 
-_MOST_VARIANTS, _MOST_READ = 6, 500
+_MOST_VARIANTS = 6
+# Of a large grid, the cells whose specs are read.
+MOST_READ = 500
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Account:
         """Of a model's looks, the last stands for all."""
         described = zip(self.manifest.cells, self.made["cells"], strict=True)
         last = list({tuple(cell.place.values()): (cell, own) for cell, own in described}.values())
-        return [(cell, read_spec(own["spec"])) for cell, own in spread(last, _MOST_READ)]
+        return [(cell, read_spec(own["spec"])) for cell, own in spread(last, MOST_READ)]
 
     @cached_property
     def example(self) -> tuple[ListedCell, AnySpec]:
@@ -63,7 +63,7 @@ class Account:
             solved = solved[(solved["status"] == "ok") & (solved["advice"] != FALSE_CLAIM)]
         if solved is None or solved.empty:
             cells = [pair for pair in self._cells if self._has_effect(*pair)] or self._cells
-            return cells[-1 if self.manifest.is_sequential else len(cells) // 2]
+            return cells[-1 if self.manifest.is_bayes_factor_design else len(cells) // 2]
         row = solved.iloc[0]
 
         def distance(cell: ListedCell) -> tuple[int, float]:
@@ -114,7 +114,7 @@ class Account:
         ]
         asked = (
             "each of these plans ends with compelling evidence"
-            if self.manifest.is_sequential
+            if self.manifest.is_bayes_factor_design
             else "a study meets each of these goals"
         )
         return (
@@ -163,7 +163,7 @@ class Account:
                 means.equals(m) for m in columns.values()
             ):
                 columns[cell_label({a: cell.place[a] for a in varying})] = means
-        what, counts = MEAN_NAMES.get(spec.model.family, "mean"), table.drop(columns="mean")
+        what, counts = spec.fitted.family.mean_name, table.drop(columns="mean")
         header = [
             "condition",
             *counts,
@@ -187,7 +187,9 @@ class Account:
         items = []
         for name in focal:
             if text := spec.estimands.get(name):
-                items.append(f"{name} = {text}" + ", for a typical unit" * uses_mean(text))
+                items.append(
+                    f"{name} = {text}" + ", for a typical unit" * (name in spec.for_a_typical_unit)
+                )
             else:
                 items += self._variants(lambda _, own, n=name: _effect_words(own, n)) or [name]
         yield Listing(items)
@@ -214,7 +216,7 @@ def _effect_words(spec: AnySpec, name: str) -> str:
     if not isinstance(spec, Spec) or spec.truth_formula or name not in spec.truth:
         return ""
     said = f"{name} = {number(spec.truth[name])}"
-    if name.startswith(("Intercept", "sd_", "cor_")) or name in ("sigma", "shape"):
+    if name == "Intercept" or spec.parameters[name] != "b":
         return said
     is_drawn = not isinstance(spec.truth[name], float)
     return f"{said}, which is {'typically ' * is_drawn}{readable_effect(spec, name)}"

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from prestudy.files import read_json
-from prestudy.model.estimands import uses_mean
+from prestudy.pipeline.figures.account import MOST_READ
 from prestudy.pipeline.figures.reporting import Report
 from prestudy.pipeline.manifest import Manifest
-from prestudy.pipeline.results import Results
+from prestudy.pipeline.results import Results, headline_parameters
 from prestudy.report.evidence_figures import MAX_CELLS, EvidenceView, evidence_figures
 from prestudy.report.grid import Grid, spread
 from prestudy.report.page import write_page
@@ -21,6 +21,7 @@ from prestudy.report.run_view import MAX_FOCAL, RunView
 from prestudy.report.saving import save_figure
 from prestudy.report.text import replications, sentences, shown
 from prestudy.store.folder import ResultsFolder
+from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
 from prestudy.summaries.trajectories import as_arrays
 
@@ -28,7 +29,7 @@ from prestudy.summaries.trajectories import as_arrays
 def draw(folder: ResultsFolder) -> None:
     manifest = Manifest.read(folder)
     results, made = Results(folder.path), []
-    if manifest.is_sequential:
+    if manifest.is_bayes_factor_design:
         figures, size = evidence_figures(_evidence_view(results, manifest)), None
         tested = (cell.monitoring.parameter for cell in manifest.cells if cell.monitoring)
         focal: Sequence[str] = list(dict.fromkeys(filter(None, tested)))
@@ -87,10 +88,10 @@ def _changes(axis: str, sizes: Sequence[Any], cells: Sequence[Mapping[str, Any]]
 def _view(results: Results, manifest: Manifest) -> RunView:
     goals = [goal for cell in manifest.cells for goal in cell.goals.values()]
     focal = list(dict.fromkeys(goal.parameter for goal in goals if goal.parameter))
-    focal = focal or results.headline_parameters()
     cells = read_json(results.folder / "provenance.json")["cells"]
+    specs = [Spec.model_validate(cell["spec"]) for cell in spread(cells, MOST_READ)]
+    focal = focal or headline_parameters(specs)
     grid = Grid.arrange(manifest.axes, size := size_axis(cells))
-    estimands = {item for cell in cells for item in cell["spec"].get("estimands", {}).items()}
     return RunView(
         axes=manifest.axes,
         reps=[cell.reps for cell in manifest.cells],
@@ -102,7 +103,7 @@ def _view(results: Results, manifest: Manifest) -> RunView:
         estimates=_detailed_estimates(results, grid, focal[:MAX_FOCAL]),
         doubtful=_estimates(results, grid, [], [("status", "!=", "ok")]).drop_duplicates(),
         size_axis=size,
-        typical={name for name, text in estimands if uses_mean(text)},
+        typical={name for spec in specs for name in spec.for_a_typical_unit},
     )
 
 

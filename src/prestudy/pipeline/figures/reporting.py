@@ -57,7 +57,9 @@ class Report:
             "Diagnostics": list(self._diagnostics()),
             "Provenance": self._provenance(),
         }
-        kind = "Bayes factor design" if self.manifest.is_sequential else "power and precision"
+        kind = (
+            "Bayes factor design" if self.manifest.is_bayes_factor_design else "power and precision"
+        )
         found = self._findings() or ["The study has no goals or plans; its results are below."]
         answer = found[:_MOST_ANSWERS]
         answer += ["There are more answers in the CSV files."] * (len(answer) < len(found))

@@ -36,7 +36,7 @@ def raw_data(fitted: PilotFit) -> Comparisons:
         rows = pd.DataFrame({"y": fitted.problem.response / layout.trials}, index=data.index)
     points = "Small points are rows"
     groupings = [g for g in layout.matrices.groupings if len(g.levels) < len(data)]
-    if layout.model.family.name == "bernoulli" and groupings:
+    if layout.model.family.is_binary and groupings:
         # Zeros and ones would show nothing.
         finest = max(groupings, key=lambda grouping: len(grouping.levels))
         rows["unit"], points = finest.index, f"Small points are means for each {shown(finest.name)}"
@@ -71,8 +71,8 @@ def conditional_effects(fitted: PilotFit) -> Comparisons:
 
 def _outcome(fitted: PilotFit) -> str:
     model = fitted.problem.layout.model
-    kinds = {"bernoulli": " (proportion)", "binomial": " per trial", "cumulative": " (score)"}
-    return model.formula.response + kinds.get(model.family.name, "")
+    scale = " (proportion)" * model.family.is_binary + " per trial" * model.family.needs_trials
+    return model.formula.response + scale + " (score)" * model.is_ordinal
 
 
 def _distinct(data: pd.DataFrame, name: str) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from prestudy.engines.record import Estimates, Fit, Problem, Status
-from prestudy.errors import InputError, RunError
+from prestudy.engines.record import STORED_EFFECTS, Estimates, Fit, Problem, Status
+from prestudy.errors import InputError, RunError, at_key
 from prestudy.model.estimands import Estimand, Reference
 from prestudy.model.identification import check_identified
 from prestudy.model.matrices import is_factor
@@ -16,12 +16,10 @@ from prestudy.model.model import Model, lay_out, read_response
 from prestudy.model.outcome import check_outcome
 from prestudy.model.priors import check_priors, resolve_priors
 from prestudy.pipeline.setup import set_up
-from prestudy.study.resolve import at_key
 from prestudy.study.spec import FitSettings
 
 # One fit can afford more draws than a study's thousands, as far as its group effects fit in memory.
 _DRAWS = 2500
-_STORED_EFFECTS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -126,7 +124,7 @@ def pilot_reference(model: Model, data: pd.DataFrame) -> Reference:
 def pilot_settings(problem: Problem) -> dict[str, Any]:
     groupings = problem.layout.matrices.groupings
     effects = sum(len(grouping.levels) * len(grouping.columns.names) for grouping in groupings)
-    draws = min(max(_STORED_EFFECTS // max(effects, 1), 400), _DRAWS)
+    draws = min(max(STORED_EFFECTS // max(effects, 1), 400), _DRAWS)
     return {"chains": 4, "warmup": 150, "draws": draws}
 
 

@@ -83,9 +83,8 @@ class Information:
     def _values(self) -> dict[str, Any]:
         """The correlations' means, unlike their medians, are sure to be possible together."""
         table = self.pilot.parameters.fillna(0)
-        return (
-            table["estimate"].where(table.index.str.startswith("cor_"), table["median"]).to_dict()
-        )
+        kinds = self.pilot.problem.layout.parameters
+        return {n: table.at[n, "estimate" if k == "cor" else "median"] for n, k in kinds.items()}
 
     @cached_property
     def _pilot_errors(self) -> np.ndarray:

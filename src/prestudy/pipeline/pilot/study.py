@@ -1,6 +1,5 @@
 """A commented study file, from a pilot's design and estimates and the user's effect sizes."""
 
-import json
 import math
 import re
 import textwrap
@@ -10,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.errors import InputError, unknown_name
+from prestudy.errors import InputError, require, require_known, unknown_name
 from prestudy.files import atomically, refuse_to_overwrite
-from prestudy.model.model import MAX_ROWS, Layout
+from prestudy.model.model import FIXED_CLASSES, MAX_ROWS, Layout
 from prestudy.pilot.design import infer_design, rounded
+from prestudy.pipeline.loading import load_study
 from prestudy.pipeline.pilot.fit import PilotFit
 from prestudy.pipeline.pilot.information import TOLERANCE, Information
-from prestudy.pipeline.plan import load_study
+from prestudy.pipeline.pilot.yaml_text import as_block, as_flow, as_text
 from prestudy.study.design import Design
-from prestudy.study.fields import require, require_known, validate
+from prestudy.study.fields import validate
 
 Effects = Mapping[str, Sequence[float]]
 
@@ -67,7 +67,7 @@ def check_target(path: Path, effects: Effects, vary: str | None, layout: Layout)
     refuse_to_overwrite(path)
     if vary:
         require_known("unit", vary, layout.model.formula.grouping_variables, "vary")
-    slopes = [name for name, kind in layout.parameters.items() if kind in ("b", "Intercept")]
+    slopes = [name for name, kind in layout.parameters.items() if kind in FIXED_CLASSES]
     if not effects:
         raise InputError(
             "a pilot's own estimate is too uncertain to plan on. State the effects that matter, "
@@ -183,8 +183,10 @@ def _study_text(
     axes = {
         name: f"effect_{at}" if len(effects) > 1 else "effect" for at, name in enumerate(effects, 1)
     }
-    grid = [f"  {size_axis}: {_flow(sizes)} # the pilot had {pilot_size}"]
-    grid += [f"  {axes[name]}: {_flow(list(values))} # {name}" for name, values in effects.items()]
+    grid = [f"  {size_axis}: {as_flow(sizes)} # the pilot had {pilot_size}"]
+    grid += [
+        f"  {axes[name]}: {as_flow(list(values))} # {name}" for name, values in effects.items()
+    ]
 
     formula = pilot.formula
     if isinstance(model.formula.trials, str):
@@ -193,77 +195,48 @@ def _study_text(
     analysis = {"formula": " ".join(formula.split()), "family": model.family.name, "priors": priors}
     estimands = {name: estimand.text for name, estimand in pilot.problem.estimands.items()}
     return _TEMPLATE.format(
-        file=_text(path.name),
+        file=as_text(path.name),
         grid="\n".join(grid),
         notes="".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 98)),
         rows=len(pilot.data),
-        design=_block(design),
-        model=_block(analysis),
+        design=as_block(design),
+        model=as_block(analysis),
         link=model.family.link,
         estimates="posterior means" if pilot.is_bayesian else "estimates",
         engine="laplace" if pilot.is_bayesian else "ml",
         truth="\n".join(_truth_line(pilot, name, axes) for name in pilot.problem.layout.parameters),
-        estimands=f"\nestimands:\n{_block(estimands)}\n" if estimands else "",
+        estimands=f"\nestimands:\n{as_block(estimands)}\n" if estimands else "",
         solve="\n".join(_solve_line(axis, size_axis) for axis in axes.values()),
         goals="\n".join(_goal_line(name, axis, effects[name]) for name, axis in axes.items()),
     )
 
 
 def _truth_line(pilot: PilotFit, name: str, axes: Mapping[str, str]) -> str:
-    row = pilot.parameters.loc[name]
+    row, kind = pilot.parameters.loc[name], pilot.problem.layout.parameters[name]
     # The shape's posterior often has no mean.
-    center = row["median" if name == "shape" else "estimate"]
+    center = row["median" if kind == "shape" else "estimate"]
     if math.isnan(center):
         require(
-            name.startswith("cor_"),
+            kind == "cor",
             f"{name} has no estimate, since a category is unused; use the laplace engine",
         )
-        return f"  {_text(name)}: 0 # not estimable, since an SD came out as 0"
+        return f"  {as_text(name)}: 0 # not estimable, since an SD came out as 0"
     if math.isnan(row["se"]):
         # Rounding must not take correlations on the edge of the possible past it.
-        value = 0.99 * center if name.startswith("cor_") and pilot.fit.singular else center
-        return f"  {_text(name)}: {axes.get(name, f'{value:.4g}')}"
+        value = 0.99 * center if kind == "cor" and pilot.fit.singular else center
+        return f"  {as_text(name)}: {axes.get(name, f'{value:.4g}')}"
     spread = min(row["se"], row["median"] - row["lower"])
     value, lower, upper = (rounded(x, spread * 3) for x in (center, row["lower"], row["upper"]))
     if name in axes:
-        return f"  {_text(name)}: {axes[name]} # the pilot had {value}, {lower} to {upper}"
-    return f"  {_text(name)}: {value} # {lower} to {upper}"
+        return f"  {as_text(name)}: {axes[name]} # the pilot had {value}, {lower} to {upper}"
+    return f"  {as_text(name)}: {value} # {lower} to {upper}"
 
 
 def _goal_line(name: str, axis: str, values: Collection[float]) -> str:
     condition = "above" if min(values) >= 0 else "below" if max(values) <= 0 else "excludes"
-    return f"  {axis.replace('effect', 'power')}: {_flow({'parameter': name, condition: 0})}"
+    return f"  {axis.replace('effect', 'power')}: {as_flow({'parameter': name, condition: 0})}"
 
 
 def _solve_line(axis: str, size_axis: str) -> str:
     entry = {"goal": axis.replace("effect", "power"), "target": 0.8, "axis": size_axis}
-    return f"  - {_flow(entry)}"
-
-
-def _block(mapping: Mapping[str, Any], indent: str = "  ") -> str:
-    """A section with one line for each entry of its subsections."""
-    lines = []
-    for key, value in mapping.items():
-        if not isinstance(value, dict):
-            lines.append(f"{indent}{_text(key)}: {_flow(value, in_brackets=False)}")
-        elif indent != "  ":
-            lines.append(f"{indent}{_text(key)}: {_flow(value)}")
-        elif value:
-            lines += [f"{indent}{key}:", _block(value, indent * 2)]
-    return "\n".join(lines)
-
-
-def _flow(value: Any, in_brackets: bool = True) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_text(key)}: {_flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    if isinstance(value, str):
-        is_plain = not in_brackets and re.fullmatch(r"\w([\w ~+*/|().,=^-]|:(?=\w))*[\w)]", value)
-        return value if is_plain else _text(value)
-    return str(value).removesuffix(".0")
-
-
-def _text(text: str) -> str:
-    is_plain = re.fullmatch(r"\w[\w.]*", text) and text.lower() != "null"
-    return text if is_plain else json.dumps(text, ensure_ascii=False)
+    return f"  - {as_flow(entry)}"

@@ -99,7 +99,7 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
     if audit_rows := audit.rows():
         rows["audit"] = audit_rows
         _check_audit(folder, audit_rows)
-    if manifest.is_sequential:
+    if manifest.is_bayes_factor_design:
         rows["evidence"] = sequences.evidence
     if manifest.solve:
         rows["solved"] = answers.rows() + sequences.solved()

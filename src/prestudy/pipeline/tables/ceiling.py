@@ -9,7 +9,7 @@ from scipy import stats
 
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import student_form
-from prestudy.model.model import lay_out
+from prestudy.model.model import lay_out, sd_names
 from prestudy.pipeline.standard_errors import fixed_errors
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
@@ -31,9 +31,9 @@ def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | No
     remaining = [g for g in layout.matrices.groupings if not grown & set(g.by)]
     if goal.parameter not in fixed or not remaining or _prior_leans(spec, goal.parameter):
         return None
-    kept = tuple(f"sd_{grouping.name}__" for grouping in remaining)
-    values = {n: v * (n.startswith(kept) or not n.startswith("sd_")) for n, v in truth.items()}
-    spread = max(value for name, value in values.items() if name.startswith("sd_"))
+    vanishing = [n for g in layout.matrices.groupings if g not in remaining for n in sd_names(g)]
+    values = truth | dict.fromkeys(vanishing, 0.0)
+    spread = max(values[name] for grouping in remaining for name in sd_names(grouping))
     if not spread:
         return None
     error = fixed_errors(layout, values, _ENDLESS / spread**2 / len(layout.trials))[
@@ -54,7 +54,7 @@ def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | No
 
 def _prior_leans(spec: Spec, parameter: str) -> bool:
     """Such a prior can meet a goal that the data cannot."""
-    prior = spec.model.priors.get(parameter) or spec.model.priors.get("b")
+    prior = spec.fitted.stated_prior(parameter, "b")
     return spec.fit.is_bayesian and bool(prior and prior.arguments and student_form(prior)[1])
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WithJsonSchema
 
-from prestudy.errors import InputError
+from prestudy.errors import InputError, require
 from prestudy.study.design import Design
 from prestudy.study.evidence import ModelTest, SimpleTest
-from prestudy.study.fields import Name, Number, Section, Whole, require, validate
+from prestudy.study.fields import Name, Number, Section, Whole, validate
 from prestudy.study.goals import Goal
 from prestudy.study.plans import Looks, Plan
 from prestudy.study.solving import Solve
