@@ -182,10 +182,10 @@ def correlation_matrix(grouping: Grouping, values: Mapping[str, float]) -> Float
 
 def correlation_root(grouping: Grouping, values: Mapping[str, float]) -> Floats:
     matrix = correlation_matrix(grouping, values)
-    if len(matrix) == len(grouping.blocks):
-        return matrix
     # The small ridge admits correlations of exactly 1.
-    return np.linalg.cholesky(matrix + 1e-11 * np.eye(len(matrix)))
+    matrix += 1e-11 * np.eye(len(matrix))
+    is_diagonal = len(matrix) == len(grouping.blocks)
+    return np.sqrt(matrix) if is_diagonal else np.linalg.cholesky(matrix)
 
 
 def _numbers(data: pd.DataFrame | Table, name: str) -> Floats:
