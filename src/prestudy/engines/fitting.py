@@ -1,7 +1,9 @@
 """The one way into the engines. Each is imported when first used, since that takes a second."""
 
 import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
@@ -12,10 +14,22 @@ from prestudy.study.spec import FitSettings
 
 def fit_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
     """`stan` and `laplace` need the compiled Stan program to be there."""
+    (fit,) = fit_problems([problem], settings, [seed])
+    return fit
+
+
+def fit_problems(
+    problems: Sequence[Problem], settings: FitSettings, seeds: Sequence[int]
+) -> Iterable[Fit]:
+    """Data sets of one model. Slow fits come one by one, as they are done."""
     if settings.engine == "ml":
         from prestudy.engines.ml.engine import fit_with_ml
 
-        return fit_with_ml(problem, seed)
+        return fit_with_ml(problems, seeds)
+    return map(_posterior, problems, repeat(settings), seeds)
+
+
+def _posterior(problem: Problem, settings: FitSettings, seed: int) -> Fit:
     # Cells share a replication's seed, but their fits' Monte Carlo errors should not add up.
     seed = zlib.crc32(problem.response.astype(np.float32).data, seed) % 2**31
     if settings.engine == "stan":

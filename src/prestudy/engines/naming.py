@@ -4,16 +4,15 @@ import numpy as np
 
 from prestudy.engines.structure import Structure
 from prestudy.model.arithmetic import Floats
-from prestudy.model.model import cor_names, sd_names
+from prestudy.model.model import Layout, cor_names, sd_names
 
 
-def name_fixed(structure: Structure, centered: Floats, cuts: Floats) -> dict[str, Floats]:
-    """From the coefficients of the centred predictors, and an ordinal model's cut points."""
-    model = structure.layout.model
-    values = dict(zip(structure.layout.matrices.fixed.names, centered, strict=True))
+def name_fixed(layout: Layout, means: Floats, centered: Floats, cuts: Floats) -> dict[str, Floats]:
+    """From the coefficients of the predictors less their `means`, and any cut points."""
+    model = layout.model
+    values = dict(zip(layout.matrices.fixed.names, centered, strict=True))
     if model.formula.centered:
-        shift = structure.column_means @ centered.reshape(len(centered), -1)
-        values["Intercept"] = centered[0] - shift.reshape(centered[0].shape)
+        values["Intercept"] = centered[0] - sum(map(np.multiply, means[1:], centered[1:]))
     if model.is_ordinal:
         values |= dict(zip(model.auxiliary_names, cuts - values["Intercept"], strict=True))
     return values

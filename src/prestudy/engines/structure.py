@@ -49,6 +49,11 @@ class Structure:
         return self.fixed.shape[1]
 
     @cached_property
+    def ranges(self) -> Floats:
+        """Each column's largest distance from 0."""
+        return np.abs(self.fixed.T, order="C").max(axis=1)
+
+    @cached_property
     def least_squares(self) -> Floats:
         """The matrix that takes a response to rough fixed effects."""
         squares = self.fixed.T @ self.fixed

@@ -17,5 +17,5 @@ def warm_up() -> None:
     for family in ("gaussian", "poisson"):
         layout = lay_out(Model(parse_formula("y ~ (1 | g)"), FAMILIES[family]), {"g": group})
         priors = resolve_priors(layout, response)
-        fit_with_ml(Problem(layout, response, priors, keep_effects=True), seed=1)
+        fit_with_ml([Problem(layout, response, priors, keep_effects=True)], seeds=[1])
     fit_with_laplace(Problem(layout, response, priors), seed=1)

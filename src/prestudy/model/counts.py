@@ -5,7 +5,7 @@ import numpy as np
 from prestudy.model.arithmetic import Floats, inv_logit
 
 # Past this count, or where P(0) may underflow, SciPy's search is used.
-_MOST_STEPS, _LEAST_LOG_START = 256, -200.0
+_MOST_STEPS, _LEAST_START = 256, np.exp(-200.0)
 _STEPS_AT_ONCE = 8
 
 
@@ -37,9 +37,10 @@ def _quantile(
     *arguments: Floats | float,
 ) -> Floats:
     """For P(k + 1) = P(k) (base + slope k) / (k + 1), and SciPy's name and arguments for it."""
-    counts, is_open = np.zeros(len(uniforms)), ~(log_start > _LEAST_LOG_START)
-    rows = np.flatnonzero(~is_open)
-    state = np.array([uniforms, np.exp(log_start), slope, base])[:, rows]
+    given = np.broadcast_arrays(uniforms, np.exp(log_start), slope, base)
+    state = np.reshape(given, (len(given), -1))
+    counts, is_open = np.zeros(uniforms.size), ~(state[1] > _LEAST_START)
+    rows, state = np.flatnonzero(~is_open), state.compress(~is_open, axis=1)
     for first in range(0, _MOST_STEPS, _STEPS_AT_ONCE):
         (left, mass, slope, base), passed = state, np.zeros(len(rows))
         for count in range(first, first + _STEPS_AT_ONCE):
@@ -47,13 +48,13 @@ def _quantile(
             passed += left > 0
             mass *= (base + slope * count) / (count + 1)
         counts[rows] += passed
-        rows, state = rows[left > 0], state[:, left > 0]
+        rows, state = rows[left > 0], state.compress(left > 0, axis=1)
         if not len(rows):
             break
     is_open[rows] = True
     if is_open.any():
         from scipy import stats
 
-        own = (values[is_open] for values in np.broadcast_arrays(uniforms, *arguments))
+        own = (values.flat[is_open] for values in np.broadcast_arrays(uniforms, *arguments))
         counts[is_open] = getattr(stats, name).ppf(*own)
-    return counts
+    return counts.reshape(uniforms.shape)

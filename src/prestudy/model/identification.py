@@ -4,7 +4,7 @@ import numpy as np
 
 from prestudy.errors import InputError
 from prestudy.model.arithmetic import Floats
-from prestudy.model.matrices import Columns, Grouping, first_rows
+from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
 from prestudy.model.nesting import check_size
 
@@ -38,29 +38,31 @@ def check_identified(layout: Layout) -> None:
 
 
 def check_fixed_effects(layout: Layout) -> None:
+    """Of one data set, or of each in a stack."""
     fixed = layout.matrices.fixed
-    if len(fixed.values) < len(fixed.names):
-        raise InputError(
-            f"{len(fixed.values)} rows are too few for {len(fixed.names)} fixed effects"
-        )
-    if problem := _dependence(fixed):
-        raise InputError(f"the fixed effects are confounded (rank-deficient): {problem}")
+    rows, size = fixed.values.shape[-2:]
+    if rows < size:
+        raise InputError(f"{rows} rows are too few for {size} fixed effects")
+    sets = fixed.values.reshape(-1, rows, size)
+    squares = sets.mT @ sets
+    lengths = np.sqrt(squares.diagonal(axis1=1, axis2=2)) + 1e-150
+    least = np.linalg.eigvalsh(squares / lengths[:, None] / lengths[..., None])[:, 0]
+    for values in sets[~(least > _CLEARLY)]:
+        if problem := _dependence(values, fixed.names):
+            raise InputError(f"the fixed effects are confounded (rank-deficient): {problem}")
 
 
-def _dependence(columns: Columns) -> str | None:
+def _dependence(values: Floats, names: tuple[str, ...]) -> str | None:
     """Describe the first column that is a combination of the columns before it."""
-    squares = columns.values.T @ columns.values
-    lengths = np.sqrt(squares.diagonal())
-    if lengths.all() and np.linalg.eigvalsh(squares / lengths / lengths[:, None])[0] > _CLEARLY:
-        return None
-    scaled = columns.values / np.where(lengths > 0, lengths, 1)
+    lengths = np.linalg.norm(values, axis=0)
+    scaled = values / np.where(lengths > 0, lengths, 1)
     triangle = np.asarray(np.linalg.qr(scaled, mode="r"))
-    for position, name in enumerate(columns.names):
+    for position, name in enumerate(names):
         if lengths[position] == 0:
             return f"'{name}' is 0 in every row, as when a level or a combination never occurs"
         if abs(triangle[position, position]) < _TOLERANCE:
             weights = np.linalg.solve(triangle[:position, :position], triangle[:position, position])
-            others = [f"'{columns.names[at]}'" for at in np.flatnonzero(np.abs(weights) > 1e-6)]
+            others = [f"'{names[at]}'" for at in np.flatnonzero(np.abs(weights) > 1e-6)]
             return f"'{name}' cannot be told apart from {', '.join(others)}"
     return None
 

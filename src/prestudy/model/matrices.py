@@ -116,7 +116,7 @@ def build_offset(formula: Formula, data: Table) -> Floats:
     values = {name: np.asarray(data[name], float) for name in formula.offset_variables}
     offset = np.zeros(count_rows(data))
     for tree in formula.offsets:
-        offset += evaluate(tree, values, "variable")
+        offset = offset + evaluate(tree, values, "variable")
     if not np.isfinite(offset).all():
         raise InputError("the offset is not a finite number in every row; is it the log of 0?")
     return offset
@@ -130,7 +130,7 @@ def as_table(data: "pd.DataFrame | Table") -> Table:
 
 def count_rows(data: Table) -> int:
     """Without any predictor, there is one combination of them."""
-    return len(next(iter(data.values()), [0]))
+    return np.shape(next(iter(data.values()), [0]))[-1]
 
 
 def is_factor(column: Any) -> bool:
@@ -163,7 +163,7 @@ def _factors_coded_in_full(terms: Terms, factors: set[str]) -> list[set[str]]:
 def _coded(name: str, column: Any, coding: Coding | None) -> tuple[list[str], Floats]:
     """One predictor's column names and values; no coding means a column for every level."""
     if not is_factor(column):
-        return [name], np.asarray(column, float)[:, None]
+        return [name], np.asarray(column, float)[..., None]
     levels = [str(level) for level in column.categories.tolist()]
     if len(levels) < 2:
         raise InputError(f"'{name}' has the single level '{levels[0]}', so it has no effect to fit")
@@ -186,7 +186,8 @@ def _product(term: Term, coded: list[tuple[list[str], Floats]]) -> Columns:
     names, values = coded[0]
     for next_names, next_values in coded[1:]:
         names = [f"{first}:{second}" for second in next_names for first in names]
-        values = (next_values[:, :, None] * values[:, None, :]).reshape(len(values), len(names))
+        products = next_values[..., :, None] * values[..., None, :]
+        values = products.reshape(*products.shape[:-2], len(names))
     return Columns(tuple(map(brms_name, names)), values, (term,) * len(names))
 
 
@@ -198,7 +199,11 @@ def _joined(parts: list[Columns], rows: int) -> Columns:
                 f"two of the model's effects are both called '{name}'. Drop the repeated term, "
                 "or rename a variable or level"
             )
-    values = np.hstack([np.empty((rows, 0)), *(part.values for part in parts)])
+    shape = max(((rows,), *(part.values.shape[:-1] for part in parts)), key=len)
+    values, filled = np.empty((*shape, len(names))), 0
+    for part in parts:
+        values[..., filled : filled + len(part.names)] = part.values
+        filled += len(part.names)
     return Columns(names, values, tuple(term for part in parts for term in part.terms))
 
 

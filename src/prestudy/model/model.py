@@ -81,7 +81,7 @@ class Model:
         if not self.is_ordinal:
             return fixed
         return replace(
-            fixed, names=fixed.names[1:], values=fixed.values[:, 1:], terms=fixed.terms[1:]
+            fixed, names=fixed.names[1:], values=fixed.values[..., 1:], terms=fixed.terms[1:]
         )
 
     def auxiliary_values(self, values: Mapping[str, Any]) -> Floats:
@@ -126,8 +126,11 @@ class Layout:
         slopes = self.model.slopes(self.matrices.fixed)
         linear = slopes.values @ np.array([values[name] for name in slopes.names], dtype=float)
         for grouping in self.matrices.groupings:
-            own = zip(grouping.columns.values.T, effects[grouping.name].T, strict=True)
-            linear += sum(column * by_level.take(grouping.index) for column, by_level in own)
+            columns, own = grouping.columns.values, effects[grouping.name]
+            linear = linear + sum(
+                columns[..., at] * own[..., at].take(grouping.index, axis=-1)
+                for at in range(columns.shape[-1])
+            )
         return linear + self.matrices.offset
 
 

@@ -1,6 +1,6 @@
-"""One replication's true values, group effects and response."""
+"""Replications' true values, group effects and response."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping, Table, first_rows
 from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
+from prestudy.model.stacking import layout_of_set, table_of_set
 from prestudy.simulation.rows import Rows, build_outline, fill_outline
 from prestudy.simulation.streams import Keys, Streams, combine
 from prestudy.simulation.translation import translate_truth
@@ -31,6 +32,8 @@ Made = TypeVar("Made")
 
 @dataclass(frozen=True)
 class Replication:
+    """One, or a stack with the same truth: see `model/stacking.py`."""
+
     table: Table
     # Of the model that is fitted.
     layout: Layout
@@ -43,7 +46,8 @@ class Replication:
 
 
 def simulate(spec: Spec, rep: int) -> Replication:
-    return Simulator(spec).simulate(rep)
+    (stack,) = Simulator(spec).simulate([rep])
+    return Replication(table_of_set(stack.table, 0), layout_of_set(stack.layout, 0), stack.truth)
 
 
 class Simulator:
@@ -55,16 +59,22 @@ class Simulator:
         self._loses_rows = bool(self._draws_sizes or design.missing or design.dropout)
         self._draws_rows = self._loses_rows or bool(design.covariates)
         self._draws_truth = any(isinstance(value, Distribution) for value in spec.truth.values())
+        self._truth_varies = self._draws_truth or bool(self._draws_rows and spec.truth_formula)
         self._known: list[Grouping] = []
         self._made: dict[str, Any] = {}
 
-    def simulate(self, rep: int) -> Replication:
-        spec, streams = self.spec, Streams(self.spec.seed, rep)
+    def simulate(self, reps: Sequence[int]) -> list[Replication]:
+        """One stack of them all, or else a stack of one for each."""
+        if self._loses_rows or self._truth_varies:
+            return [self._simulate(Streams(self.spec.seed, rep)) for rep in reps]
+        return [self._simulate(Streams(self.spec.seed, tuple(reps)))]
+
+    def _simulate(self, streams: Streams) -> Replication:
+        spec = self.spec
         rows, generating, layout = self._step(self._lay_out, self._draws_rows, streams)
         values = self._step(draw_truth, self._draws_truth, spec, generating, streams)
-        response = draw_response(generating, values, rows, streams)
-        truth_varies = self._draws_truth or (self._draws_rows and spec.truth_formula is not None)
-        truth = self._step(self._truth, truth_varies, values, streams)
+        response = np.atleast_2d(draw_response(generating, values, rows, streams))
+        truth = self._step(self._truth, self._truth_varies, values, streams)
         return Replication({**rows.table, spec.fitted.formula.response: response}, layout, truth)
 
     def _step(self, make: Callable[..., Made], varies: bool, *arguments: Any) -> Made:
@@ -130,7 +140,7 @@ def _draw_effects(
     keys = _level_keys(grouping, rows)
     names = sd_names(grouping)
     normals = _STANDARD_NORMAL.quantile(streams.uniforms_of_each(names, keys))
-    return (correlation_root(grouping, values) @ normals).T * [values[name] for name in names]
+    return (correlation_root(grouping, values) @ normals).mT * [values[name] for name in names]
 
 
 def _level_keys(grouping: Grouping, rows: Rows) -> Keys:

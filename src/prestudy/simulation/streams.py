@@ -45,21 +45,24 @@ def _scramble(values: Keys) -> Keys:
 @dataclass(frozen=True)
 class Streams:
     seed: int
-    rep: int
+    # Several replications make a stack: what is drawn has a first axis for them.
+    rep: int | tuple[int, ...]
 
     def uniforms(self, name: str, keys: np.ndarray) -> Floats:
         """One for each key, strictly between 0 and 1."""
-        return self.uniforms_of_each([name], keys)[0]
+        return self.uniforms_of_each([name], keys)[..., 0, :]
 
     def uniforms_of_each(self, names: Sequence[str], keys: np.ndarray) -> Floats:
         """A row for each stream."""
-        streams = np.array([[self._key(name)] for name in names], dtype=np.uint64)
-        bits = combine(streams, keys) >> np.uint64(12)
-        return (bits.view(np.int64) + 0.5) / 2.0**52
+        reps, sets = np.ravel(self.rep).tolist(), np.shape(self.rep)
+        streams = np.array([self._key(rep, name) for rep in reps for name in names], np.uint64)
+        bits = combine(streams.reshape(*sets, len(names), 1), keys)
+        bits >>= np.uint64(12)
+        return (bits.view(np.int64) + 0.5) * 2.0**-52
 
     def seed_for(self, name: str) -> int:
         """For a library that has its own generator."""
-        return self._key(name) % 2**31
+        return self._key(self.rep, name) % 2**31
 
-    def _key(self, name: str) -> int:
-        return text_key(f"{self.seed} {self.rep} {name}")
+    def _key(self, rep: object, name: str) -> int:
+        return text_key(f"{self.seed} {rep} {name}")

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,7 @@ def _shortened(quantiles: Floats) -> Floats:
 
 
 class DataDigests:
-    """Of data sets, to 24 bits of each number: CPUs round the last of its 53 differently.
+    """Of a stack's data sets, to 24 bits of each number: CPUs round the last of its 53 differently.
 
     Leading columns that are the very same as last time are not read again.
     """
@@ -103,16 +104,20 @@ class DataDigests:
     def __init__(self) -> None:
         self._read: list[tuple[Any, Any]] = []
 
-    def __call__(self, table: Table) -> str:
-        digest = hashlib.blake2b(digest_size=8)
-        for at, column in enumerate(table.values()):
+    def __call__(self, stack: Table) -> list[str]:
+        digests = [hashlib.blake2b(digest_size=8)]
+        for at, column in enumerate(stack.values()):
             if at < len(self._read) and self._read[at][0] is column:
-                digest = self._read[at][1]
+                digests = self._read[at][1]
                 continue
             fraction, exponent = np.frexp(
                 np.asarray(column.codes if is_factor(column) else column, float)
             )
-            digest = digest.copy()
-            digest.update((np.ldexp(np.rint(fraction * 2**24), exponent) + 0.0).astype("<f8"))
-            self._read[at:] = [(column, digest)]
-        return digest.hexdigest()
+            rounded = np.ldexp(np.rint(fraction * 2**24), exponent) + 0.0
+            sets = np.atleast_2d(rounded.astype("<f8", copy=False))
+            count = max(len(digests), len(sets))
+            digests = [digest.copy() for digest in islice(cycle(digests), count)]
+            for digest, values in zip(digests, cycle(sets)):
+                digest.update(values)
+            self._read[at:] = [(column, digests)]
+        return [digest.hexdigest() for digest in digests]

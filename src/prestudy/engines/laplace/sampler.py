@@ -162,7 +162,8 @@ class Sampler:
         structure = self.posterior.structure
         unknowns = weighed.unknowns[:, -1 - structure.n_fixed - structure.n_cuts : -1].T
         fixed = unknowns[: structure.n_fixed] + self.posterior.terms.origin[:, None]
-        return name_fixed(structure, fixed, unknowns[structure.n_fixed :])
+        cuts = unknowns[structure.n_fixed :]
+        return name_fixed(structure.layout, structure.column_means, fixed, cuts)
 
     def others(self, points: Floats, weighed: Weighed) -> dict[str, Floats]:
         """The other parameters, for each point."""

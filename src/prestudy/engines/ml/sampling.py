@@ -1,147 +1,157 @@
-"""The estimates' normal sampling distribution, which gives errors and degrees of freedom."""
+"""The estimates' normal sampling distribution, which gives errors and degrees of freedom.
 
-from dataclasses import dataclass
+It is worked out for several fits at once, which are along the first axis of every array.
+"""
+
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dsyev
-from scipy.special import gammaln
 
-from prestudy.engines.core.optimizer import FLAT, Optimum
-from prestudy.engines.core.records import CUMULATIVE, NEGBINOMIAL
-from prestudy.engines.ml.search import Search
+from prestudy.engines.core.optimizer import FLAT
+from prestudy.engines.ml.covariances import Covariances, blocks_of
+from prestudy.engines.ml.maximum import Maximum, Peak
 from prestudy.engines.naming import name_covariances, name_fixed
-from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats
 
+# Under separation the optimiser stops where some linear predictor's standard error is in the
+# hundreds, so a fit that stays below this needs no search for one.
+_SUSPECT_ERROR = 5.0
 
-@dataclass(frozen=True)
-class RemlSampling:
+
+class _Sampling:
+    def __init__(self, maxima: Sequence[Maximum]) -> None:
+        self.maxima, self.structure = maxima, maxima[0].structure
+        self.peaks = Peak._make(map(np.array, zip(*(own.peak for own in maxima), strict=True)))
+        blocks = blocks_of(self.structure.arrangement)
+        self.covariances = Covariances(self.peaks.basis, self.peaks.units, blocks)
+        self.best = self.peaks.beyond[:, : self.covariances.count]
+        self.singular = self.covariances.are_singular(self.best)
+
+    def _covariance_root(self, free: slice = slice(None)) -> Floats:
+        """Of those coordinates, given the others. As in lmerTest, flat directions do not vary."""
+        scales = self.peaks.scales[:, free, None]
+        values, vectors = np.linalg.eigh(self.peaks.hessian[:, free, free] * scales * scales.mT)
+        return scales * vectors * np.sqrt(2 / np.where(values > FLAT, values, np.inf))[:, None]
+
+    def _roots(self, moves: Floats) -> Floats:
+        """With the fits and draws last. An SD that is 0 but for the tolerance becomes 0."""
+        roots = self.covariances.roots(self.best[:, None] + moves.mT)
+        roots *= ~self.covariances.vanishing(self.best)[:, None, ..., None]
+        return roots.transpose(2, 3, 4, 0, 1).copy()
+
+    def _name_fixed(self, fixed: Floats, cuts: Floats) -> dict[str, Floats]:
+        centered = (self.peaks.origin[..., None] + fixed).swapaxes(0, 1)
+        means = self.peaks.column_means.T[..., None]
+        return name_fixed(self.structure.layout, means, centered, cuts.swapaxes(0, 1))
+
+
+class RemlSampling(_Sampling):
     """Its dimensions are the fixed effects', the covariances', and one for sigma given those."""
-
-    search: Search
-    optimum: Optimum
 
     @property
     def dimensions(self) -> int:
-        return len(self._fixed_root) + len(self._root) + 1
+        return self.structure.n_fixed + self.covariances.count + 1
 
-    @cached_property
-    def sigma(self) -> float:
-        return float(np.sqrt(self.optimum.at.deviance.fixed_vector[0]))
+    @property
+    def sigma(self) -> Floats:
+        return np.sqrt(self.peaks.fixed_vector)
+
+    @property
+    def suspect(self) -> np.ndarray:
+        return np.zeros(len(self.maxima), dtype=bool)
 
     @cached_property
     def _fixed_root(self) -> Floats:
-        return self.sigma * np.linalg.cholesky(self.optimum.at.deviance.fixed_matrix)
+        return self.sigma[..., None] * np.linalg.cholesky(self.peaks.fixed_matrix)
 
     @cached_property
     def _root(self) -> Floats:
-        return _covariance_root(self.optimum)
+        return self._covariance_root()
 
     @cached_property
     def _slopes(self) -> tuple[Floats, Floats]:
         """Of log sigma and of the fixed effects' covariance, along all but their dimensions."""
-        curvature, matrix = self.optimum.curvature, self.optimum.at.deviance.fixed_matrix
-        own = (2 * self.search.criterion.freedom) ** -0.5
-        log_sigma = np.append(curvature.variance_slopes @ self._root / 2, own)
-        covariance = 2 * log_sigma[:, None, None] * matrix
-        covariance[:-1] += (curvature.matrix_slopes.T @ self._root).T
-        return log_sigma, self.sigma**2 * covariance
+        peaks, size = self.peaks, self.structure.n_fixed
+        freedom = np.array([[len(own.problem.response) - size] for own in self.maxima])
+        through = (peaks.variance_slopes[:, None] @ self._root)[:, 0] / 2
+        log_sigma = np.hstack([through, 1 / np.sqrt(2 * freedom)])
+        covariance = 2 * log_sigma[..., None, None] * peaks.fixed_matrix[:, None]
+        flat = peaks.matrix_slopes.reshape(*through.shape, size**2)
+        covariance[:, :-1] += (self._root.mT @ flat).reshape(peaks.matrix_slopes.shape)
+        return log_sigma, peaks.fixed_vector[..., None, None] * covariance
 
     def values(self, normals: Floats) -> dict[str, Floats]:
-        terms, size = self.search.terms, len(self._fixed_root)
-        fixed = terms.origin + self.optimum.at.x[-1 - size : -1]
-        fixed = fixed[:, None] + self._fixed_root @ normals[:size]
-        sigma = self.sigma * np.exp(self._slopes[0] @ normals[size:])
-        roots = _roots(self.search, self.optimum, self._root @ normals[size:-1]) * sigma
-        named = name_fixed(terms.structure, fixed, fixed[:0])
-        return named | name_covariances(terms.structure, roots) | {"sigma": sigma}
+        """For each parameter, (fits, draws), from (dimensions, draws)."""
+        size = self.structure.n_fixed
+        fixed = self.peaks.unknowns[..., None] + self._fixed_root @ normals[:size]
+        sigma = self.sigma * np.exp(self._slopes[0][:, None] @ normals[size:])[:, 0]
+        roots = self._roots(self._root @ normals[size:-1]) * sigma
+        named = self._name_fixed(fixed, fixed[:, :0])
+        return named | name_covariances(self.structure, roots) | {"sigma": sigma}
 
     def freedoms(self, slopes: Floats) -> Floats:
         """Satterthwaite's, from each quantity's slopes in the dimensions."""
-        contrasts = np.linalg.solve(self._fixed_root.T, slopes[:, : len(self._fixed_root)].T).T
-        changes = ((contrasts @ self._slopes[1]) * contrasts).sum(axis=2)
-        return 2 * np.square(slopes).sum(axis=1) ** 2 / np.square(changes).sum(axis=0)
-
-    def log_likelihood(self, problem: Problem) -> float:
-        if len(self._root):
-            return -self.optimum.at.deviance.value / 2
-        # For lm, R reports the likelihood itself.
-        rows = len(problem.response)
-        variance = self.sigma**2 * self.search.criterion.freedom / rows
-        return float(-rows / 2 * (1 + np.log(2 * np.pi * variance)))
+        own = slopes[..., : self.structure.n_fixed]
+        contrasts = np.linalg.solve(self._fixed_root.mT, own.mT).mT[:, None]
+        changes = ((contrasts @ self._slopes[1]) * contrasts).sum(axis=-1)
+        return 2 * np.square(slopes).sum(axis=-1) ** 2 / np.square(changes).sum(axis=1)
 
 
-@dataclass(frozen=True)
-class LaplaceSampling:
-    search: Search
-    optimum: Optimum
-    # Which categories of an ordinal response occur; only those were fitted.
-    used: np.ndarray
-    sigma: float = 1.0
-
+class LaplaceSampling(_Sampling):
     @property
     def dimensions(self) -> int:
-        return len(self.optimum.at.point)
+        return self.peaks.beyond.shape[1]
+
+    @property
+    def sigma(self) -> Floats:
+        return np.ones((len(self.maxima), 1))
+
+    @property
+    def suspect(self) -> np.ndarray:
+        """Of separation."""
+        free = self._free
+        ranges = np.array([own.structure.ranges[free] for own in self.maxima])
+        variances = np.linalg.inv(self.peaks.fixed_matrix[:, free, free]).diagonal(0, 1, 2)
+        return ~(variances[:, : ranges.shape[1]] * ranges**2 < _SUSPECT_ERROR**2).all(axis=1)
+
+    @property
+    def _free(self) -> slice:
+        """The unknowns that were searched."""
+        return slice(self.covariances.count - self.dimensions, None)
 
     @cached_property
     def _root(self) -> Floats:
-        search, optimum = self.search, self.optimum
-        kind, count = search.terms.likelihood.kind, len(search.covariances.start)
-        if kind == CUMULATIVE:
-            return _covariance_root(optimum)
+        model, count = self.structure.layout.model, self.covariances.count
+        if model.is_ordinal:
+            return self._covariance_root()
         # glmer.nb and glm.nb take the shape as known.
-        root, end = np.zeros((self.dimensions,) * 2), self.dimensions - (kind == NEGBINOMIAL)
-        root[end:, end:] = _covariance_root(optimum, slice(end, None))
-        if count and not search.covariances.is_singular(optimum.beyond):
-            root[:end, :end] = _covariance_root(optimum, slice(end))
-            return root
+        root, end = np.zeros(self.peaks.hessian.shape), count + self.structure.n_fixed
+        root[:, end:, end:] = self._covariance_root(slice(end, None))
         # Like glm, lme4 takes the expected information for a singular fit.
-        expected = optimum.at.deviance.fixed_matrix[: end - count, : end - count]
-        root[count:end, count:end] = np.linalg.inv(np.linalg.cholesky(expected)).T
+        is_plain = self.singular | (count == 0)
+        if not is_plain.all():
+            root[~is_plain, :end, :end] = self._covariance_root(slice(end))[~is_plain]
+        expected = self.peaks.fixed_matrix[is_plain, : end - count, : end - count]
+        root[is_plain, count:end, count:end] = np.linalg.inv(np.linalg.cholesky(expected)).mT
         return root
 
     def values(self, normals: Floats) -> dict[str, Floats]:
-        terms, count = self.search.terms, len(self.search.covariances.start)
-        moves, size = self._root @ normals, len(terms.origin)
-        unknowns = np.zeros((size + terms.likelihood.n_cuts, normals.shape[1]))
-        unknowns[self.search.free] = self.optimum.at.point[count:, None] + moves[count:]
-        cuts = unknowns[size:]
-        if terms.likelihood.kind == CUMULATIVE:
+        structure, count, moves = self.structure, self.covariances.count, self._root @ normals
+        unknowns = self.peaks.unknowns[..., None].repeat(normals.shape[1], axis=2)
+        unknowns[:, self._free] += moves[:, count:]
+        fixed, cuts = np.split(unknowns, [structure.n_fixed], axis=1)
+        if structure.layout.model.is_ordinal:
             # An unused category has no width, or at either end lies infinitely far out.
-            edges = np.pad(cuts, ((1, 1), (0, 0)), constant_values=((-np.inf, np.inf), (0, 0)))
-            cuts = edges[np.cumsum(self.used)[:-1]]
-        values = name_fixed(terms.structure, terms.origin[:, None] + unknowns[:size], cuts)
-        values |= name_covariances(
-            terms.structure, _roots(self.search, self.optimum, moves[:count])
-        )
-        return values | ({"shape": np.exp(cuts[0])} if terms.likelihood.kind == NEGBINOMIAL else {})
+            far = np.full_like(cuts[:, :1], np.inf)
+            cuts = np.hstack([-far, cuts, far])[:, np.cumsum(self.maxima[0].used)[:-1]]
+        values = self._name_fixed(fixed, cuts)
+        values |= name_covariances(structure, self._roots(moves[:, :count]))
+        has_shape = structure.layout.model.family.auxiliary == "shape"
+        return values | ({"shape": np.exp(cuts[:, 0])} if has_shape else {})
 
     def freedoms(self, slopes: Floats) -> Floats:
-        return np.full(len(slopes), np.inf)
-
-    def log_likelihood(self, problem: Problem) -> float:
-        """With the terms in the data alone, which the core leaves out."""
-        response, trials, constant = problem.response, problem.layout.trials, 0.0
-        family = problem.layout.model.family
-        if family.link == "log" or family.needs_trials:
-            constant -= gammaln(response + 1).sum()
-        if family.needs_trials:
-            constant += (gammaln(trials + 1) - gammaln(trials - response + 1)).sum()
-        return float(constant - self.optimum.at.deviance.value / 2)
+        return np.full(slopes.shape[:-1], np.inf)
 
 
-def _covariance_root(optimum: Optimum, free: slice = slice(None)) -> Floats:
-    """Of those coordinates, given the others. As in lmerTest, flat directions do not vary."""
-    scales = optimum.curvature.scales[free]
-    scaled = optimum.curvature.hessian[free, free] * scales * scales[:, None]
-    # On matrices this small, NumPy's checks would take longer than LAPACK's work.
-    values, vectors = dsyev(scaled)[:2] if len(scales) else (scales, scaled)
-    return scales[:, None] * vectors * np.sqrt(2 / np.where(values > FLAT, values, np.inf))
-
-
-def _roots(search: Search, optimum: Optimum, moves: Floats) -> Floats:
-    """With the draws last. An SD that is 0 but for the optimiser's tolerance becomes 0."""
-    covariances, best = search.covariances, optimum.beyond[: len(moves)]
-    roots = covariances.roots(best + moves.T) * ~covariances.vanishing(best)[..., None]
-    return roots.transpose(1, 2, 3, 0)
+Sampling = RemlSampling | LaplaceSampling

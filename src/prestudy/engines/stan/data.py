@@ -37,12 +37,13 @@ def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Flo
     system = approximation.quadratic.system
     model, n_fixed = system.problem.layout.model, system.n_fixed
     fixed = reported[:n_fixed] + approximation.quadratic.mode[:n_fixed, None, None]
-    n_cuts = system.posterior.structure.n_cuts
-    draws = name_fixed(system.posterior.structure, fixed, reported[n_fixed : n_fixed + n_cuts])
+    structure = system.posterior.structure
+    cuts, others = np.split(reported[n_fixed:], [structure.n_cuts])
+    draws = name_fixed(structure.layout, structure.column_means, fixed, cuts)
     rest = [name for grouping in system.groupings for name in sd_names(grouping)]
     rest += [name for grouping in system.groupings for name in cor_names(grouping).values()]
     rest += () if model.is_ordinal else model.auxiliary_names
-    return draws | dict(zip(rest, reported[n_fixed + n_cuts :], strict=False))
+    return draws | dict(zip(rest, others, strict=False))
 
 
 def group_effects(system: System, effects: Floats) -> dict[str, Floats]:

@@ -1,0 +1,83 @@
+"""Find one data set's maximum, and keep the few numbers that describe it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prestudy.engines.core.optimizer import Optimum
+from prestudy.engines.ml.search import Search, laplace_search, reml_search
+from prestudy.engines.record import Problem
+from prestudy.engines.structure import Structure
+from prestudy.engines.terms import make_terms
+from prestudy.model.arithmetic import Floats
+
+# Residuals this much smaller than the group effects, or than the response, are rounding error.
+_NO_NOISE, _NO_DIGITS = 1e-6, 1e-12
+
+
+class Peak(NamedTuple):
+    """Small arrays, which can be stacked with those of other fits. See `core/optimizer.py`."""
+
+    hessian: Floats
+    scales: Floats
+    variance_slopes: Floats
+    matrix_slopes: Floats
+    beyond: Floats
+    fixed_matrix: Floats
+    fixed_vector: Floats
+    # The fixed effects, from their `origin`, then the cut points.
+    unknowns: Floats
+    origin: Floats
+    column_means: Floats
+    # Of the `Covariances`.
+    basis: Floats
+    units: Floats
+
+
+class Maximum(NamedTuple):
+    problem: Problem
+    structure: Structure
+    # Which categories of an ordinal response occur; only those were fitted.
+    used: tuple[bool, ...]
+    optimum: Optimum
+    peak: Peak
+    # Only with `keep_effects`, since its workspace can be large.
+    search: Search | None
+
+    @property
+    def shape(self) -> object:
+        """Maxima of one model can be stacked if this is equal."""
+        return self.used, *(grouping.name for grouping in self.structure.groupings)
+
+
+def find_maximum(problem: Problem) -> Maximum:
+    """Raises LinAlgError if there is none."""
+    layout, response, used = problem.layout, problem.response, ()
+    if layout.model.is_ordinal:
+        category = response.astype(np.int64) - 1
+        occurs = np.bincount(category, minlength=layout.model.categories) > 0
+        response, used = np.cumsum(occurs)[category].astype(float), tuple(occurs.tolist())
+    terms, is_normal = make_terms(layout, response, sum(used)), layout.model.family.is_normal
+    search = reml_search(terms, not problem.keep_effects) if is_normal else laplace_search(terms)
+    optimum, structure = search.run(), terms.structure
+    deviance = optimum.at.deviance
+    if is_normal:
+        scaled = layout.model.family.on_link_scale(response)
+        rounding = max(
+            _NO_NOISE**2 * terms.likelihood.squares, _NO_DIGITS**2 * float(scaled @ scaled)
+        )
+        if not deviance.fixed_vector[0] > rounding / len(response):
+            raise np.linalg.LinAlgError("the fit is exact")
+    peak = Peak(
+        *optimum.curvature,
+        optimum.beyond,
+        deviance.fixed_matrix,
+        deviance.fixed_vector,
+        optimum.at.x[-1 - structure.n_fixed - structure.n_cuts : -1],
+        terms.origin,
+        structure.column_means,
+        search.covariances.basis,
+        search.covariances.units,
+    )
+    kept = search if problem.keep_effects else None
+    return Maximum(problem, structure, used, optimum, peak, kept)

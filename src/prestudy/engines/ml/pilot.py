@@ -1,0 +1,59 @@
+"""What `prestudy fit` shows beyond the estimates: draws, group effects and the likelihood."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammaln
+
+from prestudy.engines.core.deviance import draw_effects
+from prestudy.engines.ml.maximum import Maximum
+from prestudy.engines.ml.sampling import Sampling
+from prestudy.engines.ml.search import Search
+from prestudy.engines.record import STORED_EFFECTS, Fit
+from prestudy.model.arithmetic import Floats
+from prestudy.model.model import FIXED_CLASSES
+
+_MOST_DRAWS = 4000
+
+
+def for_a_pilot(fit: Fit, sampling: Sampling, search: Search, seed: int) -> Fit:
+    """Of one fit. Fixed effects vary as estimated, and group effects as lme4's `ranef()` says, in
+    mirrored pairs. All else stays at its estimate."""
+    (maximum,) = sampling.maxima
+    problem, structure, at = maximum.problem, maximum.structure, maximum.optimum.at
+    generator = np.random.default_rng(seed)
+    pairs = int(np.clip(STORED_EFFECTS // len(at.x), 400, _MOST_DRAWS)) // 2
+    normals = generator.standard_normal((sampling.dimensions, pairs))
+    varied = sampling.values(np.hstack([normals, -normals]))
+    held = sampling.values(np.zeros((sampling.dimensions, 2 * pairs)))
+    kinds = problem.layout.parameters
+    values = {n: (varied if kind in FIXED_CLASSES else held)[n] for n, kind in kinds.items()}
+
+    deviations: Floats = generator.standard_normal((pairs, len(at.x)))
+    deviations[:, structure.tiers.firsts[-1] :] = 0
+    roots = search.covariances.roots(sampling.best[0])
+    # The search left the information at the optimum in its workspace.
+    draw_effects(structure.tiers, search.criterion.work, roots, deviations)
+    effects = at.x + sampling.sigma * np.vstack([deviations, -deviations])
+    return replace(
+        fit,
+        draws=problem.with_estimands(values),
+        effects=structure.arrangement.effects(effects),
+        log_likelihood=_log_likelihood(maximum),
+    )
+
+
+def _log_likelihood(maximum: Maximum) -> float:
+    """With the terms in the data alone, which the core leaves out."""
+    structure, deviance = maximum.structure, maximum.optimum.at.deviance
+    response, trials = maximum.problem.response, structure.layout.trials
+    family, constant = structure.layout.model.family, 0.0
+    if family.is_normal and not structure.groupings:
+        # For lm, R reports the likelihood itself, and not REML's.
+        variance = deviance.fixed_vector[0] * (1 - structure.n_fixed / len(response))
+        return float(-len(response) / 2 * (1 + np.log(2 * np.pi * variance)))
+    if family.needs_trials or (family.link == "log" and not family.is_normal):
+        constant -= gammaln(response + 1).sum()
+    if family.needs_trials:
+        constant += (gammaln(trials + 1) - gammaln(trials - response + 1)).sum()
+    return float(constant - deviance.value / 2)
