@@ -20,7 +20,7 @@ from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
 
 # Of the fixed effects' matrices. Larger batches would leave the processor's cache.
-_BATCH_ENTRIES, _LARGEST_BATCH = 100_000, 100
+_BATCH_ENTRIES, _LARGEST_BATCH = 200_000, 100
 # The replications of a design without drawn parts share one layout.
 _check_fixed_effects = lru_cache(maxsize=1)(check_fixed_effects)
 

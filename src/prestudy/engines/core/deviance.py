@@ -137,14 +137,13 @@ def laplace_deviance(
     substitute(tiers, work, roots, adjoint, np.zeros(len(x)))
     followed = predict(entries, np.zeros(len(eta)), adjoint)
     for term in range(len(eta)):
-        changes[term] -= curvatures[term] * followed[term] + slopes[term]
-    pulls, through_mode = collect(whole, slopes, len(x)), collect(whole, changes, len(x))
-    gradient = traces.copy()
+        changes[term] -= curvatures[term] * followed[term] + 2 * slopes[term]
+    pulls, by_unknown = collect(entries, slopes, len(x)), collect(whole, changes, len(x))
+    through_mode, gradient = by_unknown + pulls, traces.copy()
     stacks.add_multiple(gradient, 0.5, level_products(tiers, through_mode, pulls, roots.shape))
     stacks.add_multiple(gradient, 0.5, level_products(tiers, pulls, through_mode, roots.shape))
 
-    stacks.add_multiple(through_mode, -1.0, pulls)
-    by_fixed = through_mode[len(x) - 1 - n_fixed : len(x) - 1]
+    by_fixed = by_unknown[len(x) - 1 - n_fixed : len(x) - 1]
     fixed_matrix = hessian.reshape(n_fixed, n_fixed)
     if likelihood.kind == NEGBINOMIAL:
         _add_shape(likelihood, shape, eta, leverages, followed, by_fixed, fixed_matrix)

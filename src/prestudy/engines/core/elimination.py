@@ -58,6 +58,9 @@ def assemble(
         start, end = tiers.starts[tier], tiers.starts[tier + 1]
         own, border = blocks(tiers, matrix, tier)
         first, last = np.uint64(entries.bounds[tier]), np.uint64(entries.bounds[tier + 1])
+        if end - start == 1:
+            _assemble_single(tier, end, entries, weights, pulls, own[0, 0], border[0])
+            continue
         for term in range(len(weights)):
             cell = entries.cells[tier, term]
             for one in range(first, last):
@@ -71,7 +74,7 @@ def assemble(
                     border[row, column, cell] += weighted * values[term, other]
                 border[row, np.uint64(depth - end - 1), cell] += pulls[term] * values[term, one]
     start = tiers.starts[top]
-    for term in range(len(weights)):
+    for term in range(len(weights) if entries.bounds[top] < values.shape[1] else 0):
         for one in range(np.uint64(entries.bounds[top]), np.uint64(values.shape[1])):
             row = np.uint64(positions[term, one] - start)
             weighted = weights[term] * values[term, one]
@@ -79,6 +82,28 @@ def assemble(
                 column = np.uint64(positions[term, other] - start)
                 head[row, column] += weighted * values[term, other]
             head[row, np.uint64(len(head) - 1)] += pulls[term] * values[term, one]
+
+
+@in_place
+def _assemble_single(
+    tier: int,
+    end: int,
+    entries: Entries,
+    weights: Floats,
+    pulls: Floats,
+    own: Floats,
+    border: Floats,
+) -> None:
+    """The commonest tier has one effect, and needs no loops within a term."""
+    values, cells, one = entries.values, entries.cells[tier], np.uint64(entries.bounds[tier])
+    pulled = border[len(border) - 1]
+    for term in range(len(weights)):
+        own[cells[term]] += weights[term] * values[term, one] ** 2
+        pulled[cells[term]] += pulls[term] * values[term, one]
+    for other in range(np.uint64(entries.bounds[tier + 1]), np.uint64(values.shape[1])):
+        for term in range(len(weights)):
+            column = np.uint64(entries.positions[term, other] - end)
+            border[column, cells[term]] += weights[term] * values[term, one] * values[term, other]
 
 
 @in_place

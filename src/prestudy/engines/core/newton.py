@@ -22,16 +22,17 @@ from prestudy.model.arithmetic import Floats
 # No kernel's third derivative exceeds its second. So a step of up to this length in the linear
 # predictor is sure to gain, and so is a longer one if it is cut to log(1 + length).
 _SAFE_STEP = 1.5
+_STRETCH = 256
 
 
 @compiled
 def predict(entries: Entries, offset: Floats, x: Floats) -> Floats:
-    eta = offset.copy()
-    for term in range(len(eta)):
-        total = 0.0
-        for entry in range(entries.values.shape[1]):
-            total += entries.values[term, entry] * x[entries.unknowns[term, entry]]
-        eta[term] += total
+    eta, values, unknowns = offset.copy(), entries.values, entries.unknowns
+    # A term has too few entries for an inner loop; a stretch of terms stays in the cache.
+    for first in range(0, len(eta), _STRETCH):
+        for entry in range(values.shape[1]):
+            for term in range(np.uint64(first), np.uint64(min(first + _STRETCH, len(eta)))):
+                eta[term] += values[term, entry] * x[unknowns[term, entry]]
     return eta
 
 
@@ -137,11 +138,11 @@ def newton_step(
     solve_fixed(tiers, work, prior, 1.0, standardised, target)
     substitute(tiers, work, roots, target, standardised)
 
-    reached, length = predict(entries, likelihood.offset, target), 0.0
+    reached, bits = predict(entries, likelihood.offset, target), 0
     for term in range(len(eta)):
-        # Written so that NaN spreads.
-        if not abs(reached[term] - eta[term]) <= length and length == length:
-            length = abs(reached[term] - eta[term])
+        # Compared by their bits, distances keep their order, NaN is largest and the loop vectorises.
+        bits = max(bits, np.float64(abs(reached[term] - eta[term])).view(np.int64))
+    length = np.int64(bits).view(np.float64)
     is_safe = likelihood.kind == NORMAL or length <= _SAFE_STEP
     share = 1.0 if is_safe else math.log1p(length) / length
     for term in range(len(eta)):

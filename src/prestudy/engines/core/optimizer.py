@@ -15,6 +15,7 @@ from prestudy.engines.core.criterion import (
     scoring_matrix,
 )
 from prestudy.engines.core.jit import compiled, entry_point, pasted
+from prestudy.engines.core.pointers import borrowed
 from prestudy.model.arithmetic import Floats
 
 _MOST_SCORING_STEPS = 40
@@ -53,6 +54,7 @@ class Optimum(NamedTuple):
 @entry_point
 def minimize(criterion: Criterion, start: Floats, x: Floats) -> Optimum:
     """Raises LinAlgError if there is no finite deviance to be had."""
+    criterion = borrowed(criterion)
     at = evaluate(criterion, start, x, _FULLY)
     if not math.isfinite(at.deviance.value):
         raise np.linalg.LinAlgError("the deviance is not finite")

@@ -34,6 +34,28 @@ def view(array: Floats, shape: Any) -> Floats:
     return carray(address(array), shape, np.float64)
 
 
+def _borrowed(_: Any, value: Any) -> Any:
+    """An argument of an entry point, whose arrays Python keeps alive, without reference counts.
+
+    Each call would count every array in a record up and down, which takes a fifth of a small fit.
+    """
+
+    def strip(context: Any, builder: Any, kind: Any, held: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, held)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for at, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            own = strip(context, builder, member, builder.extract_value(held, at))
+            held = builder.insert_value(held, own, at)
+        return held
+
+    return value(value), lambda context, builder, _, given: strip(context, builder, value, given[0])
+
+
+borrowed: Any = intrinsic(_borrowed)
+
+
 def bind(library: str, name: str, arguments: int) -> Any:
     """One of SciPy's routines; by name and not by address, which numba could not cache."""
     add_symbol(f"prestudy_{name}", get_cython_function_address(f"scipy.linalg.{library}", name))
