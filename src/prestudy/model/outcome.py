@@ -59,7 +59,7 @@ def constant_outcome(layout: Layout, response: Floats) -> str | None:
         if (response < layout.trials).any():
             return None
         value = "equals the number of trials"
-    elif np.ptp(response) > 0:
+    elif (response != response[0]).any():
         return None
     else:
         value = f"is {response[0]:g}"

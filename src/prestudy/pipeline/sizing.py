@@ -86,21 +86,19 @@ def fit_cost(spec: AnySpec) -> Cost:
     entries = n_fixed + sum(len(grouping.columns.names) for grouping in matrices.groupings)
     coordinates = len(spec.truth) - n_fixed
     on_rows = rows * (not spec.fitted.family.is_normal)
-    seconds = 1e-3 + 4e-7 * rows + 2e-3 * bool(on_rows)
+    seconds = (2e-3 if spec.design.is_uneven else 2e-4) + 2e-7 * rows + 2e-4 * bool(on_rows)
     if spec.fit.engine == "ml":
-        seconds += (8 + len(spec.truth)) * (4 * elimination + 5e-9 * on_rows * entries**2)
+        seconds += (8 + len(spec.truth)) * (3 * elimination + 4e-9 * on_rows * entries**2)
         return Cost(seconds, stan.megabytes)
-    seconds += 2e-3 + (1 + coordinates**2 / 60) * (900 * elimination + 8e-6 * on_rows)
+    seconds += 3e-3 + (1 + coordinates**2 / 60) * (900 * elimination + 8e-6 * on_rows)
     return Cost(seconds, stan.megabytes, stan.seconds)
 
 
 def _condenses(spec: Spec) -> bool:
     """Whether it is likely to be balanced, as `engines/condensing.py` needs."""
     design, groups = spec.design, spec.fitted.formula.groups
-    is_uneven = design.missing or design.dropout
-    is_uneven = is_uneven or not all(isinstance(unit.n, int) for unit in design.units.values())
     varies = any(name in design.covariates for g in groups for name in g.effects.predictors)
-    return spec.fitted.family.is_normal and not is_uneven and not varies
+    return spec.fitted.family.is_normal and not design.is_uneven and not varies
 
 
 def _stan_cost(spec: Spec, matrices: Matrices) -> Cost:

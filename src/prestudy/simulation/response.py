@@ -55,9 +55,7 @@ class Simulator:
 
     def __init__(self, spec: Spec) -> None:
         self.spec, design = spec, spec.design
-        self._draws_sizes = any(isinstance(unit.n, Distribution) for unit in design.units.values())
-        self._loses_rows = bool(self._draws_sizes or design.missing or design.dropout)
-        self._draws_rows = self._loses_rows or bool(design.covariates)
+        self._draws_rows = design.is_uneven or bool(design.covariates)
         self._draws_truth = any(isinstance(value, Distribution) for value in spec.truth.values())
         self._truth_varies = self._draws_truth or bool(self._draws_rows and spec.truth_formula)
         self._known: list[Grouping] = []
@@ -65,7 +63,7 @@ class Simulator:
 
     def simulate(self, reps: Sequence[int]) -> list[Replication]:
         """One stack of them all, or else a stack of one for each."""
-        if self._loses_rows or self._truth_varies:
+        if self.spec.design.is_uneven or self._truth_varies:
             return [self._simulate(Streams(self.spec.seed, rep)) for rep in reps]
         return [self._simulate(Streams(self.spec.seed, tuple(reps)))]
 
@@ -84,12 +82,12 @@ class Simulator:
 
     def _lay_out(self, streams: Streams) -> tuple[Rows, Layout, Layout]:
         spec = self.spec
-        outline = self._step(build_outline, self._draws_sizes, spec.design, streams)
+        outline = self._step(build_outline, spec.design.draws_sizes, spec.design, streams)
         rows = fill_outline(spec.design, outline, streams)
         if not len(rows.keys["row"]):
             raise InputError("every row was lost", ("design",))
         generating = lay_out(spec.generating, rows.table, self._known)
-        if not self._loses_rows:
+        if not spec.design.is_uneven:
             drawn = set(spec.design.covariates)
             self._known = [
                 g

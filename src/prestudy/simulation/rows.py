@@ -1,6 +1,7 @@
 """The rows of one replication of a design: units, factors and covariates, less what is lost."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,9 @@ def build_outline(design: Design, streams: Streams) -> Outline:
     columns: dict[str, Any] = {name: index[name] + 1 for name in design.units}
     for name, factor in design.factors.items():
         if factor.levels:
-            columns[name] = pd.Categorical.from_codes(index[name], factor.levels)
+            columns[name] = pd.Categorical.from_codes(
+                index[name], dtype=_categories(*factor.levels)
+            )
         else:
             columns[name] = np.array(factor.values)[index[name]]
     return Outline(Rows(columns, keys), index)
@@ -90,6 +93,11 @@ def fill_outline(
     if design.trials:
         table["trials"] = np.full(len(keys["row"]), design.trials)
     return Rows(table, keys)
+
+
+@lru_cache
+def _categories(*levels: str) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(levels)
 
 
 def _parents_first(design: Design) -> list[str]:

@@ -172,6 +172,15 @@ class Design(Section):
     def codings(self) -> dict[str, Coding]:
         return {name: factor.coding for name, factor in self.factors.items() if factor.coding}
 
+    @property
+    def draws_sizes(self) -> bool:
+        return any(isinstance(unit.n, Distribution) for unit in self.units.values())
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether replications differ in which rows they have."""
+        return bool(self.draws_sizes or self.missing or self.dropout)
+
     def lineage(self, unit: str) -> list[str]:
         """The unit, its parent, and so on upwards."""
         line = [unit]

@@ -140,8 +140,8 @@ def newton_step(
 
     reached, bits = predict(entries, likelihood.offset, target), 0
     for term in range(len(eta)):
-        # Compared by their bits, distances keep their order, NaN is largest and the loop vectorises.
-        bits = max(bits, np.float64(abs(reached[term] - eta[term])).view(np.int64))
+        # As bits, distances keep their order, NaN is largest, and the loop vectorises.
+        bits = max(bits, int(np.float64(abs(reached[term] - eta[term])).view(np.int64)))
     length = np.int64(bits).view(np.float64)
     is_safe = likelihood.kind == NORMAL or length <= _SAFE_STEP
     share = 1.0 if is_safe else math.log1p(length) / length

@@ -35,9 +35,10 @@ def view(array: Floats, shape: Any) -> Floats:
 
 
 def _borrowed(_: Any, value: Any) -> Any:
-    """An argument of an entry point, whose arrays Python keeps alive, without reference counts.
+    """Arguments of an entry point, whose arrays Python keeps alive, without reference counts.
 
     Each call would count every array in a record up and down, which takes a fifth of a small fit.
+    No such array may be returned.
     """
 
     def strip(context: Any, builder: Any, kind: Any, held: Any) -> Any:
@@ -45,7 +46,7 @@ def _borrowed(_: Any, value: Any) -> Any:
             array = context.make_array(kind)(context, builder, held)
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
-        for at, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        for at, member in enumerate(getattr(kind, "types", ())):
             own = strip(context, builder, member, builder.extract_value(held, at))
             held = builder.insert_value(held, own, at)
         return held

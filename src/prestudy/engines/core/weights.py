@@ -14,7 +14,7 @@ from prestudy.engines.core.conditional import condition, draw_fixed
 from prestudy.engines.core.elimination import blocks, substitute
 from prestudy.engines.core.inversion import fixed_covariance
 from prestudy.engines.core.jit import entry_point, in_place
-from prestudy.engines.core.pointers import view
+from prestudy.engines.core.pointers import borrowed, view
 from prestudy.engines.core.quadrature import LANES, Batch, Rule, Runs, integrate
 from prestudy.engines.core.records import (
     NEGBINOMIAL,
@@ -61,6 +61,8 @@ def weigh(
     A draw's `normals` are for the fixed effects, then for the group effects from the end of `x`.
     """
     np.random.seed(seed)  # noqa: NPY002
+    tiers, work, entries, likelihood = borrowed((tiers, work, entries, likelihood))
+    coordinates, sketch, runs, rule = borrowed((coordinates, sketch, runs, rule))
     prior, repeats = (sketch.prior_precision, sketch.prior_pull), len(normals) // len(points)
     n_fixed, n_effects, size = len(prior[0]), tiers.firsts[-1], len(sketch.x)
     is_normal, kept = likelihood.kind == NORMAL, 0 if keep_effects else n_effects
