@@ -11,6 +11,7 @@ from support import write_study
 from prestudy.engines.ml.intervals import t_quantiles
 from prestudy.engines.record import PROBABILITIES
 from prestudy.model.model import lay_out
+from prestudy.model.outcome import unbounded_effect
 from prestudy.pipeline.replicate import replicate
 from prestudy.simulation.response import draw_response, simulate
 from prestudy.simulation.rows import build_rows
@@ -101,6 +102,18 @@ def test_one_confounded_data_set_fails_alone(tmp_path):
     assert rows["reason"].str.contains("'rare' is 0 in every row").tolist() == nobody
     assert (rows["truth"] == 0.3).all()
     assert rows["data_digest"].nunique() == 40
+
+
+@pytest.mark.parametrize(
+    ("terms", "missing"), [(["x:z", "(1 | item)"], 0.85), (["(1 + z | id)"], 0.8)]
+)
+def test_no_separated_data_set_passes_as_sound(tmp_path, terms, missing):
+    spec = spec_of(tmp_path, "bernoulli", terms, missing)
+    rows = replicate(spec, range(1, 201)).to_pandas().drop_duplicates("rep")
+    assert rows["reason"].str.startswith("separation").any()
+    for rep in rows.query("status == 'ok'")["rep"]:
+        sound = simulate(spec, rep)
+        assert not unbounded_effect(sound.layout, sound.table["y"], {})
 
 
 def test_tabulated_quantiles_are_students():

@@ -113,7 +113,9 @@ class LaplaceSampling(_Sampling):
         free = self._free
         ranges = np.array([own.structure.ranges[free] for own in self.maxima])
         variances = np.linalg.inv(self.peaks.fixed_matrix[:, free, free]).diagonal(0, 1, 2)
-        return ~(variances[:, : ranges.shape[1]] * ranges**2 < _SUSPECT_ERROR**2).all(axis=1)
+        # Rounding can make a vast variance negative, and its root then is no number.
+        errors = np.sqrt(variances[:, : ranges.shape[1]]) * ranges
+        return ~(errors < _SUSPECT_ERROR).all(axis=1)
 
     @property
     def _free(self) -> slice:
