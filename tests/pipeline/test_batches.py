@@ -1,5 +1,7 @@
 """Replications share NumPy's calls, and nothing else."""
 
+import tracemalloc
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -13,6 +15,7 @@ from prestudy.engines.record import PROBABILITIES
 from prestudy.model.model import lay_out
 from prestudy.model.outcome import unbounded_effect
 from prestudy.pipeline.replicate import replicate
+from prestudy.pipeline.sizing import fit_cost
 from prestudy.simulation.response import draw_response, simulate
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
@@ -114,6 +117,27 @@ def test_no_separated_data_set_passes_as_sound(tmp_path, terms, missing):
     for rep in rows.query("status == 'ok'")["rep"]:
         sound = simulate(spec, rep)
         assert not unbounded_effect(sound.layout, sound.table["y"], {})
+
+
+def test_batches_of_large_fits_stay_within_the_jobs_memory(tmp_path):
+    cuts = {f"Intercept[{at}]": at / 25 - 2 for at in range(1, 101)}
+    study = {
+        "design": {
+            "units": {"id": {"n": 1000}},
+            "covariates": {"z": {"draw": "normal(0, 1)", "per": "id"}},
+        },
+        "model": {"formula": "y ~ z", "family": "cumulative"},
+        "truth": cuts | {"z": 0.2},
+        "fit": {"engine": "ml"},
+    }
+    spec = read_study(write_study(tmp_path, study), []).cells[0].spec
+    replicate(spec, [1])
+    tracemalloc.start()
+    replicate(spec, range(1, 101))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # A tenth of what a job asks for.
+    assert peak < 1e5 * fit_cost(spec).request("mem_mb_per_cpu", 1)
 
 
 def test_tabulated_quantiles_are_students():

@@ -1,9 +1,8 @@
 """The one way into the engines. Each is imported when first used, since that takes a second."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import repeat
 
 import numpy as np
 
@@ -20,13 +19,13 @@ def fit_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
 
 def fit_problems(
     problems: Sequence[Problem], settings: FitSettings, seeds: Sequence[int]
-) -> Iterable[Fit]:
-    """Data sets of one model. Slow fits come one by one, as they are done."""
+) -> list[Fit]:
+    """Data sets of one model."""
     if settings.engine == "ml":
         from prestudy.engines.ml.engine import fit_with_ml
 
         return fit_with_ml(problems, seeds)
-    return map(_posterior, problems, repeat(settings), seeds)
+    return [_posterior(own, settings, seed) for own, seed in zip(problems, seeds, strict=True)]
 
 
 def _posterior(problem: Problem, settings: FitSettings, seed: int) -> Fit:

@@ -1,6 +1,8 @@
 """A cell's replications: simulate, fit, summarise."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+import time
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -19,8 +21,8 @@ from prestudy.store.estimates import DataDigests, Outcome, tabulate
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
 
-# Of the fixed effects' matrices. Larger batches would leave the processor's cache.
-_BATCH_ENTRIES, _LARGEST_BATCH = 200_000, 100
+# Batches grow to this length. That also bounds their memory, which takes time to fill.
+_BATCH_SECONDS, _MOST_GROWTH, _LARGEST_BATCH = 0.05, 8, 200
 # The replications of a design without drawn parts share one layout.
 _check_fixed_effects = lru_cache(maxsize=1)(check_fixed_effects)
 
@@ -37,54 +39,53 @@ def replicate(spec: AnySpec, reps: Sequence[int], tick: Callable[[int], object] 
 
 
 def _fit_each(spec: Spec, reps: Sequence[int], tick: Callable[[int], object]) -> pa.Table:
-    batches, outcomes = _Batches(spec), list[Outcome]()
-    while batch := reps[len(outcomes) : len(outcomes) + batches.size]:
-        for outcome in batches.run(batch):
-            outcomes.append(outcome)
-            tick(1)
-    return tabulate(batches.names, outcomes)
+    """In batches that share NumPy's calls. No result depends on what else is in its batch."""
+    simulator, digests, size = Simulator(spec), DataDigests(), 1
+    outcomes: list[Outcome] = []
+    while batch := reps[len(outcomes) : len(outcomes) + size]:
+        start = time.perf_counter()
+        outcomes += _fit_batch(simulator, digests, batch)
+        growth = min(_BATCH_SECONDS / (time.perf_counter() - start), _MOST_GROWTH)
+        size = min(math.ceil(growth * size), _LARGEST_BATCH)
+        tick(len(batch))
+    return tabulate(_names(spec), outcomes)
 
 
-class _Batches:
-    """Replications that share NumPy's calls. No result depends on what else is in its batch."""
-
-    def __init__(self, spec: Spec) -> None:
-        self.spec, self.names = spec, [*spec.parameters, *spec.estimands]
-        self._simulator, self._digests = Simulator(spec), DataDigests()
-        # Until a data set shows how large they are.
-        self.size = 1
-
-    def run(self, reps: Sequence[int]) -> Iterator[Outcome]:
-        """Data that cannot be fitted give failed rows."""
-        spec, digests, truths, problems = self.spec, list[str](), [], []
-        try:
-            for stack in self._simulator.simulate(reps):
-                own = self._digests(stack.table)
-                digests += own
-                truths += [[stack.truth[name] for name in self.names]] * len(own)
-                problems += _pose(spec, stack)
-        except InputError as error:
-            if len(reps) > 1:
-                yield from (outcome for rep in reps for outcome in self.run([rep]))
-            else:
-                truth = truths[0] if truths else [float("nan")] * len(self.names)
-                fit = Fit(spec.fit.engine, "failed", error.problem)
-                yield Outcome(reps[0], "".join(digests), truth, fit)
-            return
-        entries = problems[0].layout.matrices.fixed.values.size
-        self.size = int(np.clip(_BATCH_ENTRIES // entries, 1, _LARGEST_BATCH))
+def _fit_batch(simulator: Simulator, digests: DataDigests, reps: Sequence[int]) -> list[Outcome]:
+    """Data that cannot be fitted give failed rows."""
+    spec, names = simulator.spec, _names(simulator.spec)
+    simulated: list[tuple[str, list[float]]] = []
+    problems: list[Problem] = []
+    try:
+        for stack in simulator.simulate(reps):
+            truth = [stack.truth[name] for name in names]
+            simulated += [(digest, truth) for digest in digests(stack.table)]
+            problems += _pose(spec, stack)
+    except InputError as error:
+        if len(reps) > 1:
+            return [outcome for rep in reps for outcome in _fit_batch(simulator, digests, [rep])]
+        simulated = simulated or [("", [math.nan] * len(names))]
+        fits = [Fit(spec.fit.engine, "failed", error.problem)]
+    else:
         seeds = [Streams(spec.seed, rep).seed_for("fit") for rep in reps]
-        fits = (fit.without_draws() for fit in fit_problems(problems, spec.fit, seeds))
-        yield from map(Outcome, reps, digests, truths, fits)
+        fits = fit_problems(problems, spec.fit, seeds)
+    return [
+        Outcome(rep, digest, truth, fit.without_draws())
+        for rep, (digest, truth), fit in zip(reps, simulated, fits, strict=True)
+    ]
 
 
 def _pose(spec: Spec, stack: Replication) -> list[Problem]:
-    problems, estimands = [], spec.fitted_estimands
+    problems = []
     for at, response in enumerate(read_response(stack.layout, stack.table)):
         layout = layout_of_set(stack.layout, at)
         priors = resolve_priors(layout, response) if spec.fit.is_bayesian else {}
-        problems.append(Problem(layout, response, priors, estimands))
+        problems.append(Problem(layout, response, priors, spec.fitted_estimands))
     # Lost rows can confound a sound design. Proper priors still give a posterior then.
-    if not priors or any(prior.name == "flat" for prior in priors.values()):
+    if not spec.fit.is_bayesian or any(p.name == "flat" for p in problems[0].priors.values()):
         _check_fixed_effects(stack.layout)
     return problems
+
+
+def _names(spec: Spec) -> list[str]:
+    return [*spec.parameters, *spec.estimands]

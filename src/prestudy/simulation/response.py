@@ -42,6 +42,7 @@ class Replication:
 
     @property
     def data(self) -> pd.DataFrame:
+        """Not of a stack."""
         return pd.DataFrame(self.table)
 
 

@@ -61,7 +61,7 @@ class Streams:
         return (bits.view(np.int64) + 0.5) * 2.0**-52
 
     def seed_for(self, name: str) -> int:
-        """For a library that has its own generator."""
+        """For a library that has its own generator. Of one replication."""
         return self._key(self.rep, name) % 2**31
 
     def _key(self, rep: object, name: str) -> int:

@@ -74,7 +74,9 @@ def assemble(
                     border[row, column, cell] += weighted * values[term, other]
                 border[row, np.uint64(depth - end - 1), cell] += pulls[term] * values[term, one]
     start = tiers.starts[top]
-    for term in range(len(weights) if entries.bounds[top] < values.shape[1] else 0):
+    if entries.bounds[top] == values.shape[1]:
+        return
+    for term in range(len(weights)):
         for one in range(np.uint64(entries.bounds[top]), np.uint64(values.shape[1])):
             row = np.uint64(positions[term, one] - start)
             weighted = weights[term] * values[term, one]

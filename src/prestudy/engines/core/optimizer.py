@@ -16,6 +16,7 @@ from prestudy.engines.core.criterion import (
 )
 from prestudy.engines.core.jit import compiled, entry_point, pasted
 from prestudy.engines.core.pointers import borrowed
+from prestudy.engines.core.records import NORMAL
 from prestudy.model.arithmetic import Floats
 
 _MOST_SCORING_STEPS = 40
@@ -114,8 +115,9 @@ def _measure_curvature(criterion: Criterion, at: Evaluation) -> Curvature:
     size, own = len(at.point), at.deviance
     scoring = scoring_matrix(criterion.basis, criterion.freedom, at)
     longest = longest_steps(criterion.longest_fixed_steps, at.point)
-    matrix_slopes = np.zeros((size, *own.fixed_matrix.shape))
-    found = Curvature(np.zeros((size, size)), np.empty(size), np.empty(size), matrix_slopes)
+    is_reml = criterion.likelihood.kind == NORMAL
+    matrix_slopes = np.zeros((size if is_reml else 0, *own.fixed_matrix.shape))
+    found = Curvature(np.zeros((size, size)), np.empty(size), np.zeros(size), matrix_slopes)
     for axis in range(size):
         found.scales[axis] = 1 / math.sqrt(scoring[axis, axis])
         point, difference = (
@@ -128,6 +130,8 @@ def _measure_curvature(criterion: Criterion, at: Evaluation) -> Curvature:
             half = (near.gradient[other] - at.gradient[other]) / difference / 2
             found.hessian[axis, other] += half
             found.hessian[other, axis] += half
+        if not is_reml:
+            continue
         ratio = near.deviance.fixed_vector[0] / own.fixed_vector[0]
         found.variance_slopes[axis] = np.log(ratio) / difference
         stacks.add_multiple(matrix_slopes[axis], 1 / difference, near.deviance.fixed_matrix)

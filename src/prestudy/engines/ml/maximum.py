@@ -1,4 +1,4 @@
-"""Find one data set's maximum, and keep the few numbers that describe it."""
+"""Find one data set's maximum of the likelihood."""
 
 from typing import NamedTuple
 
@@ -62,11 +62,9 @@ def find_maximum(problem: Problem) -> Maximum:
     optimum, structure = search.run(), terms.structure
     deviance = optimum.at.deviance
     if is_normal:
-        scaled = layout.model.family.on_link_scale(response)
-        rounding = max(
-            _NO_NOISE**2 * terms.likelihood.squares, _NO_DIGITS**2 * float(scaled @ scaled)
-        )
-        if not deviance.fixed_vector[0] > rounding / len(response):
+        size = np.abs(layout.model.family.on_link_scale(response)).max()
+        rounding = _NO_NOISE**2 * terms.likelihood.squares / len(response)
+        if not deviance.fixed_vector[0] > max(rounding, (_NO_DIGITS * size) ** 2):
             raise np.linalg.LinAlgError("the fit is exact")
     peak = Peak(
         *optimum.curvature,

@@ -119,7 +119,7 @@ class LaplaceSampling(_Sampling):
 
     @property
     def _free(self) -> slice:
-        """The unknowns that were searched."""
+        """The unknowns that were searched: all but an ordinal model's intercept, the first."""
         return slice(self.covariances.count - self.dimensions, None)
 
     @cached_property
