@@ -26,18 +26,20 @@ from prestudy.pipeline.setup import set_up
 from prestudy.simulation.response import simulate
 from prestudy.study.spec import FitSettings
 
-FITS = {"stan": 2, "laplace": 20, "ml": 60}
+FITS = {"stan": 2, "laplace": 20}
+# `ml` and MCPower both run as many replications as make this many rows.
+ROWS = 400_000
 SAMPLERS = {
     "b": lambda *case: peers.Brms(*case).sample(1, 1000, seed=1),
     "n": lambda *case: peers.nutpie_timing(*case, 1, 2000),
 }
 
 
-def ours(spec):
+def ours(spec, count):
     """Seconds a fit, and the tail ESS."""
     # The first pays for the imports.
     peers.seconds_a_fit(spec, [1])
-    seconds, table = peers.seconds_a_fit(spec, range(1, FITS[spec.fit.engine] + 1))
+    seconds, table = peers.seconds_a_fit(spec, range(1, count + 1))
     slopes = table.to_pandas().query("parameter in ('xb', 'z')")
     return seconds, slopes.groupby("rep")["ess_tail"].min().mean()
 
@@ -47,7 +49,7 @@ def frequentist_peers(spec, data, mcpower):
     fits = peers.lme4_fits([(spec, data)] * 2, tight=False)
     seconds = {"l": max(fits[1].get("seconds", np.inf), 0.001)}
     if mcpower:
-        seconds["m"] = peers.mcpower_seconds(mcpower | {"count": 200_000 // mcpower["rows"]})
+        seconds["m"] = peers.mcpower_seconds(mcpower | {"count": ROWS // len(data)})
     return seconds
 
 
@@ -55,7 +57,7 @@ def measure(family, shape):
     """A row of the table."""
     entries, samplers = [], SAMPLERS
     for size in designs.SIZES:
-        specs = {engine: designs.spec(family, shape, size, engine) for engine in FITS}
+        specs = {engine: designs.spec(family, shape, size, engine) for engine in (*FITS, "ml")}
         spec, data = specs["stan"], simulate(specs["stan"], 1).data
         rates = {
             name: sample(spec.model.formula, spec.fitted, data).ess_a_second
@@ -64,7 +66,8 @@ def measure(family, shape):
         times = frequentist_peers(spec, data, designs.for_mcpower(family, shape, size))
         best, fastest = max(rates, key=rates.get), min(times, key=times.get)
         samplers = {best: SAMPLERS[best]} if size == "usual" else samplers
-        (stan, stan_ess), (laplace, laplace_ess), (ml, _) = map(ours, specs.values())
+        counts = [*FITS.values(), ROWS // len(data)]
+        (stan, stan_ess), (laplace, laplace_ess), (ml, _) = map(ours, specs.values(), counts)
         entries.append(
             [
                 short(stan),

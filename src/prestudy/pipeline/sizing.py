@@ -88,7 +88,7 @@ def fit_cost(spec: AnySpec) -> Cost:
     on_rows = rows * (not spec.fitted.family.is_normal)
     seconds = (2e-3 if spec.design.is_uneven else 2e-4) + 2e-7 * rows + 2e-4 * bool(on_rows)
     if spec.fit.engine == "ml":
-        seconds += (8 + len(spec.truth)) * (3 * elimination + 4e-9 * on_rows * entries**2)
+        seconds += (8 + len(spec.truth)) * (3 * elimination + 1.2e-8 * on_rows * entries)
         return Cost(seconds, stan.megabytes)
     seconds += 3e-3 + (1 + coordinates**2 / 60) * (900 * elimination + 8e-6 * on_rows)
     return Cost(seconds, stan.megabytes, stan.seconds)
