@@ -14,7 +14,7 @@ from prestudy.model.model import FIXED_CLASSES
 _DIFFERENCE = 1e-3
 _BELOW_MEDIAN = PROBABILITIES[: NAMED_QUANTILES["median"]]
 # SciPy's quantiles of t would take as long as a small fit. From these degrees of freedom on, a
-# polynomial in their inverse gives 11 digits.
+# polynomial in their inverse gives at least 10 digits.
 _LEAST_TABULATED = 4
 _T_POLYNOMIALS = chebinterpolate(
     lambda x: stdtrit(2 * _LEAST_TABULATED / (x[:, None] + 1), _BELOW_MEDIAN), 12
