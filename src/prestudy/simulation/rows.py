@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.model.arithmetic import Integers
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Table
 from prestudy.model.model import MAX_ROWS
 from prestudy.model.nesting import ranks_within
+from prestudy.simulation.covariates import draw_covariate
 from prestudy.simulation.streams import Keys, Streams, combine, text_key
-from prestudy.study.design import Covariate, Design, Factor
+from prestudy.study.design import Design, Factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ def fill_outline(
         table = {name: values[kept] for name, values in table.items()}
         keys = {name: values[kept] for name, values in keys.items()}
     for name, covariate in design.covariates.items():
-        table[name] = _draw_covariate(name, covariate, keys, streams)
+        table[name] = draw_covariate(name, covariate, keys, streams)
     if design.trials:
         table["trials"] = np.full(len(keys["row"]), design.trials)
     return Rows(table, keys)
@@ -213,17 +214,3 @@ def _kept(
             gone = np.array(dropout.cumulative)[index[dropout.along]]
         kept &= streams.uniforms("dropout", keys[dropout.unit]) >= gone
     return kept
-
-
-def _draw_covariate(
-    name: str, covariate: Covariate, keys: dict[str, Keys], streams: Streams
-) -> Floats:
-    uniforms = streams.uniforms(f"covariate {name}", keys[covariate.per])
-    if covariate.icc:
-        # A Gaussian copula, which keeps the covariate's own distribution.
-        from scipy.special import ndtr, ndtri
-
-        ((unit, icc),) = covariate.icc.items()
-        shared = ndtri(streams.uniforms(f"covariate {name} shared", keys[unit]))
-        uniforms = ndtr(np.sqrt(icc) * shared + np.sqrt(1 - icc) * ndtri(uniforms))
-    return covariate.draw.quantile(uniforms)
