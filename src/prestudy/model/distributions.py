@@ -85,6 +85,13 @@ class Distribution:
         mean = float(self._scipy("mean"))
         return mean if math.isfinite(mean) else float(self._scipy("median"))
 
+    def sd(self) -> float:
+        """Infinite where the tails are too heavy for one."""
+        if self.name == "normal":
+            return self.arguments[1]
+        sd = float(self._scipy("std"))
+        return math.inf if math.isnan(sd) else sd
+
     def _scipy(self, method: str, *values: Any) -> Any:
         from scipy import stats
 

@@ -62,7 +62,9 @@ def design_clauses(design: Design) -> list[str]:
     clauses += [
         f"the covariate {name}, drawn from {number(own.draw)} for each {own.per}"
         + "".join(
-            f" with an ICC of {number(icc)} in {unit}" for unit, icc in (own.icc or {}).items()
+            f" with an ICC of {number(icc)} in {unit}"
+            + " (of its normal scores, since it has no variance)" * math.isinf(own.draw.sd())
+            for unit, icc in (own.icc or {}).items()
         )
         for name, own in design.covariates.items()
     ]
