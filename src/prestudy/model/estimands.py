@@ -51,15 +51,10 @@ class Estimand:
     # Named numbers, such as a cell's axes.
     constants: Mapping[str, float] = field(default_factory=dict)
 
-    def __call__(self, values: Mapping[str, Any], named: Mapping[str, Any] | None = None) -> Any:
-        """From one number for each parameter, or from arrays of draws that have one shape.
-
-        `named` is what the text's own names stand for, if they are another model's parameters.
-        """
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """From one number for each parameter, or from arrays of draws that have one shape."""
         special = {"mean": lambda call: self.mean_at(self._settings(call), values)}
-        return evaluate(
-            parse(self.text), {**self.constants, **(named or values)}, "parameter", special
-        )
+        return evaluate(parse(self.text), {**self.constants, **values}, "parameter", special)
 
     def check(self, name: str, parameters: Collection[str]) -> None:
         """Refuse a name that is taken, and an expression that is unreadable or constant."""

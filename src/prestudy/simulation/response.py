@@ -17,7 +17,7 @@ from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
 from prestudy.model.stacking import layout_of_set, table_of_set
 from prestudy.simulation.rows import Rows, build_outline, fill_outline
 from prestudy.simulation.streams import Keys, Streams, combine
-from prestudy.simulation.translation import translate_truth
+from prestudy.simulation.translation import Translation
 from prestudy.study.spec import Spec
 from prestudy.study.truth import contradiction, parameter_range
 
@@ -58,13 +58,13 @@ class Simulator:
         self.spec, design = spec, spec.design
         self._draws_rows = design.is_uneven or bool(design.covariates)
         self._draws_truth = any(isinstance(value, Distribution) for value in spec.truth.values())
-        self._truth_varies = self._draws_truth or bool(self._draws_rows and spec.truth_formula)
+        self._translate = Translation(spec) if spec.truth_formula else None
         self._known: list[Grouping] = []
         self._made: dict[str, Any] = {}
 
     def simulate(self, reps: Sequence[int]) -> list[Replication]:
         """One stack of them all, or else a stack of one for each."""
-        if self.spec.design.is_uneven or self._truth_varies:
+        if self.spec.design.is_uneven or self._draws_truth:
             return [self._simulate(Streams(self.spec.seed, rep)) for rep in reps]
         return [self._simulate(Streams(self.spec.seed, tuple(reps)))]
 
@@ -73,7 +73,7 @@ class Simulator:
         rows, generating, layout = self._step(self._lay_out, self._draws_rows, streams)
         values = self._step(draw_truth, self._draws_truth, spec, generating, streams)
         response = np.atleast_2d(draw_response(generating, values, rows, streams))
-        truth = self._step(self._truth, self._truth_varies, values, streams)
+        truth = self._step(self._truth, self._draws_truth, values)
         return Replication({**rows.table, spec.fitted.formula.response: response}, layout, truth)
 
     def _step(self, make: Callable[..., Made], varies: bool, *arguments: Any) -> Made:
@@ -98,12 +98,10 @@ class Simulator:
         fitted = lay_out(spec.fitted, rows.table) if spec.truth_formula else generating
         return rows, generating, fitted
 
-    def _truth(self, values: dict[str, float], streams: Streams) -> dict[str, float]:
-        spec = self.spec
-        truth = translate_truth(spec, values, streams) if spec.truth_formula else values
-        return truth | {
-            name: float(true(values, truth)) for name, true in spec.true_estimands.items()
-        }
+    def _truth(self, values: dict[str, float]) -> dict[str, float]:
+        """An estimand is the same function of the true parameters as of the estimated ones."""
+        truth = self._translate(values) if self._translate else values
+        return truth | {name: float(own(truth)) for name, own in self.spec.fitted_estimands.items()}
 
 
 def draw_truth(spec: Spec, layout: Layout, streams: Streams) -> dict[str, float]:

@@ -13,6 +13,7 @@ from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, ParameterClass, lay_out
 from prestudy.study.design import Design
 from prestudy.study.fields import FormulaText, Name, Number, NumberOrDrawn, Prior, Section, Whole
+from prestudy.study.truth import parameter_range
 
 Seed = Annotated[Whole, Field(ge=0, lt=2**63)]
 
@@ -59,11 +60,11 @@ class Spec(Section):
 
     @cached_property
     def fitted_estimands(self) -> dict[str, Estimand]:
-        return self._estimands(self.fitted)
-
-    @cached_property
-    def true_estimands(self) -> dict[str, Estimand]:
-        return self._estimands(self.generating)
+        reference = self.design.reference() if self.estimands else {}
+        return {
+            name: Estimand(text, self.fitted, reference, self.constants)
+            for name, text in self.estimands.items()
+        }
 
     @property
     def parameters(self) -> dict[str, ParameterClass]:
@@ -78,7 +79,16 @@ class Spec(Section):
 
     @property
     def typical_truth(self) -> dict[str, float]:
-        return {n: v.mean() if isinstance(v, Distribution) else v for n, v in self.truth.items()}
+        """A drawn value's mean; or its median, where the parameter's range cuts it off."""
+        kinds = lay_out(self.generating, self.design.example_row()).parameters
+        typical = {}
+        for name, value in self.truth.items():
+            if isinstance(value, Distribution):
+                bounds = parameter_range(kinds[name])
+                is_cut = value.mass(*bounds) < 0.999
+                value = float(value.quantile(0.5, *bounds)) if is_cut else value.mean()
+            typical[name] = value
+        return typical
 
     def on_stan(self) -> "Spec":
         return self.model_copy(update={"fit": self.fit.model_copy(update={"engine": "stan"})})
@@ -88,10 +98,3 @@ class Spec(Section):
         thresholds = sum(bool(re.fullmatch(r"Intercept\[\d+\]", name)) for name in self.truth)
         categories = max(thresholds, 1) + 1 if family.auxiliary == "thresholds" else 0
         return Model(parse_formula(formula), family, priors, self.design.codings, categories)
-
-    def _estimands(self, model: Model) -> dict[str, Estimand]:
-        reference = self.design.reference() if self.estimands else {}
-        return {
-            name: Estimand(text, model, reference, self.constants)
-            for name, text in self.estimands.items()
-        }
