@@ -94,7 +94,7 @@ def build_columns(
         [Columns(("Intercept",), np.ones((count_rows(data), 1)), ((),))] if terms.intercept else []
     )
     factors = {name for name in terms.predictors if is_factor(data[name])}
-    for term, in_full in zip(terms.terms, _factors_coded_in_full(terms, factors), strict=True):
+    for term, in_full in zip(terms.terms, factors_coded_in_full(terms, factors), strict=True):
         widths = (len(data[name].categories) - (name not in in_full) for name in factors & {*term})
         if sum(len(part.names) for part in parts) + math.prod(widths) > limit:
             raise InputError(
@@ -141,7 +141,7 @@ def brms_name(text: str) -> str:
     return text.translate(_BRMS_SPELLING)
 
 
-def _factors_coded_in_full(terms: Terms, factors: set[str]) -> list[set[str]]:
+def factors_coded_in_full(terms: Terms, factors: set[str]) -> list[set[str]]:
     """For each term, its factors that get one column for every level, by R's rule.
 
     A factor gets contrasts if what is left of the term without it lies within an earlier term.

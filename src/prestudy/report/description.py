@@ -1,7 +1,6 @@
 """A study's design, analysis and effects in words and small tables, for people to check."""
 
 import math
-from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
@@ -10,7 +9,6 @@ import pandas as pd
 
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Estimand
-from prestudy.model.model import lay_out, sd_names
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design, Factor
@@ -150,21 +148,3 @@ def conditions(spec: Spec) -> pd.DataFrame:
             {"condition": label or "all", **counts, "mean": estimand.mean_at(setting, truth)}
         )
     return pd.DataFrame(found).set_index("condition")
-
-
-def readable_effect(spec: Spec, parameter: str) -> str:
-    """A slope on the scale that people state it in."""
-    truth, family = spec.typical_truth, spec.fitted.family
-    value = truth[parameter]
-    if family.link == "logit":
-        return f"an odds ratio of {number(math.exp(min(value, 700)), 3)}"
-    if family.link == "log":
-        return f"a ratio of {number(math.exp(min(value, 700)), 3)}"
-    return f"{number(value / _total_sd(spec, truth), 3)} SDs of a single observation"
-
-
-def _total_sd(spec: Spec, truth: Mapping[str, Any]) -> float:
-    """Where the predictors are 0."""
-    groupings = lay_out(spec.generating, spec.design.example_row()).matrices.groupings
-    intercepts = [n for g in groupings for n in sd_names(g) if n == f"sd_{g.name}__Intercept"]
-    return math.hypot(*(truth[name] for name in (*intercepts, "sigma")))

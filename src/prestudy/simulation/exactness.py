@@ -24,14 +24,18 @@ def truth_is_exact(spec: Spec, name: str) -> bool:
     If so, low coverage is the interval's fault. If not, the truth may be to blame. Where that
     cannot be shown either way, the answer is no.
     """
-    if not spec.truth_formula:
-        return True
-    translation = Translation(spec)
+    return not spec.truth_formula or name in exact_truths(Translation(spec))
+
+
+def exact_truths(translation: Translation) -> set[str]:
+    spec = translation.spec
     # A drawn value is almost never special, so one draw stands for all.
     values = draw_truth(spec, translation.generating, Streams(spec.seed, 1))
     exact = _exact_parameters(translation, values)
+    # An estimand is exact unless it uses a parameter that is not.
     truth = {n: value if n in exact else math.nan for n, value in translation(values).items()}
-    return math.isfinite(truth[name] if name in truth else spec.fitted_estimands[name](truth))
+    truth |= {name: estimand(truth) for name, estimand in spec.fitted_estimands.items()}
+    return {name for name, value in truth.items() if math.isfinite(value)}
 
 
 def _exact_parameters(translation: Translation, values: Mapping[str, float]) -> set[str]:

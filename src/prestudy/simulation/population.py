@@ -38,6 +38,11 @@ class Population:
         cell = _combinations(self.table, names)
         return (np.bincount(cell, self.weights * values) / np.bincount(cell, self.weights))[cell]
 
+    def share_of(self, names: Iterable[str]) -> Floats:
+        """For each row, the weight of the rows that have the same values of these variables."""
+        cell = _combinations(self.table, names)
+        return np.bincount(cell, self.weights)[cell]
+
 
 def expected_rows(design: Design) -> Table:
     """The design's rows with nothing left to chance.

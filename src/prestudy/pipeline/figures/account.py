@@ -18,9 +18,9 @@ from prestudy.report.description import (
     design_clauses,
     mean_words,
     number,
-    readable_effect,
     test_words,
 )
+from prestudy.report.effects import effect_words
 from prestudy.report.grid import spread
 from prestudy.report.methods import axes_words, data_words, methods_paragraph, plan_words
 from prestudy.report.page import Listing, Part, Quotation, Table
@@ -184,6 +184,11 @@ class Account:
         if not isinstance(spec, Spec):
             yield "The Bayes factor BF10, for an effect against none."
             return
+        effects = {
+            str(cell.place): effect_words(own, own.parameters.keys() & focal)
+            for cell, own in self._cells
+            if isinstance(own, Spec)
+        }
         items = []
         for name in focal:
             if text := spec.estimands.get(name):
@@ -191,7 +196,9 @@ class Account:
                     f"{name} = {text}" + ", for a typical unit" * (name in spec.for_a_typical_unit)
                 )
             else:
-                items += self._variants(lambda _, own, n=name: _effect_words(own, n)) or [name]
+                items += self._variants(lambda at, _, n=name: effects[str(at.place)].get(n)) or [
+                    name
+                ]
         yield Listing(items)
 
     def methods(self, findings: Sequence[str]) -> Iterator[Part]:
@@ -210,13 +217,3 @@ class Account:
             "To paste into a preregistration, and edit:",
             Quotation(" ".join([paragraph, *findings])),
         )
-
-
-def _effect_words(spec: AnySpec, name: str) -> str:
-    if not isinstance(spec, Spec) or spec.truth_formula or name not in spec.truth:
-        return ""
-    said = f"{name} = {number(spec.truth[name])}"
-    if name == "Intercept" or spec.parameters[name] != "b":
-        return said
-    is_drawn = not isinstance(spec.truth[name], float)
-    return f"{said}, which is {'typically ' * is_drawn}{readable_effect(spec, name)}"
