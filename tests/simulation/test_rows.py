@@ -1,3 +1,7 @@
+import math
+from functools import reduce
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,6 +53,56 @@ def test_allocation_gives_each_level_its_share(allocation, expected):
         units={"p": {"n": 30}}, factors={"f": TWO | {"between": "p", "allocation": allocation}}
     )
     assert counts(frame, "f") == expected
+
+
+ALLOCATIONS = st.lists(st.integers(1, 3) | st.integers(1, 70), min_size=2, max_size=3)
+
+
+def between(allocations, order):
+    return {
+        f"f{at}": {"levels": list("abc")[: len(allocations[at])], "between": "p"}
+        | {"allocation": allocations[at]}
+        for at in order
+    }
+
+
+@given(st.lists(ALLOCATIONS, min_size=2, max_size=3), st.integers(1, 300), st.randoms())
+def test_between_factors_are_balanced_at_any_size_and_in_any_order(allocations, size, random):
+    order = list(range(len(allocations)))
+    frame = rows(units={"p": {"n": size}}, factors=between(allocations, order))
+    shares = [np.array(own) / sum(own) for own in allocations]
+    for count in (1, 2, 3):
+        for chosen in combinations(order, count):
+            expected = size * reduce(np.multiply.outer, [shares[at] for at in chosen]).ravel()
+            found = counts(frame, *(f"f{at}" for at in chosen))
+            assert np.abs(found - expected).max() < (2 if count == 1 else 3)
+    random.shuffle(order)
+    again = rows(units={"p": {"n": size}}, factors=between(allocations, order))
+    pd.testing.assert_frame_equal(frame, again, check_like=True)
+
+
+@pytest.mark.parametrize("levels", [(2, 2), (3, 3), (2, 3, 3), (2, 2, 2, 2), (3, 2, 3)])
+def test_equal_factors_are_exactly_even_at_their_own_multiples_and_exactly_crossed(levels):
+    factors, cells = between([[1] * k for k in levels], range(len(levels))), math.prod(levels)
+    frame = rows(units={"p": {"n": 2 * cells}}, factors=factors)
+    assert counts(frame[:cells], *factors) == [1] * cells
+    for name, k in zip(factors, levels, strict=True):
+        assert all(len(set(counts(frame[:n], name))) == 1 for n in range(k, 2 * cells, k))
+
+
+@pytest.mark.parametrize("how", [{"between": "p"}, {"counterbalance": ["p", "i"]}])
+def test_a_long_allocation_leaves_the_next_factor_even(how):
+    factors = {"age": TWO | how | {"allocation": [37, 63]}, "arm": TWO | how}
+    frame = rows(units={"p": {"n": 120}, "i": {"n": 2}}, factors=factors)
+    assert counts(frame, "arm") == [120, 120]
+    assert counts(frame, "age", "arm") == pytest.approx([44.4, 44.4, 75.6, 75.6], abs=2.5)
+
+
+def test_odd_clusters_of_many_kinds_favour_no_level():
+    sites = {"levels": list("abcdefghij"), "between": "c"}
+    units = {"c": {"n": 10}, "p": {"n": 3, "in": "c"}}
+    frame = rows(units=units, factors={"site": sites, "arm": TWO | {"between": "p"}})
+    assert counts(frame, "arm") == [15, 15]
 
 
 def test_nested_units_have_unique_ids_and_take_turns_within_their_parent():

@@ -52,7 +52,7 @@ def expected_rows(design: Design) -> Table:
     units = dict(design.units)
     for name, unit in design.units.items():
         if isinstance(unit.n, Distribution):
-            cycle = design.cycle(name)
+            cycle = math.prod(map(sum, design.shares_over(name).values()))
             size = cycle * math.ceil(max(unit.n.mean(), 2) / cycle)
             units[name] = unit.model_copy(update={"n": size})
     table = build_outline(design.model_copy(update={"units": units}), Streams(0, 0)).rows.table

@@ -1,5 +1,6 @@
 """The rows of one replication of a design: units, factors and covariates, less what is lost."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -10,9 +11,10 @@ import pandas as pd
 from prestudy.errors import InputError
 from prestudy.model.arithmetic import Integers
 from prestudy.model.distributions import Distribution
-from prestudy.model.matrices import Table
+from prestudy.model.matrices import Table, first_rows
 from prestudy.model.model import MAX_ROWS
 from prestudy.model.nesting import ranks_within
+from prestudy.simulation.allocation import allocate
 from prestudy.simulation.covariates import draw_covariate
 from prestudy.simulation.streams import Keys, Streams, combine, text_key
 from prestudy.study.design import Design, Factor
@@ -85,7 +87,7 @@ def fill_outline(
     design: Design, outline: Outline, streams: Streams, complete: bool = False
 ) -> Rows:
     table, keys = dict(outline.rows.table), outline.rows.keys
-    if not complete and (design.missing or design.dropout):
+    if not complete and design.loses_rows:
         kept = np.flatnonzero(_kept(design, outline.index, keys, streams))
         table = {name: values[kept] for name, values in table.items()}
         keys = {name: values[kept] for name, values in keys.items()}
@@ -120,23 +122,12 @@ def _members(design: Design, name: str, known: dict[str, _Members], streams: Str
         own.levels = {
             factor: levels[parent] for factor, levels in known[unit.parent].levels.items()
         }
-    # Turns go on from one parent to the next of its kind, so that odd sizes favour no level. The
-    # first factor changes fastest, so that several are crossed.
-    turn = _rank_in_cell(own)
-    for factor_name, factor in design.factors.items():
-        if factor.between == name:
-            cycle = _cycle(factor)
-            turn, position = np.divmod(turn, len(cycle))
-            own.levels[factor_name] = cycle[position]
+    if between := {n: factor for n, factor in design.factors.items() if factor.between == name}:
+        # Turns go on from one parent to the next of its kind, and each kind starts where the
+        # members before it would have stopped, so that odd sizes favour no level.
+        kind = _kinds(own)
+        own.levels |= allocate(between, ranks_within(kind) + first_rows(kind)[kind])
     return own
-
-
-def _cycle(factor: Factor) -> Integers:
-    """The levels in the order in which units get them, spread as evenly as their shares allow."""
-    shares = np.array(factor.allocation or [1] * len(factor.options))
-    shares //= np.gcd.reduce(shares)
-    level, occurrence = _expand(shares)
-    return level[np.argsort(occurrence / shares[level], kind="stable")]
 
 
 def _expand(counts: np.ndarray) -> tuple[Integers, Integers]:
@@ -172,30 +163,26 @@ def _counterbalance(
     design: Design, members: dict[str, _Members], index: dict[str, Integers]
 ) -> dict[str, Integers]:
     """Factors that rotate over the same units form one Latin square of their combinations."""
-    rotations: dict[frozenset[str], Any] = {}
-    levels = {}
+    squares: dict[frozenset[str], dict[str, Factor]] = defaultdict(dict)
     for name, factor in design.factors.items():
-        if factor.counterbalance is None:
-            continue
-        over = frozenset(factor.counterbalance)
-        if over not in rotations:
-            rotations[over] = sum(
-                _rank_in_cell(members[other])[index[other]] if other in members else index[other]
-                for other in over
-            )
-        cycle = _cycle(factor)
-        rotations[over], position = np.divmod(rotations[over], len(cycle))
-        levels[name] = cycle[position]
+        if factor.counterbalance:
+            squares[frozenset(factor.counterbalance)][name] = factor
+    levels: dict[str, Integers] = {}
+    for over, factors in squares.items():
+        places = (
+            ranks_within(_kinds(members[other]))[index[other]] if other in members else index[other]
+            for other in over
+        )
+        levels |= allocate(factors, np.sum(list(places), axis=0))
     return levels
 
 
-def _rank_in_cell(own: _Members) -> Integers:
-    """How many earlier members have the same levels of all between factors."""
-    if not own.levels:
-        return np.arange(len(own.keys))
-    return ranks_within(
-        np.ravel_multi_index(list(own.levels.values()), [v.max() + 1 for v in own.levels.values()])
-    )
+def _kinds(own: _Members) -> Integers:
+    """A number from 0 for each combination of the members' levels of between factors."""
+    kind = np.zeros(len(own.keys), dtype=np.int64)
+    for levels in own.levels.values():
+        kind = pd.factorize(kind * (levels.max() + 1) + levels)[0]
+    return kind
 
 
 def _level_keys(factor: Factor) -> Keys:
@@ -206,6 +193,8 @@ def _kept(
     design: Design, index: dict[str, Integers], keys: dict[str, Keys], streams: Streams
 ) -> np.ndarray:
     kept = streams.uniforms("missing", keys["row"]) >= design.missing
+    if design.thinned:
+        kept &= streams.uniforms("thinned", keys["row"]) >= design.thinned
     if dropout := design.dropout:
         if dropout.by:
             by_arm = [dropout.cumulative[level] for level in design.factors[dropout.by].options]

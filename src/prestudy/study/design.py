@@ -1,6 +1,7 @@
 """The `design` section: who is measured on what."""
 
 import math
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
@@ -33,6 +34,8 @@ from prestudy.study.fields import (
 
 MAX_LEVELS = 10_000
 MAX_VARIABLES = 100
+# A longer allocation, such as 37:63, gives proportions: nobody recruits in blocks of 100.
+_LONGEST_BLOCK = 10
 
 
 class Unit(Section):
@@ -88,6 +91,13 @@ class Factor(Section):
     @property
     def options(self) -> tuple[str, ...] | tuple[float, ...]:
         return self.levels or self.values or ()
+
+    @property
+    def shares(self) -> tuple[int, ...]:
+        """The allocation, in lowest terms."""
+        stated = self.allocation or (1,) * len(self.options)
+        divisor = math.gcd(*stated)
+        return tuple(share // divisor for share in stated)
 
     @property
     def is_within(self) -> bool:
@@ -163,6 +173,8 @@ class Design(Section):
     missing: Annotated[Number, Field(ge=0, lt=1)] = 0.0
     """Each row's chance of being lost."""
     dropout: Dropout | None = None
+    thinned: Annotated[Number, Field(ge=0, lt=1)] | None = None
+    """The share of rows left out to stand for what predictors that go together fail to tell."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -179,7 +191,11 @@ class Design(Section):
     @property
     def is_uneven(self) -> bool:
         """Whether replications differ in which rows they have."""
-        return bool(self.draws_sizes or self.missing or self.dropout)
+        return self.draws_sizes or self.loses_rows
+
+    @property
+    def loses_rows(self) -> bool:
+        return bool(self.missing or self.dropout or self.thinned)
 
     def lineage(self, unit: str) -> list[str]:
         """The unit, its parent, and so on upwards."""
@@ -190,14 +206,18 @@ class Design(Section):
             line.append(parent)
         return line
 
-    def cycle(self, unit: str) -> int:
-        """The fewest of the unit that give every condition its full share."""
-        shares = (
-            factor.allocation or [1] * len(factor.options)
-            for factor in self.factors.values()
+    def shares_over(self, unit: str) -> dict[str, tuple[int, ...]]:
+        """Of the factors whose levels the unit's members get in turn."""
+        return {
+            name: factor.shares
+            for name, factor in self.factors.items()
             if factor.between == unit or unit in (factor.counterbalance or ())
-        )
-        return math.prod(sum(own) // math.gcd(*own) for own in shares)
+        }
+
+    def cycle(self, unit: str, tested: Collection[str]) -> int:
+        """The fewest of the unit that give the tested factors' conditions their full shares."""
+        shares = (own for name, own in self.shares_over(unit).items() if name in tested)
+        return math.prod(sum(own) for own in shares if max(own) == 1 or sum(own) <= _LONGEST_BLOCK)
 
     def reference(self) -> Reference:
         factors = {name: factor.options for name, factor in self.factors.items()}
