@@ -125,7 +125,7 @@ def fit(
         FitSettings, {**pilot_settings(problem), "engine": engine, **(settings or {})}, {}
     )
     if write_study:
-        check_target(Path(write_study), effect or {}, vary, problem.layout)
+        check_target(Path(write_study), effect or {}, vary, problem.layout, pilot.data)
     elif effect or vary:
         raise InputError("--effect and --vary are for the study that --write-study writes")
 

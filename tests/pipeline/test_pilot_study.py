@@ -10,6 +10,7 @@ from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.pilot import read_pilot
 from prestudy.pilot.design import infer_design
+from prestudy.report.description import design_clauses
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design
@@ -89,7 +90,8 @@ def test_the_written_study_runs_as_it_is_whatever_the_names(tmp_path, program):
     assert spec.design.factors["time"].levels == ("null", "010")
     assert str(spec.model.priors["b"]) == "normal(0, 10)"
     assert spec.truth[effect] == -4
-    assert spec.truth["sigma"] == pytest.approx(fitted.parameters["estimate"]["sigma"], abs=0.01)
+    sigma = fitted.parameters.loc["sigma"]
+    assert spec.truth["sigma"] == pytest.approx(sigma["median"], abs=0.15 * sigma["se"])
     assert study.cells[0].goals["power"].below == 0
 
 
@@ -123,6 +125,23 @@ def test_the_written_design_is_no_more_precise_than_the_pilot(tmp_path, program,
     simulated = (prestudy.simulate(study, {"n_id": 30}, rep) for rep in range(1, 41))
     typical = np.median([least_squares_error(data, ["x", "t"], truth) for data in simulated])
     assert typical == pytest.approx(least_squares_error(pilot, ["x", "t"], truth), rel=0.15)
+    design = study.cells[0].spec.design
+    assert not design.missing and "missing" not in " ".join(design_clauses(design))
+
+
+def test_a_chance_imbalance_is_not_carried_into_the_plan(tmp_path, program):
+    generator, person = np.random.default_rng(5), np.repeat(np.arange(16), 5)
+    arm = np.arange(16) % 2
+    age = np.sort(generator.normal(size=16))[generator.permutation(16)]
+    age = age - arm * (age[1::2].mean() - age[::2].mean() - 1.1 * age.std())
+    rows = pd.DataFrame(
+        {"id": person, "arm": np.array(["a", "b"])[arm][person], "age": age[person]}
+    )
+    path, formula = tmp_path / "next.yaml", "y ~ arm + age + (1 | id)"
+    written = {"write_study": path, "effect": {"armb": [0.5]}, "engine": "ml"}
+    fitted = prestudy.fit(with_outcome(rows, generator), formula, "gaussian", **written)
+    assert any("within chance" in note for note in fitted.notes)
+    assert not prestudy.load(path).cells[0].spec.design.loses_rows
 
 
 def test_the_study_varies_participants_and_not_items_unless_told(tmp_path, program):

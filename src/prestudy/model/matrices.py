@@ -36,6 +36,13 @@ class Columns:
     # The term that each column comes from; () for the intercept.
     terms: tuple[Term, ...]
 
+    def moderators(self, name: str) -> list[str]:
+        """The predictors that interact with this column's term. Of any other name, none."""
+        own = {*self.terms[self.names.index(name)]} if name in self.names else set()
+        return sorted(
+            {other for term in self.terms if own and own < {*term} for other in term} - own
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Grouping:

@@ -33,11 +33,11 @@ class _Units:
 
     @property
     def leaves(self) -> list[str]:
-        return [unit for unit in self.members if unit not in self.parents.values()]
+        return sorted(self.members.keys() - self.parents.values())
 
     def holding(self, values: pd.Series) -> str | None:
         """The coarsest unit within whose members the values are constant."""
-        units = sorted(self.members, key=self.count)
+        units = sorted(sorted(self.members), key=self.count)
         return next((unit for unit in units if _constant_in(values, self.members[unit])), None)
 
     def sizes(self, unit: str) -> np.ndarray:
@@ -59,9 +59,11 @@ def infer_design(
     covariates: dict[str, dict[str, Any]] = {}
     # How many rows of a well-filled combination of units are not yet explained by within factors.
     room = float(np.quantile(np.bincount(combination), 0.9))
-    for name in dict.fromkeys(
+    names = dict.fromkeys(
         (*formula.predictors, *formula.offset_variables, *_others(formula, units))
-    ):
+    )
+    # Earlier ones use up the room, so the formula's order must not decide: the richest go first.
+    for name in sorted(names, key=lambda name: (-data[name].nunique(), name)):
         values, unit = data[name], units.holding(data[name])
         counts = values.value_counts(sort=False).to_numpy()
         # Uneven counts are lost rows only where no combination of units has a level twice.
@@ -78,7 +80,9 @@ def infer_design(
             factors[name] = _options(values) | _spread(values, units, factors, room, data)
     for name in factors.keys() & codings.keys():
         factors[name]["coding"] = codings[name]
-    design: dict[str, Any] = {"units": _sized(units), "factors": factors, "covariates": covariates}
+    design: dict[str, Any] = {"units": _sized(units)}
+    for section, found in (("factors", factors), ("covariates", covariates)):
+        design[section] = {name: found[name] for name in names if name in found}
     if isinstance(formula.trials, str):
         design["trials"] = max(1, round(data[formula.trials].mean()))
     return _with_rows(design, units, data, combination)
@@ -93,7 +97,7 @@ def _find_units(data: pd.DataFrame, formula: Formula) -> _Units:
             *({*g.by[: g.by.index(name)]} for g in formula.groups if name in g.by)
         )
         units.members[name] = _joint(*(data[n].cat.codes.to_numpy() for n in [name, *above]))
-    by_size = sorted(names, key=units.count)
+    by_size = sorted(sorted(names), key=units.count)
     for position, name in enumerate(by_size):
         for coarser in by_size[:position]:
             if _constant_in(pd.Series(units.members[coarser]), units.members[name]):
@@ -178,8 +182,8 @@ def _normal(name: str, values: np.ndarray) -> str:
 
 
 def rounded(value: float, spread: float) -> float | int:
-    """To a hundredth or less of the spread."""
-    number = round(float(value), 2 - math.floor(math.log10(spread)))
+    """To a ten-thousandth or less of the spread."""
+    number = round(float(value), 4 - math.floor(math.log10(spread)))
     return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 

@@ -1,111 +1,127 @@
-"""Hold a design that was read from a pilot to the information that the pilot has.
+"""How much a design that was read from a pilot tells about the stated effects, without any fit."""
 
-A study file cannot say how predictors go together, as treatment and period do in a stepped wedge.
-Independent ones tell more, which would overstate the power.
-"""
-
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from prestudy.errors import InputError
-from prestudy.model.model import Layout, lay_out
-from prestudy.pipeline.pilot.fit import PilotFit
-from prestudy.pipeline.standard_errors import fixed_errors
+from prestudy.model.arithmetic import Floats
+from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
+from prestudy.pipeline.pilot.stated import StatedEffects
+from prestudy.pipeline.standard_errors import fixed_covariance
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design
 
-# Standard errors within this factor of the pilot's count as equal.
-TOLERANCE = 1.12
-_TRIED_ROWS = 60_000
-_MOST_MISSING = 0.98
+# Data sets are drawn until they have this many rows in all, or for `is_chance`, ten times as many.
+_TRIED_ROWS = 40_000
+_MOST_SETS = 20
+# With fewer of the unit, chance would blur how the variance falls with their number.
+_STEADY = 40
+_MOST_THINNED = 0.98
+# A goal is met in 80% of studies when the effect is this many standard errors.
 _ERRORS_FOR_POWER = 2.8
+# For the degrees of freedom that estimating an SD costs.
+_SPARE_UNITS = 2
 
 
 @dataclass(frozen=True)
 class Information:
-    pilot: PilotFit
-    effects: Collection[str]
+    stated: StatedEffects
+    truth: Mapping[str, float]
 
     def error_ratio(self, design: Design) -> float:
         """The design's typical standard error over the pilot's, for the effect it flatters most."""
-        return float((self._typical_errors(design) / self._pilot_errors).min())
+        typical = np.median(self._variances_of(design, self._sets, is_even=True), axis=0)
+        return float(np.sqrt(typical / self._pilot_variances()).min())
 
-    def rough_sizes(
-        self, design: Design, unit: str, effects: Sequence[Sequence[float]]
-    ) -> list[float]:
-        """For each effect's values: about the number of the unit for 80% power, if any will do."""
-        size = design.units[unit].n
-        assert isinstance(size, int)
-        doubled = design.units | {unit: design.units[unit].model_copy(update={"n": 2 * size})}
-        # Uncertain SDs widen the real intervals.
-        stated = self.pilot.parameters["se"][list(self.effects)].to_numpy()
-        widening = np.clip(stated / self._pilot_errors, 1, 1.3)
-        now, then = (
-            (widening * self._typical_errors(own)) ** 2
-            for own in (design, design.model_copy(update={"units": doubled}))
-        )
-        # A variance is a part that falls as 1 / n, and one that the other units keep up.
-        falling, staying = 2 * (now - then) * size, np.maximum(2 * then - now, 0)
-        room = [
-            (part, (value / _ERRORS_FOR_POWER) ** 2 - rest)
-            for part, rest, values in zip(falling, staying, effects, strict=True)
-            for value in values
-        ]
-        return [float(part / left) for part, left in room if left > 0 and part > 0]
+    def is_chance(self, design: Design) -> bool:
+        """Whether the design, too, now and then tells as little as the pilot does."""
+        variances = self._variances_of(design, max(10 * self._sets, _MOST_SETS), is_even=True)
+        worst = np.max(variances, axis=0, where=np.isfinite(variances), initial=0)
+        return bool((worst >= self._pilot_variances()).all())
 
-    def _typical_errors(self, design: Design) -> np.ndarray:
-        model = self.pilot.problem.layout.model
-        errors = []
-        for rep in range(1, 1 + int(np.clip(_TRIED_ROWS // len(self.pilot.data), 1, 15))):
-            try:
-                errors.append(
-                    self._errors(lay_out(model, build_rows(design, Streams(1, rep)).table))
-                )
-            except (InputError, ValueError):
-                errors.append(np.full(len(self.effects), np.inf))
-        return np.median(errors, axis=0)
-
-    def matching_loss(self, design: Design) -> float:
-        """The share of missing rows at which the design is as precise as the pilot."""
-        lower, upper = design.missing, _MOST_MISSING
+    def matching_thinning(self, design: Design) -> float:
+        """The share of rows to leave out for the design to be as precise as the pilot."""
+        lower, upper = 0.0, _MOST_THINNED
         for _ in range(7):
             middle = (lower + upper) / 2
-            is_too_precise = self.error_ratio(design.model_copy(update={"missing": middle})) < 1
+            is_too_precise = self.error_ratio(design.model_copy(update={"thinned": middle})) < 1
             lower, upper = (middle, upper) if is_too_precise else (lower, middle)
         return round(upper, 2)
 
-    @cached_property
-    def _values(self) -> dict[str, Any]:
-        """The correlations' means, unlike their medians, are sure to be possible together."""
-        table = self.pilot.parameters.fillna(0)
-        kinds = self.pilot.problem.layout.parameters
-        return {n: table.at[n, "estimate" if k == "cor" else "median"] for n, k in kinds.items()}
+    def rough_sizes(self, design: Design, unit: str, effects: Sequence[float]) -> Floats:
+        """For each effect: about the number of the unit for 80% power, or infinity."""
+        own = design.units[unit].n
+        assert isinstance(own, int)
+        rows = len(self.stated.layout.trials)
+        size = own * int(np.clip(_STEADY / own, 1, max(_TRIED_ROWS / rows, 1)))
 
-    @cached_property
-    def _pilot_errors(self) -> np.ndarray:
-        return self._errors(self.pilot.problem.layout)
+        def variances(count: int) -> Floats:
+            units = design.units | {unit: design.units[unit].model_copy(update={"n": count})}
+            sets = max(self._sets * own // (4 * size), 1)
+            return np.median(
+                self._variances_of(design.model_copy(update={"units": units}), sets), 0
+            )
 
-    @cached_property
-    def _row_information(self) -> float:
+        now, then = variances(size), variances(2 * size)
+        # A variance is a part that falls as 1 / n, and one that the other units keep up.
+        with np.errstate(all="ignore"):
+            staying = np.maximum(2 * then - now, 0) * self._has_other_units(design, unit)
+            room = np.square(np.array(effects) / _ERRORS_FOR_POWER) - staying
+            sizes = (then - staying) * 2 * size / room
+        return np.where((room > 0) & (sizes > 0), sizes + _SPARE_UNITS, np.inf)
+
+    def _has_other_units(self, design: Design, unit: str) -> bool:
+        """Whether some group effects are as few, however many there are of the unit."""
+        grown = {name for name in design.units if unit in design.lineage(name)}
+        return any(grown.isdisjoint(g.by) for g in self.stated.layout.matrices.groupings)
+
+    @property
+    def _sets(self) -> int:
+        return int(np.clip(_TRIED_ROWS // len(self.stated.layout.trials), 1, _MOST_SETS))
+
+    def _pilot_variances(self) -> Floats:
+        return self._variances(self.stated.layout, self._row_information(self.stated.layout).mean())
+
+    def _variances_of(self, design: Design, sets: int, is_even: bool = False) -> Floats:
+        """(sets, effects). `is_even` gives every row the information of the pilot's average one,
+        which leaves only the predictors to differ."""
+        model, variances = self.stated.layout.model, np.full((sets, len(self.stated.names)), np.inf)
+        even = self._row_information(self.stated.layout).mean() if is_even else None
+        for rep in range(sets):
+            table = dict(build_rows(design, Streams(1, rep + 1)).table)
+            if isinstance(model.formula.trials, str):
+                table[model.formula.trials] = table["trials"]
+            try:
+                layout = lay_out(model, table)
+                weights = self._row_information(layout, rep) if even is None else even
+                variances[rep] = self._variances(layout, weights)
+            except (InputError, ValueError):  # so many rows were lost that nothing can be fitted
+                continue
+        return variances
+
+    def _variances(self, layout: Layout, row_information: Floats | float) -> Floats:
+        weights = self.stated.weights
+        variances = (weights @ fixed_covariance(layout, self.truth, row_information) * weights).sum(
+            1
+        )
+        return np.where(variances > 0, variances, np.inf)
+
+    def _row_information(self, layout: Layout, seed: int = 0) -> Floats:
+        """The likelihood's curvature in each row, for an outcome that is drawn at the truth."""
         from prestudy.engines.terms import make_terms
 
-        problem, layout = self.pilot.problem, self.pilot.problem.layout
-        effects = {name: draws.mean(axis=0) for name, draws in self.pilot.fit.effects.items()}
-        values = self.pilot.draws.median().to_dict()
-        linear = layout.linear_predictor(values, effects)
-        auxiliary = layout.model.auxiliary_values(values)
-        terms = make_terms(layout, problem.response, layout.model.categories)
-        return float(terms.row_derivatives(linear, auxiliary)[1].mean())
-
-    def _errors(self, layout: Layout) -> np.ndarray:
-        """By generalised least squares, with the pilot's SDs and without priors."""
-        errors = fixed_errors(layout, self._values, self._row_information)
-        # An ordinal model's thresholds all move with its first column.
-        names = layout.matrices.fixed.names
-        positions = [names.index(name) if name in names else 0 for name in self.effects]
-        return np.nan_to_num(errors[positions], nan=np.inf)
+        truth, model, generator = self.truth, layout.model, np.random.default_rng(seed)
+        effects = {}
+        for grouping in layout.matrices.groupings:
+            sds = np.array([truth[name] for name in sd_names(grouping)])
+            normals = generator.standard_normal((len(grouping.levels), len(sds)))
+            effects[grouping.name] = normals @ correlation_root(grouping, truth).T * sds
+        linear, auxiliary = layout.linear_predictor(truth, effects), model.auxiliary_values(truth)
+        with np.errstate(all="ignore"):
+            uniforms = generator.random(len(linear))
+            response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
+            terms = make_terms(layout, response, model.categories)
+            return terms.row_derivatives(linear, auxiliary)[1]

@@ -10,7 +10,7 @@ from scipy import stats
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import student_form
 from prestudy.model.model import lay_out, sd_names
-from prestudy.pipeline.standard_errors import fixed_errors
+from prestudy.pipeline.standard_errors import fixed_covariance
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
 from prestudy.study.goals import DEFAULT_LEVEL, Goal
@@ -36,9 +36,8 @@ def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | No
     spread = max(values[name] for grouping in remaining for name in sd_names(grouping))
     if not spread:
         return None
-    error = fixed_errors(layout, values, _ENDLESS / spread**2 / len(layout.trials))[
-        fixed.index(goal.parameter)
-    ]
+    covariance = fixed_covariance(layout, values, _ENDLESS / spread**2 / len(layout.trials))
+    error = np.sqrt(covariance.diagonal()[fixed.index(goal.parameter)])
     freedom = sum(len(grouping.levels) for grouping in remaining) - 1
     ceiling = _most_power(
         goal, truth[goal.parameter], error, freedom, _critical(spec, goal, freedom)
