@@ -12,6 +12,12 @@ import pytest
 import yaml
 from arviz_stats.base import array_stats
 
+import prestudy
+from prestudy.pipeline.fit_block import store_block
+from prestudy.pipeline.plan import plan_run
+from prestudy.pipeline.results import Results
+from prestudy.pipeline.tables.aggregate import aggregate
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(
@@ -65,6 +71,18 @@ def call(module, *arguments, cwd=None, **variables):
     return subprocess.run(
         command(module, *arguments), cwd=cwd, env=environment, capture_output=True, text=True
     )
+
+
+def tables_of(study, folder):
+    """The real jobs' results, in this process and without the figures."""
+    plan = plan_run(prestudy.load(study), Path(folder))
+    for key, spec in plan.all_specs.items():
+        plan.folder.blocks(key).write_spec(spec)
+    plan.manifest.write(plan.folder)
+    for job in plan.jobs:
+        store_block(plan.folder.blocks(job.key), job.span)
+    aggregate(plan.folder)
+    return Results(plan.folder.path)
 
 
 def stored_blocks(folder):

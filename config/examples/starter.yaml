@@ -20,8 +20,8 @@ design:
 model:
   formula: score ~ arm + (1 | person)
   family: gaussian # or bernoulli, binomial, lognormal, poisson, negbinomial, cumulative
-  priors:
-    b: normal(0, 10)
+  # Priors are brms's defaults. One of your own must suit the outcome's scale, as does here:
+  # priors: {b: "normal(0, 10)"}
 
 # What generates the data: a value for each of the model's parameters.
 truth:

@@ -39,7 +39,7 @@ def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop):
     assert kept.items() < stored_blocks(tmp_path).items()
 
 
-def test_too_many_failed_fits_fail_the_run_with_their_cause_and_stay_stored_blocks(tmp_path):
+def test_if_no_cell_can_be_fitted_the_run_fails_with_the_cause_and_keeps_its_blocks(tmp_path):
     separated = {"model.family": "bernoulli", "model.priors": None, "truth.sigma": None}
     separated |= {"truth.Intercept": -20, "truth.armtreated": 40, "grid.people": [12]}
     study = prestudy.load(write_study(tmp_path, SMALL_STUDY), separated)

@@ -10,6 +10,7 @@ from support import SMALL_STUDY, write_study
 
 import prestudy
 from prestudy.pipeline.tables.answers import count_on_axis
+from prestudy.pipeline.tables.answers import tested_factors as factors_of
 from prestudy.pipeline.tables.ceiling import ceiling_advice
 from prestudy.study.plans import Monitoring
 from prestudy.study.solving import FALSE_CLAIM, Solve
@@ -47,12 +48,32 @@ def test_the_interval_covers_the_true_size_in_about_95_percent(design):
     truth = optimize.brentq(lambda n: power(n, effect, parts) - 0.8, sizes[0], sizes[-1])
     random, axis = np.random.default_rng(1), Axis("n", np.array(sizes, float), 1)
     found = [
-        solve_axis(axis, successes(sizes, effect, parts, 300, random), 0.8) for _ in range(200)
+        solve_axis(axis, successes(sizes, effect, parts, 300, random), 0.8)[0] for _ in range(200)
     ]
     covered = sum(not (row["lower"] > truth or row["upper"] < truth) for row in found)
     # Rounding outwards to whole numbers adds a little.
     assert stats.binom.ppf(0.001, 200, 0.95) <= covered <= 199
     assert np.median([row["value"] for row in found]) == pytest.approx(truth + 0.5, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("target", "reps"), [(0.99, 100), (0.99, 500), (0.95, 100), (0.8, 10), (0.8, 30), (0.8, 100)]
+)
+def test_the_interval_is_honest_where_misses_are_rare(target, reps):
+    _, effect, parts = DESIGNS["two groups"]
+    sizes = [40, 80, 160, 320, 640]
+    truth = optimize.brentq(lambda n: power(n, effect, parts) - target, sizes[0], sizes[-1])
+    random, axis = np.random.default_rng(2), Axis("n", np.array(sizes, float), 1)
+    runs = (
+        solve_axis(axis, successes(sizes, effect, parts, reps, random), target) for _ in range(100)
+    )
+    found = [row for (row,) in runs]
+    covered = sum(not (row["lower"] > truth or row["upper"] < truth) for row in found)
+    assert covered >= stats.binom.ppf(0.001, 100, 0.95)
+    # So many successes in a row would be no surprise at the target itself.
+    cannot_tell = target**reps > 0.025
+    assert {row["status"] for row in found} == {"too_few_reps" if cannot_tell else "ok"}
+    assert all("set reps to" in row["advice"] for row in found) == cannot_tell
 
 
 def exactly(*shares):
@@ -61,9 +82,37 @@ def exactly(*shares):
 
 def test_a_falling_curve_gives_the_smallest_negative_effect():
     effects = np.array([-4.0, -3, -2, -1])
-    found = solve_axis(Axis("effect", effects), exactly(*stats.norm.cdf(-effects - 1.96)), 0.8)
+    (found,) = solve_axis(Axis("effect", effects), exactly(*stats.norm.cdf(-effects - 1.96)), 0.8)
     assert found["lower"] < -2.8 < found["upper"]
     assert (found["value"], found["advice"]) == (pytest.approx(-2.8, abs=0.01), "")
+
+
+@pytest.mark.parametrize("is_hump", [True, False])
+def test_a_curve_that_turns_has_an_answer_on_each_side(is_hump):
+    effects, se = np.linspace(-1, 1, 11), 0.18
+    if is_hump:
+
+        def chance(d):
+            return stats.norm.cdf((0.6 - d) / se - 1.645) - stats.norm.cdf((-0.6 - d) / se + 1.645)
+    else:
+
+        def chance(d):
+            return stats.norm.cdf(d / se - 1.96) + stats.norm.cdf(-d / se - 1.96)
+
+    edge = optimize.brentq(lambda d: chance(d) - 0.8, 0, 1)
+    rows = solve_axis(Axis("d", effects), exactly(*chance(effects)), 0.8)
+    assert [row["falls"] for row in rows] == [not is_hump, is_hump]
+    assert [row["value"] for row in rows] == pytest.approx([-edge, edge], abs=0.015)
+    assert all(
+        row["lower"] < end < row["upper"] for row, end in zip(rows, [-edge, edge], strict=True)
+    )
+
+
+def test_noise_about_the_target_makes_no_turn():
+    random, axis = np.random.default_rng(3), Axis("n", np.arange(10.0, 110, 10), 1)
+    chances = np.linspace(0.75, 0.85, 10)
+    runs = [solve_axis(axis, [random.random(200) < p for p in chances], 0.8) for _ in range(20)]
+    assert {len(rows) for rows in runs} == {1}
 
 
 @pytest.mark.parametrize(
@@ -72,11 +121,11 @@ def test_a_falling_curve_gives_the_smallest_negative_effect():
         ((0.1, 0.3, 0.5), "not_reached", "add 160 and 320 to grid.n"),
         ((0.9, 0.95, 1), "below_grid", "add 6 and 10 to grid.n"),
         ((0.1, 0.2, 1), "ok", "coarse here; add 52 and 66 to grid.n"),
-        ((0.9, 0.1, 0.9), "ok", "both rises and falls"),
+        ((0.3, 0.6, 0.2), "not_reached", "at 40 the goal is met in only 60% (± 1), and on either"),
     ],
 )
 def test_it_never_extrapolates_and_says_what_to_add(shares, status, advice):
-    found = solve_axis(Axis("n", np.array([20.0, 40, 80]), 2), exactly(*shares), 0.8)
+    (found,) = solve_axis(Axis("n", np.array([20.0, 40, 80]), 2), exactly(*shares), 0.8)
     assert (found["status"], advice in found["advice"]) == (status, True)
     assert np.isnan(found["value"]) == (status != "ok")
 
@@ -87,11 +136,18 @@ def test_it_never_extrapolates_and_says_what_to_add(shares, status, advice):
         ({}, 2),
         ({"design.units.id.n": "2 * people"}, 1),
         ({"design.factors.arm.allocation": [1, 2]}, 3),
+        ({"design.factors.arm.allocation": [37, 63], "grid.people": [120, 160]}, 1),
+        ({"design.factors.sex": {"levels": [*"fm"], "between": "id", "allocation": [2, 3]}}, 2),
+        ({"goals.power.parameter": "sigma"}, 1),
+        ({"estimands.d": "armtreated / sigma", "goals.power.parameter": "d"}, 2),
+        ({"estimands.m": "mean(arm=treated)", "goals.power.parameter": "m"}, 2),
     ],
 )
-def test_a_count_is_rounded_to_whole_allocations(tmp_path, changes, step):
+def test_a_count_is_rounded_to_the_tested_factors_whole_allocations(tmp_path, changes, step):
     cells = prestudy.load(write_study(tmp_path, SMALL_STUDY), changes).cells
-    assert count_on_axis([12.0, 16.0], [cell.spec.design for cell in cells]) == ("id", step)
+    sizes = [float(cell.coordinates["people"]) for cell in cells]
+    tested = factors_of(cells[0].spec, cells[0].goals, "power")
+    assert count_on_axis(sizes, [cell.spec.design for cell in cells], tested) == ("id", step)
 
 
 @pytest.mark.parametrize(("items", "says"), [(8, "at most about 0.41"), (30, None)])
@@ -128,8 +184,8 @@ def test_a_wald_interval_is_not_held_to_the_ceiling_of_a_t_interval(tmp_path):
 
 
 def test_no_value_is_advised_beyond_a_zero_at_the_end_of_the_axis():
-    found = solve_axis(Axis("lost", np.array([0, 0.2, 0.4])), exactly(0.5, 0.4, 0.3), 0.8)
-    assert (found["falls"], found["advice"]) == (True, "at 0 the probability is only 0.50")
+    (found,) = solve_axis(Axis("lost", np.array([0, 0.2, 0.4])), exactly(0.5, 0.4, 0.3), 0.8)
+    assert (found["falls"], found["advice"]) == (True, "at 0 the goal is met in only 50% (± 1)")
 
 
 def look_for(evidence, effects, shares):

@@ -5,10 +5,11 @@ from scipy import stats
 from support import assert_near
 
 from prestudy.engines.record import PROBABILITIES
+from prestudy.pipeline.tables.aggregate import POWER_COLUMNS
 from prestudy.store.estimates import SCHEMA
 from prestudy.study.columns import result_columns
 from prestudy.study.goals import Goal
-from prestudy.summaries import monte_carlo, power
+from prestudy.summaries import coverage, monte_carlo, power
 from prestudy.summaries.estimates import CellEstimates
 from prestudy.summaries.precision import recovery_rows, width_rows
 
@@ -84,6 +85,67 @@ def test_flagged_fits_count_by_their_result_and_failed_ones_as_not_met():
     assert recovery_rows(cell)[1]["mean_estimate"] == 2
 
 
+def test_a_goal_that_cannot_be_judged_is_counted():
+    goals = {"high": Goal(parameter="b", above=0), "low": Goal(parameter="a", below=0)}
+    goals |= {"both": Goal(all=["high", "low"]), "either": Goal(any=["high", "low"])}
+    cell = normal_posteriors([3, np.nan, 0, 3], statuses=["ok", "ok", "ok", "failed"])
+    assert [row["unjudged"] for row in power.power_rows(cell, goals)] == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("truth", [0.0, 1e-13])
+def test_a_joined_goal_is_null_when_its_conclusion_is_false(truth):
+    goals = {"effect": Goal(parameter="b", above=0), "narrow": Goal(parameter="b", width_below=9)}
+    goals |= {"both": Goal(all=["effect", "narrow"]), "either": Goal(any=["effect", "narrow"])}
+    goals |= {"less": Goal(parameter="b", below=0), "any_side": Goal(any=["effect", "less"])}
+    rows = power.power_rows(normal_posteriors([3, 0], truth=truth), goals)
+    assert {row["goal"] for row in rows if row["is_null"]} == {"effect", "both", "less", "any_side"}
+
+
+@pytest.mark.parametrize(
+    ("bias", "spread", "conditions", "is_exact", "expected"),
+    [
+        (0, 1, {"above": 0}, True, False),
+        (0, 1.1, {"above": 0}, True, False),
+        (0, 1.3, {"above": 0}, True, True),
+        (0, 1.3, {"width_below": 9}, True, True),
+        (0, 1.4, {"excludes": 0, "level": 0.8}, True, True),
+        (0, 1.3, {"sign": "correct"}, True, False),
+        # Intervals that miss only towards the null, as under a prior that shrinks, help no goal.
+        (-1.5, 1, {"excludes": 0}, True, False),
+        (1.5, 1, {"excludes": 0}, True, True),
+        (1.5, 1, {"excludes": 0}, False, False),
+        (1.5, 1.3, {"excludes": 0}, False, True),
+    ],
+)
+def test_a_test_is_too_liberal_when_its_intervals_clearly_miss_on_the_helpful_side(
+    bias, spread, conditions, is_exact, expected
+):
+    errors = stats.norm(bias, spread).ppf((np.arange(1000) + 0.5) / 1000)
+    goals = {"own": Goal(parameter="b", **conditions), "joined": Goal(all=["own"])}
+    misses = coverage.goal_misses(normal_posteriors(1 + errors), goals, "joined", ["b"] * is_exact)
+    assert coverage.coverage_columns(misses.values())["too_liberal"] == expected
+
+
+@pytest.mark.parametrize("reps", [20, 100, 400, 5000])
+def test_exact_intervals_are_hardly_ever_called_too_liberal(reps):
+    missed = np.arange(1, reps)
+    alarms = [coverage.Misses(k / reps, 0.05, k / reps, 0.05, reps).is_too_liberal for k in missed]
+    assert 0 < stats.binom.pmf(missed, reps, 0.05) @ alarms < 0.002
+
+
+@pytest.mark.parametrize(
+    ("share", "count", "words"),
+    [
+        (0.8, 100, "80% (± 4)"),
+        (0.05, 2000, "5.0% (± 0.5)"),
+        (0, 60, "0.0% (95% interval 0.0 to 6.0%)"),
+        (1, 10, "100% (95% interval 72 to 100%)"),
+    ],
+)
+def test_no_share_is_stated_without_its_error(share, count, words):
+    assert monte_carlo.share_words(share, count) == words
+
+
 @pytest.mark.parametrize("truth_spread", [0, 5])
 def test_recovery_of_a_known_estimator(truth_spread):
     generator = np.random.default_rng(1)
@@ -120,6 +182,6 @@ def test_one_replication_has_values_but_no_errors():
 
 def test_no_axis_can_take_the_name_of_a_column():
     cell = normal_posteriors([1.0, 2.0])
-    columns = {*power.COLUMNS, *width_rows(cell)[0], *recovery_rows(cell)[0], *SCHEMA.names}
+    columns = {*POWER_COLUMNS, *width_rows(cell)[0], *recovery_rows(cell)[0], *SCHEMA.names}
     taken = result_columns(has_model=True, has_test=False, solves=False)
     assert {name.removesuffix("_mcse") for name in columns} - taken == {"quantiles"}

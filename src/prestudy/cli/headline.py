@@ -9,12 +9,22 @@ from prestudy.cli.printing import print_table, to_precision
 from prestudy.pipeline.manifest import Manifest
 from prestudy.pipeline.results import Results, headline_parameters
 from prestudy.report.answers import answer_lines, shortfall_lines
+from prestudy.report.cautions import caution_lines, liberal_lines, study_lines
+from prestudy.report.grid import spread
+from prestudy.study.spec import Spec
 from prestudy.study.study import Study
 from prestudy.words import counted
 
 _MOST_ROWS = 60
 # With a space, so that no axis can have this name.
 _SHOWN = "as shown"
+# By the column of power.csv that calls for it: a mark, and what it means.
+_MARKS = {
+    "is_null": "* is a false-positive rate: in that cell, the goal's conclusion is false.",
+    "too_liberal": "! comes from a test that is too liberal: its intervals miss too often.",
+    "cannot_fit": "? is a cell that is too small to fit: over a tenth of its fits failed.",
+    "unjudged": "~ counts as misses some fits in which the goal cannot be judged.",
+}
 
 
 def print_headline(study: Study, manifest: Manifest, results: Results) -> None:
@@ -29,10 +39,15 @@ def print_headline(study: Study, manifest: Manifest, results: Results) -> None:
     if results.audit is not None:
         _print_audit(results.audit)
     shares = results.power if results.evidence is None else results.evidence
-    lines = shortfall_lines(shares, manifest.mcse)
+    axes, answers, cautions = list(study.axes), [], shortfall_lines(shares, manifest.mcse)
     if results.solved is not None:
-        lines += answer_lines(results.solved, list(study.axes), manifest.counts)[:_MOST_ROWS]
-    if lines:
+        answers = answer_lines(results.solved, axes, manifest.counts)[:_MOST_ROWS]
+    if study.model_specs:
+        answers = liberal_lines(results.power, results.solved, axes) + answers
+        cautions += caution_lines(results.power, results.solved, axes)
+        cells = spread(study.cells, _MOST_ROWS)
+        cautions += study_lines((c.spec, c.goals) for c in cells if isinstance(c.spec, Spec))
+    for lines in filter(None, (answers, cautions)):
         print("", *lines, sep="\n")
 
 
@@ -53,7 +68,11 @@ def _print_evidence(manifest: Manifest, table: pd.DataFrame) -> None:
         for row in table.to_dict("records")
     ]
     error = table.filter(["h1_mcse", "h0_mcse", "inconclusive_mcse"]).max(axis=None)
-    print(f"\nHow studies end; a share's Monte Carlo standard error is at most {error:.1%}\n")
+    # Shares of 0 or 1 have no standard error of their own, but are no surer than one study's.
+    error = max(error, 1 / table["reps"].min())
+    print(
+        f"\nHow studies end; a share's Monte Carlo standard error is at most {100 * error:.2g}%\n"
+    )
     header = [*axes, "plan", *shares.values(), "mean n", "80% by n", "to last look", *counts]
     print_table(header, lines[:_MOST_ROWS])
     if len(lines) > _MOST_ROWS:
@@ -92,16 +111,18 @@ def _print_widths(study: Study, results: Results) -> None:
 def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows: int) -> None:
     digits = 2 if study.reps <= 1000 else 3
     pairs = table.reindex(columns=["probability", "mcse"]).itertuples(index=False)
-    is_null = table.reindex(columns=["is_null"])["is_null"].eq(True)
+    is_marked = table.reindex(columns=list(_MARKS)).fillna("").astype(bool)
+    marks = ["".join(_MARKS[name][0] for name in own.index[own]) for _, own in is_marked.iterrows()]
     shown = [
-        f"{'*' * null}{probability:.{digits}f} ± {mcse:.{digits}f}"
-        for (probability, mcse), null in zip(pairs, is_null, strict=True)
+        f"{mark}{probability:.{digits}f} ± {mcse:.{digits}f}"
+        for (probability, mcse), mark in zip(pairs, marks, strict=True)
     ]
     if table["goal"].any():
         print("\nProbability of meeting each goal, ± its Monte Carlo standard error")
     _print_wide(list(study.axes), table.assign(**{_SHOWN: shown}), "goal", counts, most_rows)
-    if is_null.any():
-        print("* is a false-positive rate: in that cell, the goal's conclusion is false.")
+    for name, legend in _MARKS.items():
+        if is_marked[name].any():
+            print(legend)
     if "mcse" in table and (table["mcse"] == 0).any():
         reach = (table["upper"] - table["lower"])[table["mcse"] == 0].max()
         print(f"A probability of 0 or 1 has no standard error, but may be off by {reach:.2g}.")
@@ -116,15 +137,15 @@ def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows:
 
 
 def _print_wide(
-    axes: list[str], table: pd.DataFrame, spread: str, counts: list[str], most_rows: int
+    axes: list[str], table: pd.DataFrame, across: str, counts: list[str], most_rows: int
 ) -> None:
     cells = [rows for _, rows in table.groupby(axes, sort=False)] if axes else [table]
     for columns in _fitting_the_terminal(
-        [*axes, *counts], list(filter(None, table[spread].unique()))
+        [*axes, *counts], list(filter(None, table[across].unique()))
     ):
         lines = []
         for rows in cells[:most_rows]:
-            shown = dict(zip(rows[spread], rows[_SHOWN], strict=True))
+            shown = dict(zip(rows[across], rows[_SHOWN], strict=True))
             place, tally = (
                 [_plain(rows[name].iloc[0]) for name in part] for part in (axes, counts)
             )

@@ -1,15 +1,19 @@
 """A run's main results, as sentences."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from prestudy.report.text import with_error
 from prestudy.study.plans import describe_boundary
-from prestudy.study.solving import FALSE_CLAIM
+from prestudy.study.solving import FALSE_CLAIM, USUAL_TARGET
 from prestudy.study.study import cell_label
+from prestudy.summaries.monte_carlo import share_words
 
-_USUAL_TARGET = 0.8
+Row = Mapping[str, Any]
+
 _EVIDENCE = {
     "h1": "get evidence for H1 ({}) in",
     "h0": "get evidence for H0 ({}) in",
@@ -20,29 +24,105 @@ _EVIDENCE = {
 def answer_lines(
     solved: pd.DataFrame, axes: Sequence[str], counts: Mapping[Any, str], with_advice: bool = True
 ) -> list[str]:
-    """Not for cells whose truth rules the question out. `counts` is `Manifest.counts`."""
+    """Those that an invalid test rules out come first. Cells whose truth rules the question out
+    have none. `counts` is `Manifest.counts`."""
+    rows = solved[solved["advice"] != FALSE_CLAIM].fillna({"advice": ""}).to_dict("records")
+    curves = list(_curves(rows, axes))
+    curves.sort(key=lambda own: all(row["status"] != "too_liberal" for row in own))
     lines = []
-    for row in solved[solved["advice"] != FALSE_CLAIM].fillna({"advice": ""}).to_dict("records"):
-        advice = f" {row['advice'][:1].upper()}{row['advice'][1:]}."
-        said = _answer(row, axes, counts.get(row.get("scenario"), ""))
-        lines.append(said + advice * bool(with_advice and row["advice"]))
+    for own in curves:
+        # One end that cannot be given leaves the whole range unknown.
+        own = [row for row in own if row["status"] != "ok"][:1] or own
+        said = _answer(own, axes, counts.get(own[0].get("scenario"), ""))
+        advice = dict.fromkeys(row["advice"] for row in own if row["advice"] and with_advice)
+        lines.append(" ".join([said, *(f"{text[0].upper()}{text[1:]}." for text in advice)]))
     return lines
 
 
-def _answer(row: Mapping[str, Any], axes: Sequence[str], counts: str) -> str:
-    place = cell_label({axis: row[axis] for axis in axes if not pd.isna(row.get(axis))})
-    aim = f'meet the goal "{row["goal"]}" in'
+def place_of(row: Row, axes: Sequence[str]) -> dict[str, Any]:
+    """In solved.csv, a row lacks the axis that it solves for."""
+    return {axis: row[axis] for axis in axes if not pd.isna(row.get(axis))}
+
+
+def _curves(rows: Sequence[Row], axes: Sequence[str]) -> Iterator[list[Row]]:
+    """A curve that crosses its target more than once has a row for each crossing."""
+
+    def question(row: Row) -> tuple[Any, ...]:
+        return row["goal"], row["axis"], row["target"], place_of(row, axes)
+
+    own: list[Row] = []
+    for row in rows:
+        if own and (question(row) != question(own[-1]) or row.get("falls") == own[-1].get("falls")):
+            yield own
+            own = []
+        own.append(row)
+    if own:
+        yield own
+
+
+def _answer(crossings: Sequence[Row], axes: Sequence[str], counts: str) -> str:
+    row, place = crossings[0], cell_label(place_of(crossings[0], axes))
+    axis, aim = row["axis"], f'meet the goal "{row["goal"]}" in'
     if "boundary_h1" in row:
         boundary = describe_boundary((row["boundary_h0"], row["boundary_h1"]))
         aim = _EVIDENCE[row["goal"]].format(boundary)
     aim += f" {100 * row['target']:.4g}% of studies" + f" at {place}" * bool(place)
-    if pd.isna(row["value"]) or row["status"] != "ok":
+    if row["status"] == "too_liberal":
+        return (
+            f"The test is too liberal, so no value of {axis} is recommended to {aim}: where it "
+            f"reaches that target, {coverage_words(row)}."
+        )
+    if row["status"] == "too_few_reps":
+        return f"There are too few replications to tell what value of {axis} it takes to {aim}."
+    if row["status"] != "ok":
         which = "No" if row["status"] == "not_reached" else "Every"
-        return f"{which} value of {row['axis']} that was tried is enough to {aim}."
-    lower, upper = (_number(row[end]) for end in ("lower", "upper"))
-    said = f"It takes {row['axis']} = {_number(row['value'])}" + " or less" * bool(row.get("falls"))
+        return f"{which} value of {axis} that was tried is enough to {aim}."
+    intervals = " and ".join(map(_interval, crossings))
+    if len(crossings) > 1:
+        ends = f"The 95% Monte Carlo intervals of these ends are {intervals}."
+        return f"It takes {axis} {_ranges(crossings)} to {aim}. {ends}"
+    said = f"It takes {axis} = {_number(row, 'value')}" + " or less" * bool(row.get("falls"))
     said += f" (the number {counts})" * bool(counts)
-    return f"{said} to {aim}. Its 95% Monte Carlo interval is {lower} to {upper}."
+    return f"{said} to {aim}. Its 95% Monte Carlo interval is {intervals}."
+
+
+def _ranges(crossings: Sequence[Row]) -> str:
+    """Where the curve is above its target. The crossings rise and fall in turn."""
+    ends = [""] * bool(crossings[0]["falls"]) + [_number(row, "value") for row in crossings] + [""]
+    return ", or ".join(
+        f"from {start} to {end}"
+        if start and end
+        else f"from {start} up"
+        if start
+        else f"up to {end}"
+        for start, end in zip(ends[::2], ends[1::2], strict=False)
+    )
+
+
+def _interval(row: Row) -> str:
+    lower, upper = _number(row, "lower"), _number(row, "upper")
+    if not (lower or upper):
+        return "wider than the grid"
+    return f"{lower or 'from below the grid'} to {upper or 'beyond the grid'}"
+
+
+def _number(row: Row, column: str) -> str:
+    """With the digits that the row's interval calls for; empty if there is none."""
+    value, width = row[column], row["upper"] - row["lower"]
+    if pd.isna(value):
+        return ""
+    if float(value).is_integer():
+        return f"{value:z,.0f}"
+    if not width > 0:
+        return f"{value:.3g}"
+    return f"{value:z,.{max(0, 1 - math.floor(math.log10(width)))}f}"
+
+
+def coverage_words(row: Row) -> str:
+    """From a row of power.csv or solved.csv."""
+    coverage, error = row["coverage"], row["coverage_mcse"]
+    share = share_words(coverage, coverage * (1 - coverage) / error**2) if error else "0"
+    return f"its {100 * row['interval_level']:g}% intervals have a coverage of only {share}"
 
 
 def shortfall_lines(table: pd.DataFrame, wanted: float | None) -> list[str]:
@@ -55,12 +135,6 @@ def shortfall_lines(table: pd.DataFrame, wanted: float | None) -> list[str]:
     ]
 
 
-def _number(value: float) -> str:
-    if pd.isna(value):
-        return "beyond the grid"
-    return f"{value:,.0f}" if float(value).is_integer() else f"{value:.3g}"
-
-
 def power_lines(power: pd.DataFrame, axes: Sequence[str], size_axis: str | None) -> list[str]:
     """Without `solve`: for the first goal, the smallest size that was tried and suffices."""
     if power.empty:
@@ -70,13 +144,19 @@ def power_lines(power: pd.DataFrame, axes: Sequence[str], size_axis: str | None)
     lines = []
     for _, own in rows.groupby(others or "goal", sort=False):
         own = own.sort_values(size_axis or "goal")
-        enough = own[own["probability"] >= _USUAL_TARGET]
+        reaches = own["probability"] >= USUAL_TARGET
+        enough = own[reaches & ~own["too_liberal"]]
         row = (own[-1:] if enough.empty else enough).iloc[0]
         place = cell_label({axis: row[axis] for axis in others})
-        said = f'the goal "{goal}" is met in {_share(row, "probability", "mcse")} of studies'
+        said = f'the goal "{goal}" is met in {_share(row, "probability")} of studies'
         if size_axis:
-            which = "largest size tried" if enough.empty else "smallest size tried that reaches 80%"
-            said += f" with {size_axis} = {_number(row[size_axis])}, the {which}"
+            which = f"smallest size tried that reaches {USUAL_TARGET:.0%}"
+            which += " with a sound test" * bool((reaches & own["too_liberal"]).any())
+            which = "largest size tried" if enough.empty else which
+            said += (
+                f" with {cell_label({size_axis: row[size_axis]}).replace('=', ' = ')}, the {which}"
+            )
+        said += ", but by a test that is too liberal" * bool(row["too_liberal"])
         lines.append(f"At {place}, {said}." if place else f"T{said[1:]}.")
     return lines
 
@@ -85,7 +165,7 @@ def false_positive_lines(power: pd.DataFrame) -> list[str]:
     lines = []
     for goal, rows in power[power["is_null"].eq(True)].groupby("goal", sort=False):
         ends = rows.sort_values("probability").iloc[[0, -1]].to_dict("records")
-        rates = " to ".join(dict.fromkeys(_share(row, "probability", "mcse") for row in ends))
+        rates = " to ".join(dict.fromkeys(_share(row, "probability") for row in ends))
         lines.append(
             f'Where its conclusion is false, the goal "{goal}" is still met in {rates} of studies: '
             "the false-positive rate."
@@ -103,13 +183,14 @@ def evidence_lines(evidence: pd.DataFrame, axes: Sequence[str]) -> list[str]:
         said += f"in {_share(row, 'h1')} of studies and for H0 in {_share(row, 'h0')}; "
         said += f"it is misleading in {_share(row, 'misleading')}."
         if row["reached_last"] < 1:
-            said += f" The mean n is {row['mean_n']:,.0f}; 80% have ended by {row['n_q80']:,.0f}, "
-            said += f"and {row['reached_last']:.0%} go on to the last look."
+            mean, most = (
+                with_error(row[name], row[f"{name}_mcse"]) for name in ("mean_n", "n_q80")
+            )
+            said += f" The mean n is {mean}; 80% have ended by {most}, "
+            said += f"and {_share(row, 'reached_last')} go on to the last look."
         lines.append(said)
     return lines
 
 
-def _share(row: Any, name: str, error: str = "") -> str:
-    value, mcse = 100 * row[name], 100 * row[error or f"{name}_mcse"]
-    decimals = int(mcse < 1)
-    return f"{value:.{decimals}f}%" + f" (± {mcse:.{decimals}f})" * bool(mcse >= 0.05)
+def _share(row: Any, name: str) -> str:
+    return share_words(row[name], row["reps"])

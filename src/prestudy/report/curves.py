@@ -20,9 +20,11 @@ _MAX_VALUES, _MAX_NAMES, _MAX_FACETS = 200, 24, 6
 _LOG_SCALE_RATIO = 30
 
 
-def curve_grid(run: RunView) -> Grid:
-    most = _MAX_NAMES if run.grid.x == "scenario" else _MAX_VALUES
-    return run.grid.limited(most, MAX_SERIES, _MAX_FACETS)
+def curve_grid(run: RunView, x: str | None = None) -> Grid:
+    """`x` replaces the run's usual choice."""
+    grid = Grid.arrange(run.axes, x) if x else run.grid
+    most = _MAX_NAMES if grid.x == "scenario" else _MAX_VALUES
+    return grid.limited(most, MAX_SERIES, _MAX_FACETS)
 
 
 def add_curve_panel(sheet: Sheet, run: RunView, grid: Grid, heading: str) -> Panel:
@@ -44,7 +46,7 @@ def add_curve_panel(sheet: Sheet, run: RunView, grid: Grid, heading: str) -> Pan
 
 
 def each_series(
-    grid: Grid, facet: Place, rows: pd.DataFrame
+    grid: Grid, facet: Place, rows: pd.DataFrame, apart: bool = True
 ) -> Iterator[tuple[Floats, pd.DataFrame, dict[str, Any]]]:
     """Where to draw, the row for each place (NaN if the cell has none), and in which style."""
     even = _evenly(grid, _positions(grid))
@@ -52,7 +54,7 @@ def each_series(
         zip(grid.along(grid.series), _shifts(grid), strict=True)
     ):
         cells = [grid.number({**facet, **line, **at}) for at in grid.along(grid.x)]
-        yield _back(grid, even + shift), rows.reindex(cells), _style(grid, position)
+        yield _back(grid, even + shift * apart), rows.reindex(cells), _style(grid, position)
 
 
 def draw_curve(axes: Axes, x: Floats, values: Sequence[Any], style: dict[str, Any]) -> None:

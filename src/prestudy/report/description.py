@@ -69,6 +69,11 @@ def design_clauses(design: Design) -> list[str]:
     clauses += [f"{design.repeats:,} rows for each combination"] * (design.repeats > 1)
     clauses += [f"{design.trials:,} trials in each row"] if design.trials else []
     clauses += [f"{100 * design.missing:.3g}% of rows missing at random"] * (design.missing > 0)
+    if design.thinned:
+        clauses.append(
+            f"predictors that go together, for which {100 * design.thinned:.3g}% of rows were "
+            "left out of the simulation alone"
+        )
     if dropout := design.dropout:
         chances = dropout.cumulative.values() if dropout.by else [dropout.cumulative]
         last = " or ".join(dict.fromkeys(f"{own[-1]:.0%}" for own in chances))

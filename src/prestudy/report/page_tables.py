@@ -1,5 +1,6 @@
 """A run's result tables, as the report shows them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,8 +8,13 @@ import pandas as pd
 
 from prestudy.report.page import MAX_ROWS, Table
 from prestudy.report.text import shown, with_error
+from prestudy.summaries.monte_carlo import share_interval
 
-_ERRORS = "Values are ± their Monte Carlo standard error."
+_ERRORS = "Values are ± their Monte Carlo standard error; a share of 0 or 1 has its 95% interval."
+_SHARES = {
+    *("probability", "false", "type_s", "coverage", "decisions_agree"),
+    *("h1", "h0", "inconclusive", "misleading", "reached_last"),
+}
 
 
 def _table(
@@ -35,14 +41,24 @@ def _cell(row: Mapping[str, Any], name: str) -> str:
     if pd.isna(row[name]):
         return ""
     error = row.get("mcse" if name in ("probability", "mean_width") else f"{name}_mcse")
+    if error == 0 and name in _SHARES and (count := _count(row, name)):
+        lower, upper = share_interval(row[name], count)
+        decimals = 1 - math.floor(math.log10(upper - lower))
+        return f"{row[name]:g} ({round(lower, decimals):g} to {round(upper, decimals):g})"
     return shown(row[name]) if error is None else with_error(row[name], error)
+
+
+def _count(row: Mapping[str, Any], share: str) -> float:
+    """Of the replications or fits that the share is taken of."""
+    if share == "type_s":
+        return row["reps"] * row["probability"]
+    return next(row[name] for name in ("reps", "reps_used", "fits") if name in row)
 
 
 def _counts(frame: pd.DataFrame) -> dict[str, str]:
     """The counts that say something."""
-    doubts = [
-        name for name in ("flagged", "failed", "singular") if name in frame and frame[name].any()
-    ]
+    counts = ("flagged", "failed", "singular", "unjudged")
+    doubts = [name for name in counts if name in frame and frame[name].any()]
     return {name: name for name in (*["reps"] * (frame["reps"].nunique() > 1), *doubts)}
 
 
@@ -58,8 +74,13 @@ def power_table(goal: str, rows: pd.DataFrame, axes: Sequence[str]) -> Table:
         "Among the studies that meet the goal, wrong sign is the share whose estimate is on the "
         "wrong side (type S), and exaggeration the mean estimate over the truth, in size (type M)."
     )
+    note *= bool(rows["type_m"].count())
+    liberal = rows["too_liberal"].map({True: "too liberal", False: ""})
+    unfit = rows["cannot_fit"].notna().map({True: "too small to fit", False: ""})
+    doubts = [", ".join(filter(None, own)) or None for own in zip(liberal, unfit, strict=True)]
+    columns |= _counts(rows) | {"doubts": "caution"}
     caption = f"Probability of meeting the goal {goal}"
-    return _table(caption, rows, axes, columns | _counts(rows), note * bool(rows["type_m"].count()))
+    return _table(caption, rows.assign(doubts=doubts), axes, columns, note)
 
 
 def precision_table(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -36,6 +36,7 @@ class RunView:
     size_axis: str | None = None
     # The estimands that use `mean()`.
     typical: Collection[str] = ()
+    solved: pd.DataFrame | None = None
 
     @cached_property
     def grid(self) -> Grid:
@@ -49,6 +50,12 @@ class RunView:
         """Of one goal or parameter, indexed by their cell's number."""
         chosen = table[table[column] == name]
         return chosen.set_axis(self.grid.numbers(chosen))
+
+    def answers(self, goal: str) -> list[dict[str, Any]]:
+        """The goal's rows of solved.csv."""
+        if self.solved is None:
+            return []
+        return self.solved[self.solved["goal"] == goal].to_dict("records")
 
     def axis_label(self, axis: str | None) -> str:
         return f"Sample size ({axis})" if axis and axis == self.size_axis else axis or ""

@@ -7,7 +7,15 @@ import pandas as pd
 
 from prestudy.files import atomically
 
-_TEXT_COLUMNS = ("scenario", "goal", "parameter", "plan", "axis")
+_TEXT_COLUMNS = (
+    "scenario",
+    "goal",
+    "parameter",
+    "plan",
+    "axis",
+    "prior_conflict",
+    "prior_meets_goal",
+)
 # A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
 _LIKE_FORMULA = re.compile(r"(?![+-][0-9.]*\Z)[=+\-@'\t\r]")
 

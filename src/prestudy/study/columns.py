@@ -9,12 +9,16 @@ _OF_MODELS = """
     goal probability mcse reps flagged failed probability_if_failed_met type_s type_m is_null
     reps_used mean_width width_q50 width_q80 width_q95 mean_estimate median_estimate estimate_q2.5
     estimate_q97.5 bias empirical_se mean_se rmse coverage
+    unjudged probability_unflagged cannot_fit too_liberal prior_conflict prior_meets_goal
+    interval_level
 """
 _OF_TESTS = """
     scenario rep n true_effect log_bf10 statistic p y1 y2 plan h1 h0 inconclusive inconclusive_h1
     inconclusive_h0 misleading reached_last mean_n n_q50 n_q80 n_q90 n_q95 reps flagged failed
 """
-_OF_ANSWERS = " goal axis target value lower upper falls status advice boundary_h0 boundary_h1"
+_OF_ANSWERS = (
+    " goal axis target value lower upper falls status advice nearest boundary_h0 boundary_h1"
+)
 
 
 def result_columns(has_model: bool, has_test: bool, solves: bool) -> set[str]:

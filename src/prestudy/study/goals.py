@@ -112,3 +112,11 @@ def in_dependency_order(goals: Mapping[str, Goal]) -> list[str]:
         require(bool(ready), "goals join one another in a circle", "goals", waiting[0])
         ordered += ready
     return ordered
+
+
+def leaves(goals: Mapping[str, Goal], name: str) -> list[str]:
+    """The goal and those that it joins, however deeply, as far as they have a parameter."""
+    reached = [name]
+    for own in reached:
+        reached += [part for part in dict.fromkeys(goals[own].parts) if part not in reached]
+    return [own for own in reached if goals[own].parameter]

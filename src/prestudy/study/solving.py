@@ -8,6 +8,8 @@ from prestudy.errors import require
 from prestudy.study.fields import Number, Section
 from prestudy.study.plans import Boundary
 
+# Of the figures and sentences, for a goal without `solve`.
+USUAL_TARGET = 0.8
 # The advice where the truth rules the question out.
 FALSE_CLAIM = "that conclusion would be false here"
 

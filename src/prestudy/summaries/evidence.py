@@ -101,14 +101,16 @@ def solved_look(cell: Trajectories, entry: Solve) -> dict[str, Any]:
     value, lower, upper = (next(iter(looks[lasts & (own >= 0)]), np.nan) for own in margins)
     status = "not_reached" if np.isnan(value) else "below_grid" if value == looks[0] else "ok"
     before = looks[looks < value].max(initial=0)
+    last = monte_carlo.share_words(shares[-1], len(cell.log_bf10))
     advice = {
         "ok": f"the look before is {before:,}; add some between" * bool(before < _COARSE * value),
         "below_grid": "the first look already qualifies; add earlier ones",
-        "not_reached": f"the last look has {shares[-1]:.1%}; add later ones",
+        "not_reached": f"the last look has {last}; add later ones",
     }[status]
     holds = {"h1": cell.h1_holds.mean(), "h0": 1 - cell.h1_holds.mean()}.get(entry.evidence, 1)
     if holds < entry.target:
-        advice = f"that hypothesis is true in only {holds:.0%} of studies" if holds else FALSE_CLAIM
+        share = monte_carlo.share_words(holds, len(cell.log_bf10))
+        advice = f"that hypothesis is true in only {share} of studies" if holds else FALSE_CLAIM
     asked = {"goal": entry.evidence, "axis": "n", "target": entry.target}
     found = {"value": value, "lower": lower, "upper": upper, "status": status, "advice": advice}
     return asked | found | dict(zip(("boundary_h0", "boundary_h1"), entry.boundary, strict=True))

@@ -12,6 +12,7 @@ from prestudy.model.arithmetic import Floats
 
 Z_95 = 1.959963984540054
 _UNKNOWN = (math.nan, math.nan)
+_FEW = 5
 
 
 def mean(values: Floats) -> tuple[float, float]:
@@ -35,12 +36,24 @@ def share(holds: np.ndarray) -> tuple[float, float]:
     return proportion, math.sqrt(proportion * (1 - proportion) / len(holds))
 
 
-def share_interval(proportion: float, count: int) -> tuple[float, float]:
+def share_interval(proportion: float, count: float) -> tuple[float, float]:
     """Wilson's 95% interval, which unlike the standard error does not vanish at 0 or 1."""
     pull = Z_95**2 / count
     center = (proportion + pull / 2) / (1 + pull)
     half = math.sqrt(pull * proportion * (1 - proportion) + pull**2 / 4) / (1 + pull)
     return (0.0 if proportion == 0 else center - half), (1.0 if proportion == 1 else center + half)
+
+
+def share_words(proportion: float, count: float) -> str:
+    """A percentage with its standard error or, near 0 or 1 where that misleads, its interval."""
+    error = math.sqrt(proportion * (1 - proportion) / count)
+    if min(proportion, 1 - proportion) * count >= _FEW:
+        digits = max(0, -math.floor(math.log10(100 * error)))
+        return f"{proportion:.{digits}%} (± {100 * error:.{digits}f})"
+    lower, upper = share_interval(proportion, count)
+    digits = max(0, 1 - math.floor(math.log10(100 * (upper - lower))))
+    ends = f"{100 * lower:.{digits}f} to {upper:.{digits}%}"
+    return f"{proportion:.{digits}%} (95% interval {ends})"
 
 
 def root_mean(squares: Floats) -> tuple[float, float]:

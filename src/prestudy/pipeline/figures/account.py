@@ -26,6 +26,7 @@ from prestudy.report.methods import axes_words, data_words, methods_paragraph, p
 from prestudy.report.page import Listing, Part, Quotation, Table
 from prestudy.report.text import replications
 from prestudy.study.evidence import AnySpec, read_spec
+from prestudy.study.goals import Goal
 from prestudy.study.solving import FALSE_CLAIM
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
@@ -54,6 +55,11 @@ class Account:
         described = zip(self.manifest.cells, self.made["cells"], strict=True)
         last = list({tuple(cell.place.values()): (cell, own) for cell, own in described}.values())
         return [(cell, read_spec(own["spec"])) for cell, own in spread(last, MOST_READ)]
+
+    @property
+    def models(self) -> list[tuple[Spec, dict[str, Goal]]]:
+        """Each cell's spec and goals; a simple test has none."""
+        return [(spec, cell.goals) for cell, spec in self._cells if isinstance(spec, Spec)]
 
     @cached_property
     def example(self) -> tuple[ListedCell, AnySpec]:

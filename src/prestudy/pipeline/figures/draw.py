@@ -104,6 +104,7 @@ def _view(results: Results, manifest: Manifest) -> RunView:
         doubtful=_estimates(results, grid, [], [("status", "!=", "ok")]).drop_duplicates(),
         size_axis=size,
         typical={name for spec in specs for name in spec.for_a_typical_unit},
+        solved=results.solved,
     )
 
 

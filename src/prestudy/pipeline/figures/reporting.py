@@ -18,9 +18,8 @@ from prestudy.report.answers import (
     power_lines,
     shortfall_lines,
 )
-from prestudy.report.description import (
-    listed,
-)
+from prestudy.report.cautions import caution_lines, liberal_lines, study_lines
+from prestudy.report.description import listed
 from prestudy.report.page import Page, Part, Picture, Table
 from prestudy.study.spec import Spec
 from prestudy.words import counted
@@ -74,7 +73,7 @@ class Report:
 
     def _findings(self, for_methods: bool = False) -> list[str]:
         """The methods paragraph describes one scenario, and takes no advice."""
-        results, axes = self.results, self._account.axes
+        results, axes, every_axis = self.results, self._account.axes, list(self.manifest.axes)
         scenario = self._account.example[0].place.get("scenario") if for_methods else None
 
         def own(table: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +87,14 @@ class Report:
         else:
             lines = lines or power_lines(own(results.power), axes, self.size_axis)
             lines += false_positive_lines(own(results.power))
-        return lines[:_MOST_QUOTED] if for_methods else lines
+        if not self._account.models:
+            return lines[:_MOST_QUOTED] if for_methods else lines
+        lines = liberal_lines(own(results.power), results.solved, every_axis) + lines
+        return lines[:_MOST_QUOTED] + self._cautions(own(results.power)) if for_methods else lines
+
+    def _cautions(self, power: pd.DataFrame) -> list[str]:
+        found = caution_lines(power, self.results.solved, list(self.manifest.axes))
+        return found + study_lines(self._account.models)
 
     @cached_property
     def _fits(self) -> pd.DataFrame:
@@ -105,11 +111,16 @@ class Report:
     def _warnings(self) -> list[str]:
         total = sum(cell.reps for cell in self.manifest.cells)
         counts = self._fits.groupby("status")["fits"].sum()
-        effects = {"flagged": "count by their result", "failed": "count as not meeting any goal"}
+        effects = {
+            "flagged": "are flagged, and count by their result",
+            "failed": "failed, and count as not meeting any goal",
+        }
         shares = self.results.power if self.results.evidence is None else self.results.evidence
-        return shortfall_lines(shares, self.manifest.mcse) + [
-            f"{counts[status] / total:.0%} of the fits are {status}, and {effect}. See Diagnostics."
-            for status, effect in effects.items()
+        cautions = self._cautions(self.results.power) if self._account.models else []
+        cautions += shortfall_lines(shares, self.manifest.mcse)
+        return cautions + [
+            f"Of all {total:,} fits, {counts[status]:,} {said}. See Diagnostics."
+            for status, said in effects.items()
             if counts.get(status, 0) > _DOUBTFUL_SHARE * total
         ]
 

@@ -1,6 +1,6 @@
 """The job that turns the manifest's blocks into tables, one cell at a time."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,20 +14,22 @@ from prestudy.errors import RunError
 from prestudy.files import atomically, write_json
 from prestudy.pipeline.auditing import audited
 from prestudy.pipeline.manifest import ListedCell, Manifest
+from prestudy.pipeline.tables import prior_influence
 from prestudy.pipeline.tables.answers import Answers
 from prestudy.pipeline.tables.sequences import Sequences
+from prestudy.simulation.exactness import truth_is_exact
 from prestudy.store.blocks import FORMAT_METADATA
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.provenance import provenance
 from prestudy.store.tables import write_table
 from prestudy.study.spec import Spec
 from prestudy.study.study import Coordinate
-from prestudy.summaries import power
+from prestudy.summaries import coverage, power
 from prestudy.summaries.audit import Audit, clear_differences
 from prestudy.summaries.estimates import CellEstimates
 from prestudy.summaries.precision import recovery_rows, width_rows
 
-MAX_FAILED_SHARE = 0.1
+POWER_COLUMNS = (*power.COLUMNS, *coverage.COLUMNS, *prior_influence.COLUMNS)
 
 _Rows = dict[str, list[dict[str, Any]]]
 
@@ -40,7 +42,7 @@ def aggregate(folder: ResultsFolder) -> None:
     made = [*files.paths, folder.path / "provenance.json"]
     write_json(made[-1], _provenance(folder, manifest))
     for name, own in rows.items():
-        columns = power.COLUMNS if name == "power" else ["plan"]
+        columns = POWER_COLUMNS if name == "power" else ["plan"]
         table = pd.DataFrame(own) if own else pd.DataFrame(columns=[*manifest.axes, *columns])
         # An axis that one answer solves for is missing from its row.
         table = table[sorted(table, key=[*manifest.axes, *table].index)]
@@ -78,6 +80,7 @@ class _Files:
 def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Rows:
     rows: _Rows = defaultdict(list)
     audit, answers, sequences, seen = Audit(), Answers(manifest), Sequences(manifest), set()
+    unfit: list[str] = []
     for listed in manifest.cells:
         blocks, monitoring = folder.blocks(listed.key), listed.monitoring
         table = blocks.read(listed.reps, power.needs_quantiles(listed.goals))
@@ -85,17 +88,19 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
             files.add("trajectories", listed.place, sequences.add(listed.place, monitoring, table))
             continue
         cell = CellEstimates(table, listed.reps)
-        _check_failures(folder, listed, cell)
+        unfit.append(power.cannot_fit(cell) and _unfit_words(listed, cell))
         files.add("estimates", listed.coordinates, table)
-        for name, summary in _summaries(listed, cell).items():
+        spec = Spec.model_validate(blocks.described()["spec"])
+        for name, summary in _summaries(listed, spec, cell, answers).items():
             rows[name] += [listed.coordinates | row for row in summary]
-        answers.add(listed, Spec.model_validate(blocks.described()["spec"]), cell)
         if monitoring and (whole := sequences.add_look(listed, monitoring, cell)):
             files.add("trajectories", listed.place, whole)
         if listed.audit and listed.key not in seen:
             _add_to_audit(audit, folder, listed, listed.audit.key, cell)
         seen.add(listed.key)
 
+    if unfit and all(unfit):
+        _give_up(folder, unfit[-1], [])
     if audit_rows := audit.rows():
         rows["audit"] = audit_rows
         _check_audit(folder, audit_rows)
@@ -106,9 +111,18 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
     return rows
 
 
-def _summaries(listed: ListedCell, cell: CellEstimates) -> _Rows:
-    goals = power.power_rows(cell, listed.goals)
-    return {"power": goals, "width": width_rows(cell), "recovery": recovery_rows(cell)}
+def _summaries(listed: ListedCell, spec: Spec, cell: CellEstimates, answers: Answers) -> _Rows:
+    goals = listed.goals
+    tested = {goal.parameter for goal in goals.values() if goal.parameter}
+    exact = {name for name in tested if truth_is_exact(spec, name)}
+    misses = {name: coverage.goal_misses(cell, goals, name, exact) for name in goals}
+    answers.add(listed, spec, cell, misses)
+    priors = prior_influence.prior_columns(spec, cell, goals)
+    powers = [
+        row | coverage.coverage_columns(misses[name].values()) | priors[name]
+        for name, row in zip(goals, power.power_rows(cell, goals), strict=True)
+    ]
+    return {"power": powers, "width": width_rows(cell), "recovery": recovery_rows(cell)}
 
 
 def _add_to_audit(
@@ -132,17 +146,12 @@ def _check_audit(folder: ResultsFolder, rows: list[dict[str, Any]]) -> None:
         )
 
 
-def _check_failures(folder: ResultsFolder, listed: ListedCell, cell: CellEstimates) -> None:
-    if cell.failed.mean() <= MAX_FAILED_SHARE:
-        return
-    reason, count = Counter(cell.by_replication("reason")[cell.failed]).most_common(1)[0]
+def _unfit_words(listed: ListedCell, cell: CellEstimates) -> str:
     where = f" at {listed.label}" if listed.label else ""
-    _give_up(
-        folder,
-        f"{cell.failed.sum()} of {cell.reps} fits failed{where}, more than the "
-        f"{MAX_FAILED_SHARE:.0%} that a power estimate can bear. All fits are stored. "
-        f"The commonest cause, {count} times: {reason}",
-        [],
+    return (
+        f"{cell.failed.sum()} of {cell.reps} fits failed{where}, and in every cell more than the "
+        f"{power.MAX_FAILED_SHARE:.0%} that a power estimate can bear. All fits are stored. "
+        f"The commonest cause: {power.cannot_fit(cell)}"
     )
 
 

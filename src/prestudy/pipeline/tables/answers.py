@@ -2,22 +2,37 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from prestudy.model.model import lay_out
+from prestudy.model.syntax import Call, names_in, parse, walk
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.pipeline.tables.ceiling import ceiling_advice
 from prestudy.study.design import Design
+from prestudy.study.goals import Goal, leaves
 from prestudy.study.solving import FALSE_CLAIM, Solve
 from prestudy.study.spec import Spec
+from prestudy.summaries.coverage import Misses, coverage_columns
 from prestudy.summaries.estimates import CellEstimates
-from prestudy.summaries.power import goals_met, is_null
+from prestudy.summaries.monte_carlo import share_words
+from prestudy.summaries.power import goals_met, goals_true
 from prestudy.summaries.solving import Axis, solve_axis
 
-# A cell's place on the axis, which replications meet the goal, and whether wrongly.
-_Point = tuple[float, np.ndarray, bool, ListedCell, Spec]
+
+class _Point(NamedTuple):
+    """One cell, for one goal."""
+
+    place: float
+    # For each replication: whether it meets the goal, and whether what that concludes is true.
+    met: np.ndarray
+    is_true: np.ndarray
+    misses: Mapping[str, Misses]
+    goals: Mapping[str, Goal]
+    spec: Spec
 
 
 class Answers:
@@ -27,37 +42,103 @@ class Answers:
         self._entries = [entry for entry in manifest.solve if entry.goal]
         self._lines: dict[tuple[Any, ...], list[_Point]] = defaultdict(list)
 
-    def add(self, listed: ListedCell, spec: Spec, cell: CellEstimates) -> None:
-        met = goals_met(cell, listed.goals) if self._entries else {}
+    def add(
+        self,
+        listed: ListedCell,
+        spec: Spec,
+        cell: CellEstimates,
+        misses: Mapping[str, Mapping[str, Misses]],
+    ) -> None:
+        """`misses` are each goal's."""
+        goals = listed.goals if self._entries else {}
+        met, are_true = goals_met(cell, goals), goals_true(cell, goals)
         for at, entry in enumerate(self._entries):
             others = tuple(item for item in listed.coordinates.items() if item[0] != entry.axis)
-            if entry.goal in met:
+            if (name := entry.goal) in met:
                 place = float(listed.coordinates[str(entry.axis)])
-                self._lines[at, others].append(
-                    (place, met[entry.goal], is_null(cell, listed.goals[entry.goal]), listed, spec)
-                )
+                point = _Point(place, met[name], are_true[name], misses[name], goals, spec)
+                self._lines[at, others].append(point)
 
     def rows(self) -> list[dict[str, Any]]:
         return [
-            dict(others) | _solved(self._entries[at], sorted(line, key=lambda own: own[0]))
+            dict(others) | row
             for (at, others), line in sorted(self._lines.items(), key=lambda item: item[0][0])
+            for row in _solved(self._entries[at], sorted(line, key=lambda point: point.place))
         ]
 
 
-def _solved(entry: Solve, line: list[_Point]) -> dict[str, Any]:
-    values, met, nulls, cells, specs = map(list, zip(*line, strict=True))
-    unit, step = count_on_axis(values, [spec.design for spec in specs])
-    found = solve_axis(Axis(str(entry.axis), np.array(values), step), met, entry.target)
-    if all(nulls):
-        found["advice"] = FALSE_CLAIM
-    elif unit and found["status"] == "not_reached":
-        goal = cells[-1].goals[str(entry.goal)]
-        ceiling = ceiling_advice(specs[-1], unit, goal, entry.target)
-        found["advice"] = ceiling or found["advice"]
-    return {"goal": entry.goal, "axis": entry.axis, "target": entry.target} | found
+def _solved(entry: Solve, line: list[_Point]) -> list[dict[str, Any]]:
+    name, last, places = str(entry.goal), line[-1], [point.place for point in line]
+    tested = tested_factors(last.spec, last.goals, name)
+    unit, step = count_on_axis(places, [point.spec.design for point in line], tested)
+    axis = Axis(str(entry.axis), np.array(places), step)
+    rows = solve_axis(axis, [point.met for point in line], entry.target)
+    most_true = max((point.is_true for point in line), key=np.mean)
+    for row in rows:
+        row |= coverage_columns(_misses_at(line, row))
+        if not most_true.any():
+            row["advice"] = FALSE_CLAIM
+        elif row["status"] in ("ok", "below_grid") and row["too_liberal"]:
+            row |= dict.fromkeys(("value", "lower", "upper"), math.nan)
+            row |= {"status": "too_liberal", "advice": _liberal_advice(entry, axis, line)}
+        elif row["status"] == "not_reached" and step and most_true.mean() < entry.target:
+            share = share_words(most_true.mean(), len(most_true))
+            row["advice"] = f"no size can be enough: that conclusion is true in only {share}"
+        elif row["status"] == "not_reached" and unit:
+            ceiling = ceiling_advice(last.spec, unit, last.goals[name], entry.target)
+            row["advice"] = ceiling or row["advice"]
+        del row["too_liberal"]
+    return [{"goal": name, "axis": entry.axis, "target": entry.target} | row for row in rows]
 
 
-def count_on_axis(values: list[float], designs: list[Design]) -> tuple[str | None, int]:
+def _misses_at(line: list[_Point], row: Mapping[str, Any]) -> list[Misses]:
+    """At the answer, or else in the cell that is nearest to it."""
+    place = row["nearest"] if math.isnan(row["value"]) else row["value"]
+    position = np.interp(place, [point.place for point in line], np.arange(len(line)))
+    below, above = line[math.floor(position)].misses, line[math.ceil(position)].misses
+    return [
+        below.get(leaf, misses).towards(misses, position % 1)
+        for leaf, misses in ({**below, **above}).items()
+    ]
+
+
+def _liberal_advice(entry: Solve, axis: Axis, line: list[_Point]) -> str:
+    spec = line[-1].spec
+    if spec.truth_formula:
+        cure = "give the model the terms that truth.formula has"
+    elif spec.fit.is_bayesian:
+        cure = "widen the priors"
+    else:
+        cure = "plan a Bayesian analysis (fit.engine: laplace), which allows for uncertain SDs"
+    if not axis.step:
+        return f"enlarge the study, or {cure}"
+    for point in line:
+        is_sound = all(misses.is_tolerable for misses in point.misses.values())
+        if is_sound and point.met.mean() >= entry.target and point.misses:
+            worst = max(point.misses.values())
+            coverage = share_words(1 - worst.share, worst.intervals)
+            return (
+                f"at {axis.name} = {point.place:g} the target is reached with a coverage of "
+                f"{coverage}. Plan for that, or {cure}"
+            )
+    return f"add larger values to grid.{axis.name}, or {cure}"
+
+
+def tested_factors(spec: Spec, goals: Mapping[str, Goal], name: str) -> set[str]:
+    """The predictors whose conditions the goal compares."""
+    fixed = lay_out(spec.fitted, spec.design.example_row()).matrices.fixed
+    terms = dict(zip(fixed.names, fixed.terms, strict=True))
+    parameters = [str(goals[leaf].parameter) for leaf in leaves(goals, name)]
+    trees = [parse(spec.estimands[own]) for own in parameters if own in spec.estimands]
+    parameters += [own for tree in trees for own in names_in(tree)]
+    calls = (node for tree in trees for node in walk(tree) if isinstance(node, Call))
+    in_means = {predictor for call in calls for predictor, _ in call.settings}
+    return in_means.union(*(terms.get(own, ()) for own in parameters))
+
+
+def count_on_axis(
+    values: list[float], designs: list[Design], tested: Collection[str]
+) -> tuple[str | None, int]:
     """The unit whose number the axis sets, if any; and for any count, the axis's whole step."""
     first, last = designs[0], designs[-1]
     is_whole = all(value.is_integer() and value > 0 for value in values)
@@ -69,7 +150,8 @@ def count_on_axis(values: list[float], designs: list[Design]) -> tuple[str | Non
         sizes = [design.units[name].n for design in (first, last)]
         if isinstance(sizes[0], int) and isinstance(sizes[1], int):
             # As for `n: 2 * per_arm`, where each step of the axis already fills both arms.
-            gain, cycle = round((sizes[1] - sizes[0]) / (values[-1] - values[0])), last.cycle(name)
+            gain = round((sizes[1] - sizes[0]) / (values[-1] - values[0]))
+            cycle = last.cycle(name, tested)
             steps.append(cycle // math.gcd(cycle, gain))
     return next(iter(grown), None), reduce(math.lcm, steps)
 
