@@ -10,6 +10,7 @@ from prestudy import load
 from prestudy.pipeline.replicate import replicate
 from prestudy.simulation.exactness import truth_is_exact
 from prestudy.simulation.response import simulate
+from prestudy.simulation.translation import Translation
 
 DIFFERENCE = "mean(arm=b) - mean(arm=a)"
 DESIGN = {
@@ -112,6 +113,16 @@ def test_a_logit_fit_averages_over_what_it_omits_on_the_scale_of_probabilities(t
 def test_no_effect_stays_exactly_none(tmp_path, family):
     truth = simulate(spec_of(tmp_path, family, "arm", SKEWED | {"armb": 0, "armb:w": 0}), 1).truth
     assert truth["armb"] == truth["dm"] == 0
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean"), [("normal(10, 2.6)", 10), ("lognormal(0, 1)", np.e**0.5)]
+)
+def test_an_omitted_exposure_joins_the_intercept(tmp_path, draw, mean):
+    truth = {"formula": "y ~ arm + offset(log(x))", "armb": 1}
+    spec = spec_of(tmp_path, "poisson", "arm", truth, {"design.covariates.x.draw": draw})
+    found = Translation(spec)(spec.typical_truth)
+    assert (found["Intercept"], found["armb"]) == pytest.approx((np.log(mean) - 1, 1), abs=1e-3)
 
 
 def test_translated_thirds_cancel(tmp_path):

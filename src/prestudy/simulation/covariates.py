@@ -54,7 +54,7 @@ def latent_correlation(distribution: Distribution, icc: float) -> float:
             return latent - icc
         kernel = np.fft.rfft(normal_weights(1 - latent), 4 * margin)
         means = np.fft.irfft(spectrum * kernel).take(range(2 * margin, 4 * margin + 1), mode="wrap")
-        return normal_weights(latent) @ means**2 / variance - icc
+        return float(normal_weights(latent) @ means**2 / variance - icc)
 
     # Rounded, so that a library's last digits do not reach the data.
     return round(brentq(excess, 0, 1), 8)

@@ -1,7 +1,7 @@
 """Whether a stated truth is what the fit estimates, so that its coverage is a check of the test."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -130,7 +130,7 @@ def _is_balanced(matrices: Matrices, residual: Floats) -> bool:
 
 
 def _times_covariance(
-    matrices: Matrices, mixes: list[Floats], values: Floats, change: np.ufunc = np.positive
+    matrices: Matrices, mixes: Sequence[Floats], values: Floats, change: np.ufunc = np.positive
 ) -> Floats:
     """The sum over groupings of Z mix Z' values, with `change` applied to each entry of Z."""
     total = np.zeros(len(values))

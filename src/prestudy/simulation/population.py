@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.model.arithmetic import Floats, Integers, evaluate
 from prestudy.model.distributions import Distribution
 from prestudy.model.formula import Formula
 from prestudy.model.matrices import Table, count_rows, first_rows
@@ -20,8 +20,8 @@ from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design
 
 _MOST_NODES, _MOST_ROWS, _ALWAYS_CROSSED = 32, 20_000, 4
-# In normal scores. An offset's log would refuse the values far out that no study draws.
-_REACH, _OFFSET_REACH = 4.0, 2.0
+# The normal scores within which a covariate is cut into equal parts.
+_REACH = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +41,18 @@ class Population:
     def share_of(self, names: Iterable[str]) -> Floats:
         """For each row, the weight of the rows that have the same values of these variables."""
         cell = _combinations(self.table, names)
-        return np.bincount(cell, self.weights)[cell]
+        return np.bincount(cell, self.weights).astype(float)[cell]
 
 
 def expected_rows(design: Design) -> Table:
     """The design's rows with nothing left to chance.
 
-    None is lost, covariates are at their means, and drawn sizes are whole sets of the conditions.
+    None is lost, covariates are at their means, and drawn sizes are near theirs.
     """
     units = dict(design.units)
     for name, unit in design.units.items():
         if isinstance(unit.n, Distribution):
-            cycle = design.cycle(name)
-            size = cycle * math.ceil(max(unit.n.mean(), 2) / cycle)
-            units[name] = unit.model_copy(update={"n": size})
+            units[name] = unit.model_copy(update={"n": _even_size(design, name, unit.n.mean())})
     table = build_outline(design.model_copy(update={"units": units}), Streams(0, 0)).rows.table
     constants = {name: own[0] for name, own in design.reference().items() if name not in table}
     return {**table, **{name: np.full(count_rows(table), own) for name, own in constants.items()}}
@@ -79,7 +77,24 @@ def build_population(
     firsts = first_rows(condition).repeat(len(masses))
     table = {name: values[firsts] for name, values in rows.items()}
     table |= {name: np.tile(values, len(shares)) for name, values in points.items()}
-    return Population(table, np.outer(shares, masses).ravel(), nodes)
+    # Far out in a tail, an offset can be the log of a negative number. No fit sees such rows.
+    kept = np.ones(len(firsts), dtype=bool)
+    for offset in (tree for formula in formulas for tree in formula.offsets):
+        kept &= np.isfinite(evaluate(offset, table, "variable"))
+    weights = np.outer(shares, masses).ravel()[kept]
+    return Population({n: own[kept] for n, own in table.items()}, weights / weights.sum(), nodes)
+
+
+def _even_size(design: Design, unit: str, mean: float) -> int:
+    """If one is near, a size that gives every condition its share, as drawn sizes do on average."""
+    whole = math.prod(
+        sum(own) // math.gcd(*own)
+        for factor in design.factors.values()
+        if factor.between == unit or unit in (factor.counterbalance or ())
+        for own in [factor.allocation or [1] * len(factor.options)]
+    )
+    size = max(round(mean), 2)
+    return whole * round(size / whole) or size
 
 
 def _combinations(table: Table, names: Iterable[str]) -> Integers:
@@ -124,14 +139,14 @@ def _rule(distribution: Distribution, nodes: int, is_offset: bool) -> tuple[Floa
     mean, sd = distribution.mean(), distribution.sd()
     distinct, part = np.unique(fine, return_inverse=True)
     if len(distinct) > nodes:
-        reach = _OFFSET_REACH if is_offset else _REACH
-        edges = np.linspace(-reach, reach, nodes + 1)[1:-1]
+        edges = np.linspace(-_REACH, _REACH, nodes + 1)[1:-1]
         part = np.unique(np.searchsorted(edges, SCORES), return_inverse=True)[1]
     if math.isinf(sd):
         # A tail's mean would be all that counts.
         fine = fine.clip(*distribution.quantile(np.array([0.01, 0.99])))
-    own = np.bincount(part, masses)
+    own = np.bincount(part, masses).astype(float)
     deviations = np.bincount(part, masses * (fine - masses @ fine)) / own
     spread = math.sqrt(own @ deviations**2)
+    # Stretching could take an exposure below 0.
     scale = sd / spread if spread and math.isfinite(sd) and not is_offset else 1.0
     return mean + scale * deviations, own

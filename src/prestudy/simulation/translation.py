@@ -31,7 +31,7 @@ class Projection:
 
     # By least squares: of the fitted fixed columns, and of each fitted grouping's effects.
     coefficients: Floats
-    covariances: dict[str, Floats]
+    covariances: Mapping[str, Floats]
     # For each row of the population: what the fitted fixed terms leave of the true ones; that,
     # less what the fitted group effects take up; and the variance of the omitted group effects.
     residual: Floats
