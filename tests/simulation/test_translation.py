@@ -177,6 +177,8 @@ def test_many_covariates_are_averaged_over_too(tmp_path):
         ("lognormal", "t + (1 | pid)", SLOPES, {}, "Intercept t"),
         ("gaussian", "arm", TIME, DROPOUT, ""),
         ("gaussian", "arm", X, {"design.covariates.x.draw": "cauchy(0, 1)"}, ""),
+        # The mean count is infinite.
+        ("poisson", "arm", X, {"design.covariates.x.draw": "lognormal(0, 0.7)"}, ""),
         # The arms differ at t = 0, so the slopes within and between people disagree.
         ("gaussian", "t + t:arm + (1 | pid)", TIME, {}, ""),
     ],

@@ -15,6 +15,8 @@ from prestudy.study.spec import Spec
 
 # With fewer values for each covariate, an average on the response's scale is too rough.
 _ENOUGH_NODES = 8
+# On the link scale: how far half as many may move the predictor, a few times the error left.
+_SETTLED = 0.01
 _ROUNDING = 1e-7
 
 
@@ -60,10 +62,19 @@ def _exact_parameters(translation: Translation, values: Mapping[str, float]) -> 
         translation.limit(values, parts, scale * values.get("shape", math.inf))
         for scale in (1, 0.1)
     )
-    if first is None or second is None:
+    if first is None or second is None or not _has_settled(translation, values):
         return set()
     is_same = np.isclose(first, second, rtol=_ROUNDING, atol=0)
     return {name for name, same in zip(translation.fixed_names, is_same, strict=True) if same}
+
+
+def _has_settled(translation: Translation, values: Mapping[str, float]) -> bool:
+    """Whether a coarser population agrees. It does not where a covariate's far tail sets a mean."""
+    coarser = Translation(translation.spec, translation.population.nodes // 2)
+    first, second = (
+        fixed_predictor(translation.fitted, own(values)) for own in (translation, coarser)
+    )
+    return bool(translation.population.weights @ (first - second) ** 2 < _SETTLED**2)
 
 
 def _has_all_group_effects(

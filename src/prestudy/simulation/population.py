@@ -19,7 +19,7 @@ from prestudy.simulation.rows import build_outline
 from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design
 
-_MOST_NODES, _MOST_ROWS, _ALWAYS_CROSSED = 32, 20_000, 4
+MOST_NODES, _MOST_ROWS, _ALWAYS_CROSSED = 32, 20_000, 4
 # The normal scores within which a covariate is cut into equal parts.
 _REACH = 4.0
 
@@ -59,7 +59,7 @@ def expected_rows(design: Design) -> Table:
 
 
 def build_population(
-    design: Design, rows: Table, formulas: Sequence[Formula], most_nodes: int = _MOST_NODES
+    design: Design, rows: Table, formulas: Sequence[Formula], most_nodes: int = MOST_NODES
 ) -> Population:
     """Over the variables of these formulas, with conditions as frequent as they are in `rows`."""
     used = {name for formula in formulas for name in formula.inputs}

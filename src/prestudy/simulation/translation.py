@@ -17,7 +17,7 @@ from prestudy.model.matrices import Grouping
 from prestudy.model.model import Layout, cor_names, correlation_matrix, lay_out, sd_names
 from prestudy.model.nesting import as_function
 from prestudy.simulation.limit import Expectation
-from prestudy.simulation.population import build_population, expected_rows
+from prestudy.simulation.population import MOST_NODES, build_population, expected_rows
 from prestudy.study.spec import Spec
 
 _ROUNDING = 1e-9
@@ -42,11 +42,12 @@ class Projection:
 class Translation:
     """From values of the generating model's parameters to the fitted model's."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, most_nodes: int = MOST_NODES) -> None:
         self.spec, self.rows = spec, expected_rows(spec.design)
         formulas = [spec.fitted.formula, spec.generating.formula]
-        fewer = [_FEW_NODES] * (spec.fitted.categories > _MANY_CATEGORIES)
-        self.population = build_population(spec.design, self.rows, formulas, *fewer)
+        if spec.fitted.categories > _MANY_CATEGORIES:
+            most_nodes = min(most_nodes, _FEW_NODES)
+        self.population = build_population(spec.design, self.rows, formulas, most_nodes)
         self.fitted = lay_out(spec.fitted, self.population.table)
         self.generating = lay_out(spec.generating, self.population.table)
         # Only the design's own rows show how groupings lie within one another.
