@@ -10,6 +10,7 @@ from prestudy import load
 from prestudy.pipeline.replicate import replicate
 from prestudy.simulation.exactness import truth_is_exact
 from prestudy.simulation.response import simulate
+from prestudy.simulation.translation import Translation
 
 DIFFERENCE = "mean(arm=b) - mean(arm=a)"
 DESIGN = {
@@ -114,6 +115,16 @@ def test_no_effect_stays_exactly_none(tmp_path, family):
     assert truth["armb"] == truth["dm"] == 0
 
 
+@pytest.mark.parametrize(
+    ("draw", "mean"), [("normal(10, 2.6)", 10), ("lognormal(0, 1)", np.e**0.5)]
+)
+def test_an_omitted_exposure_joins_the_intercept(tmp_path, draw, mean):
+    truth = {"formula": "y ~ arm + offset(log(x))", "armb": 1}
+    spec = spec_of(tmp_path, "poisson", "arm", truth, {"design.covariates.x.draw": draw})
+    found = Translation(spec)(spec.typical_truth)
+    assert (found["Intercept"], found["armb"]) == pytest.approx((np.log(mean) - 1, 1), abs=1e-3)
+
+
 def test_translated_thirds_cancel(tmp_path):
     truth = {"formula": "y ~ arm * dose", "armb": "2/3", "dose": 0, "armb:dose": "-1/6"}
     changes = {"estimands.dm": "mean(arm=b, dose=4) - mean(arm=a, dose=4)"}
@@ -166,6 +177,8 @@ def test_many_covariates_are_averaged_over_too(tmp_path):
         ("lognormal", "t + (1 | pid)", SLOPES, {}, "Intercept t"),
         ("gaussian", "arm", TIME, DROPOUT, ""),
         ("gaussian", "arm", X, {"design.covariates.x.draw": "cauchy(0, 1)"}, ""),
+        # The mean count is infinite.
+        ("poisson", "arm", X, {"design.covariates.x.draw": "lognormal(0, 0.7)"}, ""),
         # The arms differ at t = 0, so the slopes within and between people disagree.
         ("gaussian", "t + t:arm + (1 | pid)", TIME, {}, ""),
     ],

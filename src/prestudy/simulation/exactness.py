@@ -1,7 +1,7 @@
 """Whether a stated truth is what the fit estimates, so that its coverage is a check of the test."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from prestudy.study.spec import Spec
 
 # With fewer values for each covariate, an average on the response's scale is too rough.
 _ENOUGH_NODES = 8
+# On the link scale: how far half as many may move the predictor, a few times the error left.
+_SETTLED = 0.01
 _ROUNDING = 1e-7
 
 
@@ -60,10 +62,19 @@ def _exact_parameters(translation: Translation, values: Mapping[str, float]) -> 
         translation.limit(values, parts, scale * values.get("shape", math.inf))
         for scale in (1, 0.1)
     )
-    if first is None or second is None:
+    if first is None or second is None or not _has_settled(translation, values):
         return set()
     is_same = np.isclose(first, second, rtol=_ROUNDING, atol=0)
     return {name for name, same in zip(translation.fixed_names, is_same, strict=True) if same}
+
+
+def _has_settled(translation: Translation, values: Mapping[str, float]) -> bool:
+    """Whether a coarser population agrees. It does not where a covariate's far tail sets a mean."""
+    coarser = Translation(translation.spec, translation.population.nodes // 2)
+    first, second = (
+        fixed_predictor(translation.fitted, own(values)) for own in (translation, coarser)
+    )
+    return bool(translation.population.weights @ (first - second) ** 2 < _SETTLED**2)
 
 
 def _has_all_group_effects(
@@ -130,7 +141,7 @@ def _is_balanced(matrices: Matrices, residual: Floats) -> bool:
 
 
 def _times_covariance(
-    matrices: Matrices, mixes: list[Floats], values: Floats, change: np.ufunc = np.positive
+    matrices: Matrices, mixes: Sequence[Floats], values: Floats, change: np.ufunc = np.positive
 ) -> Floats:
     """The sum over groupings of Z mix Z' values, with `change` applied to each entry of Z."""
     total = np.zeros(len(values))
