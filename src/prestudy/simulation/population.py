@@ -87,12 +87,7 @@ def build_population(
 
 def _even_size(design: Design, unit: str, mean: float) -> int:
     """If one is near, a size that gives every condition its share, as drawn sizes do on average."""
-    whole = math.prod(
-        sum(own) // math.gcd(*own)
-        for factor in design.factors.values()
-        if factor.between == unit or unit in (factor.counterbalance or ())
-        for own in [factor.allocation or [1] * len(factor.options)]
-    )
+    whole = math.prod(map(sum, design.shares_over(unit).values()))
     size = max(round(mean), 2)
     return whole * round(size / whole) or size
 
