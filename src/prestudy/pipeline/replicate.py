@@ -11,7 +11,7 @@ import pyarrow as pa
 from prestudy.engines.fitting import fit_problems
 from prestudy.engines.record import Fit, Problem
 from prestudy.errors import InputError
-from prestudy.model.identification import check_fixed_effects
+from prestudy.model.identification import check_fixed_effects, check_lme4_accepts
 from prestudy.model.model import read_response
 from prestudy.model.priors import resolve_priors
 from prestudy.model.stacking import layout_of_set
@@ -84,6 +84,8 @@ def _pose(spec: Spec, stack: Replication) -> list[Problem]:
     # Lost rows can confound a sound design. Proper priors still give a posterior then.
     if not spec.fit.is_bayesian or any(p.name == "flat" for p in problems[0].priors.values()):
         _check_fixed_effects(stack.layout)
+    if not spec.fit.is_bayesian:
+        check_lme4_accepts(stack.layout)
     return problems
 
 

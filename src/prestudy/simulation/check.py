@@ -3,8 +3,8 @@
 import math
 
 from prestudy.errors import InputError, at_key
-from prestudy.model.identification import check_identified
-from prestudy.model.model import lay_out, read_response
+from prestudy.model.identification import check_identified, check_lme4_accepts, rows_wanted
+from prestudy.model.model import Layout, lay_out, read_response
 from prestudy.simulation.response import simulate
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
@@ -21,7 +21,7 @@ def check_study(study: Study) -> None:
     for cell in study.cells:
         if not isinstance(cell.spec, Spec):
             continue
-        design = cell.spec.design.model_dump_json() + cell.spec.model.formula
+        design = cell.spec.model_dump_json(include={"design", "model", "fit"})
         try:
             if design not in designs:
                 _check_design(cell.spec)
@@ -37,11 +37,21 @@ def _check_design(spec: Spec) -> None:
             rows = build_rows(spec.design, Streams(spec.seed, rep), complete=True)
         try:
             with at_key("model", "formula"):
-                check_identified(lay_out(spec.fitted, rows.frame))
+                layout = lay_out(spec.fitted, rows.frame)
+                check_identified(layout)
+                if not spec.fit.is_bayesian:
+                    check_lme4_accepts(layout, _other_remedies(spec, layout))
             return
         except InputError:
             if rep == _CHANCES:
                 raise
+
+
+def _other_remedies(spec: Spec, layout: Layout) -> str:
+    """To follow the advice to make the group terms smaller."""
+    same_data = "" if spec.truth_formula else ", with the present formula as truth.formula"
+    repeats = spec.design.repeats * math.ceil(rows_wanted(layout) / (1 - spec.design.missing))
+    return f"{same_data}; or set design.repeats to {repeats}; or use the stan or laplace engine"
 
 
 def _check_first_replication(spec: Spec) -> None:

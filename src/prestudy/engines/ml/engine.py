@@ -59,7 +59,8 @@ def _fits(maxima: list[Maximum]) -> list[Fit]:
 
 
 def _doubt(maximum: Maximum, is_suspect: bool) -> str:
-    reason = "" if maximum.optimum.converged else "the optimiser did not converge"
+    unfinished = "" if maximum.optimum.converged else "the optimiser did not converge"
+    reason = maximum.runaway or unfinished
     return (_unbounded(maximum.problem) or reason) if reason or is_suspect else ""
 
 

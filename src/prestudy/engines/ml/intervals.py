@@ -4,10 +4,10 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate, chebval
 from scipy.special import stdtr, stdtrit
 
+from prestudy.engines.ml.boundary import slopes_at_boundary, uses_covariances
 from prestudy.engines.ml.sampling import Sampling
-from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Estimates, Problem
+from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Estimates
 from prestudy.model.arithmetic import Floats
-from prestudy.model.estimands import free_names
 from prestudy.model.model import FIXED_CLASSES
 
 # In standard errors.
@@ -27,9 +27,13 @@ def wald(sampling: Sampling) -> list[Estimates]:
     named = problem.with_estimands(sampling.values(np.hstack([np.zeros((size, 1)), moves, -moves])))
     values = np.stack(list(named.values()), axis=1)
     estimate = np.where(np.isfinite(values[..., 0]), values[..., 0], np.nan)
-    slopes = (values[..., 1 : size + 1] - values[..., size + 1 :]) / (2 * _DIFFERENCE)
-    offered = np.array([_has_interval(problem, singular) for singular in (False, True)])
-    tested = offered[sampling.singular.astype(int)] & np.isfinite(slopes).all(axis=-1)
+    slopes = _central_slopes(values)
+    if sampling.singular.any() and any(uses_covariances(problem)):
+        slopes = _with_boundaries(sampling, named, slopes)
+    # As in lme4, only fixed effects have intervals. So do estimands.
+    kinds = problem.layout.parameters
+    offered = [name not in kinds or kinds[name] in FIXED_CLASSES for name in named]
+    tested = offered & np.isfinite(slopes).all(axis=-1) & slopes.any(axis=-1)
 
     se = np.where(tested, np.sqrt(np.square(slopes).sum(axis=-1)), np.nan)
     df = np.where(tested, sampling.freedoms(slopes), np.nan)
@@ -55,10 +59,28 @@ def t_quantiles(df: Floats) -> Floats:
     return quantiles[places]
 
 
-def _has_interval(problem: Problem, singular: bool) -> list[bool]:
-    """As in lme4, only fixed effects do. So do estimands, unless of a covariance at its edge."""
-    kinds = problem.layout.parameters
-    return [kind in FIXED_CLASSES for kind in kinds.values()] + [
-        not (singular and any(kinds.get(name) in ("sd", "cor") for name in free_names(e.text)))
-        for e in problem.estimands.values()
-    ]
+def _central_slopes(values: Floats) -> Floats:
+    """From values at the estimate, a step up each dimension, and a step down each."""
+    up, down = np.split(values[..., 1:], 2, axis=-1)
+    return (up - down) / (2 * _DIFFERENCE)
+
+
+def _with_boundaries(sampling: Sampling, named: dict[str, Floats], slopes: Floats) -> Floats:
+    """In singular fits, estimands get their variances' errors from dimensions of their own."""
+    problem = sampling.maxima[0].problem
+    kinds, chosen = problem.layout.parameters, np.flatnonzero(uses_covariances(problem))
+    held = {
+        name: named[name][:, :1] if kind in ("sd", "cor", "sigma") else named[name]
+        for name, kind in kinds.items()
+    }
+    held = dict(zip(held, np.broadcast_arrays(*held.values()), strict=True))
+    others = _central_slopes(np.stack([*problem.with_estimands(held).values()], axis=1))
+    of_variances = np.zeros((*slopes.shape[:-1], sampling.covariances.count + ("sigma" in kinds)))
+    rows = len(kinds) + chosen
+    for at in np.flatnonzero(sampling.singular):
+        maximum, estimates = sampling.maxima[at], {name: named[name][at, 0] for name in kinds}
+        slopes[at, rows], of_variances[at, rows] = others[at, rows], np.nan
+        if maximum.boundary:
+            place = (maximum.structure, maximum.boundary, sampling.best_roots[at], estimates)
+            of_variances[at, rows] = slopes_at_boundary(problem, *place)[chosen]
+    return np.concatenate([slopes, of_variances], axis=-1)

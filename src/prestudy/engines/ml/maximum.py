@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from prestudy.engines.core.optimizer import Optimum
+from prestudy.engines.ml.boundary import Boundary, measure_boundary, uses_covariances
+from prestudy.engines.ml.runaway import runaway_sd
 from prestudy.engines.ml.search import Search, laplace_search, reml_search
 from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
@@ -41,6 +43,10 @@ class Maximum(NamedTuple):
     used: tuple[bool, ...]
     optimum: Optimum
     peak: Peak
+    # Describes an SD that has run away.
+    runaway: str
+    # Only for a singular fit, and if an estimand needs it.
+    boundary: Boundary | None
     # Only with `keep_effects`, since its workspace can be large.
     search: Search | None
 
@@ -77,5 +83,7 @@ def find_maximum(problem: Problem) -> Maximum:
         search.covariances.basis,
         search.covariances.units,
     )
+    runaway = "" if is_normal else runaway_sd(search, optimum)
+    boundary = measure_boundary(search, optimum) if any(uses_covariances(problem)) else None
     kept = search if problem.keep_effects else None
-    return Maximum(problem, structure, used, optimum, peak, kept)
+    return Maximum(problem, structure, used, optimum, peak, runaway, boundary, kept)

@@ -34,6 +34,11 @@ class _Sampling:
         values, vectors = np.linalg.eigh(self.peaks.hessian[:, free, free] * scales * scales.mT)
         return scales * vectors * np.sqrt(2 / np.where(values > FLAT, values, np.inf))[:, None]
 
+    @cached_property
+    def best_roots(self) -> Floats:
+        """For each fit, relative to any sigma."""
+        return np.moveaxis(self._roots(np.zeros((*self.best.shape, 1)))[..., 0], -1, 0)
+
     def _roots(self, moves: Floats) -> Floats:
         """With the fits and draws last. An SD that is 0 but for the tolerance becomes 0."""
         roots = self.covariances.roots(self.best[:, None] + moves.mT)

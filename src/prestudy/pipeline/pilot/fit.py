@@ -10,7 +10,7 @@ import pandas as pd
 from prestudy.engines.record import STORED_EFFECTS, Estimates, Fit, Problem, Status
 from prestudy.errors import InputError, RunError, at_key
 from prestudy.model.estimands import Estimand, Reference
-from prestudy.model.identification import check_identified
+from prestudy.model.identification import check_identified, check_lme4_accepts
 from prestudy.model.matrices import is_factor
 from prestudy.model.model import Model, lay_out, read_response
 from prestudy.model.outcome import check_outcome
@@ -103,6 +103,9 @@ def pose_problem(
         check_priors(layout)
     priors = resolve_priors(layout, response) if is_bayesian else {}
     check_identified(layout)
+    if not is_bayesian:
+        with at_key("formula"):
+            check_lme4_accepts(layout, ", or use the stan or laplace engine")
     check_outcome(layout, response, priors)
     reference = pilot_reference(model, data)
     functions = {name: Estimand(text, model, reference) for name, text in estimands.items()}

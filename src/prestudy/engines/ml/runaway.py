@@ -1,0 +1,52 @@
+"""SDs that have run away: so large that a level's rows no longer pin its effects down.
+
+The Laplace approximation takes the likelihood's curvature at a level's mode to hold wherever that
+level's effects may lie. On the logit and log scales the curvature changes by up to a factor of e
+for each unit of the linear predictor. So the approximation is void once the effects stay uncertain
+by several units, as for levels whose outcomes are all 0, and it then rewards a still larger SD.
+A large SD among levels that are well measured is sound.
+"""
+
+import numpy as np
+
+from prestudy.engines.core.newton import expand
+from prestudy.engines.core.optimizer import Optimum
+from prestudy.engines.ml.search import Search
+from prestudy.model.arithmetic import Floats, Integers, sum_by
+
+# A conditional SD, on the scale of the linear predictor.
+_MOST_UNCERTAIN = 3.0
+
+
+def runaway_sd(search: Search, optimum: Optimum) -> str:
+    """Describe the first grouping whose SD has run away, if any. The response is not normal."""
+    terms, covariances = search.terms, search.covariances
+    roots = covariances.roots(optimum.at.point[: covariances.count])
+    for grouping, root in zip(terms.structure.groupings, roots, strict=True):
+        # What a standard normal effect adds to each row, which no recoding of a slope changes.
+        loadings = grouping.columns.values @ root[: len(grouping.columns.names)]
+        # The rows can only lessen the uncertainty, so most fits are cleared by the SD alone.
+        if np.vdot(loadings, loadings) <= _MOST_UNCERTAIN**2 * len(loadings):
+            continue
+        curvatures = terms.by_row(expand(terms.entries, terms.likelihood, optimum.at.x)[1])
+        if not _conditional_sd(loadings, grouping.index, curvatures) <= _MOST_UNCERTAIN:
+            return (
+                f"the SD by '{grouping.name}' has run away: too many '{grouping.name}' have "
+                "outcomes at an extreme, such as all 0, so the estimates and tests are "
+                f"unreliable. Give each '{grouping.name}' more rows, or use the stan or laplace "
+                "engine"
+            )
+    return ""
+
+
+def _conditional_sd(loadings: Floats, level: Integers, curvatures: Floats) -> float:
+    """Of one grouping's part in the linear predictor, given the data: the rows' quadratic mean."""
+
+    def cross_products(weights: Floats) -> Floats:
+        return np.array(
+            [[sum_by(level, weights * a * b) for a in loadings.T] for b in loadings.T]
+        ).T
+
+    precisions = np.eye(loadings.shape[1]) + cross_products(curvatures)
+    variances = np.linalg.pinv(precisions, hermitian=True) * cross_products(np.ones(len(level)))
+    return float(np.sqrt(variances.sum() / len(level)))
