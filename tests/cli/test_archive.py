@@ -8,12 +8,16 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from rocrate.rocrate import ROCrate
 from support import ROOT, SMALL_STUDY, call, stored_blocks, write_study
 
 import prestudy
+from prestudy.engines.record import NAMED_QUANTILES
+from prestudy.pipeline.replicate import replicate
+from prestudy.pipeline.verifying import differences
 
 ESTIMATES = "results/small/estimates.parquet"
 SMALLER = ("--set", "reps=2")
@@ -115,11 +119,55 @@ def test_a_rerun_finds_forged_results_behind_valid_sums(main, column, cause):
     assert (status, cause in out) == (1, True)
 
 
-def test_fits_with_another_seed_agree_within_monte_carlo_error(program, monkeypatch):
-    from prestudy.pipeline.replicate import replicate
-    from prestudy.pipeline.verifying import differences
+@pytest.fixture(scope="module", params=["ml", "laplace", "stan"])
+def fitted_rows(request, finished):
+    spec = prestudy.load(finished / "study.yaml", {"fit.engine": request.param}).cells[0].spec
+    return replicate(spec, [1]).to_pylist()
 
-    spec = prestudy.load("study.yaml").cells[0].spec
+
+def assert_found_either_way(rows, change, cause=""):
+    """Whether it is the archive's slope that is changed, or the refit's."""
+    changed = [row | change(row) if row["parameter"] == "armtreated" else row for row in rows]
+    assert differences(rows, rows) == []
+    for pair in ((rows, changed), (changed, rows)):
+        assert any(f"armtreated: {cause}" in found for found in differences(*pair))
+
+
+@pytest.mark.parametrize("wrong", [np.nan, np.inf])
+@pytest.mark.parametrize("column", ["truth", "estimate", "se", "lower", "median", "upper"])
+def test_a_rerun_finds_a_number_that_is_none(fitted_rows, column, wrong):
+    assert_found_either_way(fitted_rows, lambda _: {column: wrong}, column)
+
+
+def test_a_rerun_finds_a_fit_without_any_numbers(fitted_rows):
+    def emptied(row):
+        numbers = [c for c, value in row.items() if isinstance(value, float) and c != "truth"]
+        return dict.fromkeys(numbers, np.nan) | {"quantiles": [np.nan] * len(row["quantiles"])}
+
+    assert_found_either_way(fitted_rows, emptied, "estimate")
+
+
+def test_a_rerun_finds_a_far_wider_interval_also_among_few_effective_draws(fitted_rows):
+    def widened(row):
+        quantiles = row["median"] + 10 * (np.array(row["quantiles"]) - row["median"])
+        named = {column: quantiles[at] for column, at in NAMED_QUANTILES.items()}
+        return named | {"quantiles": list(quantiles)}
+
+    rows = [row | {"ess_tail": 400.0} for row in fitted_rows]
+    assert_found_either_way(rows, widened, "lower")
+
+
+@pytest.mark.parametrize("fitted_rows", ["laplace", "stan"], indirect=True)
+@pytest.mark.parametrize("shift", [np.nan, 2, -2])
+@pytest.mark.parametrize("column", ["log_bf10", "log_below_0", "log_above_0"])
+def test_a_rerun_finds_another_bayes_factor(fitted_rows, column, shift):
+    assert_found_either_way(fitted_rows, lambda row: {column: row[column] + shift}, column)
+
+
+@pytest.mark.parametrize(("engine", "effect"), [("stan", 2), ("laplace", 0), ("laplace", 9)])
+def test_fits_with_another_seed_agree_within_monte_carlo_error(monkeypatch, engine, effect):
+    changes = {"fit.engine": engine, "truth.armtreated": effect, "grid.people": [30]}
+    spec = prestudy.load("study.yaml", changes).cells[0].spec
     first = replicate(spec, [1]).to_pylist()
     for seed in range(0, 10, 2):
         monkeypatch.setattr("prestudy.simulation.streams.Streams.seed_for", lambda *_, s=seed: s)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from likelihoods import log_likelihood
 from scipy import stats
 from support import ROOT, SHARED, SMALL_STUDY, assert_near, needs_shared, write_study
 
@@ -21,6 +22,8 @@ pytestmark = pytest.mark.usefixtures("program")
 REFERENCE = SHARED / "reference"
 # Made by benchmarks/ml_agreement.py, with lme4 2.0, lmerTest, MASS and ordinal.
 FROM_R = json.loads((Path(__file__).parent / "lme4_results.json").read_text())
+# By seed, how far R's optimiser stops below the maximum.
+R_STOPS_SHORT = {8: 0.099, 19: 3.885}
 
 
 def fit(data, formula, family="gaussian", **options):
@@ -56,13 +59,23 @@ def test_simulated_data_give_rs_results_or_a_higher_likelihood(theirs):
     response = read_response(replication.layout, replication.table)
     found = fit_problem(Problem(replication.layout, response, {}, keep_effects=True), spec.fit, 1)
     assert found.status == "ok"
-    assert found.log_likelihood > theirs["log_likelihood"] - 1e-3
-    if found.log_likelihood < theirs["log_likelihood"] + 1e-3:
-        ours = {name: row[: len(theirs["se"])] for name, row in found.estimates.numbers.items()}
-        assert np.abs((ours["estimate"] - theirs["estimate"]) / ours["se"]).max() < 0.01
-        for name in ("se", "df"):
-            known = np.isfinite(expected := np.array(theirs[name], float))
-            np.testing.assert_allclose(ours[name][known], expected[known], rtol=0.02)
+    values = dict(
+        zip(replication.layout.parameters, found.estimates.numbers["estimate"], strict=True)
+    )
+    recomputed = log_likelihood(replication.layout, response, values)
+    assert found.log_likelihood == pytest.approx(recomputed, abs=1e-4)
+    gain = R_STOPS_SHORT.get(spec.seed, 0)
+    assert recomputed - theirs["log_likelihood"] == pytest.approx(gain, abs=1e-3)
+
+    ours = {name: row[: len(theirs["se"])] for name, row in found.estimates.numbers.items()}
+    # A point that much below the maximum is at most sqrt(2 gain) standard errors from it.
+    assert np.abs((ours["estimate"] - theirs["estimate"]) / ours["se"]).max() < 0.01 + np.sqrt(
+        2 * gain
+    )
+    np.testing.assert_allclose(ours["se"], theirs["se"], rtol=0.25 if gain else 0.02)
+    is_lm = spec.fitted.family.is_normal and not spec.fitted.formula.groups
+    df = len(response) - len(theirs["se"]) if is_lm else np.array(theirs["df"], float)
+    np.testing.assert_allclose(ours["df"], df, rtol=0.02)
 
 
 @needs_shared

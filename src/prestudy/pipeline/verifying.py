@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from prestudy.engines.record import PROBABILITIES
+from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES
 from prestudy.pipeline.replicate import replicate
 from prestudy.pipeline.setup import set_up
 from prestudy.store.archive import Archive
@@ -21,6 +21,12 @@ from prestudy.study.study import cell_label
 _LIMIT = 5
 # The `ml` engine has no such error, only its optimiser's tolerance.
 _ML_TOLERANCE = 0.02
+# On this scale a rank's error is the same in the tails as in the middle.
+_ANGLES = 2 * np.arcsin(np.sqrt(PROBABILITIES))
+# A log Bayes factor is rough where it has no Monte Carlo error, and in its excess over this much.
+_OVERWHELMING, _ROUGH_SHARE = 10.0, 0.15
+
+Row = dict[str, Any]
 
 
 def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
@@ -43,7 +49,7 @@ def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
         yield cell_label(place), compare(stored, replicate(spec, [rep]).to_pylist())
 
 
-def _trajectory_differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> list[str]:
+def _trajectory_differences(stored: list[Row], again: list[Row]) -> list[str]:
     if [row["n"] for row in stored] != [row["n"] for row in again]:
         return ["the looks differ"]
     return [
@@ -54,7 +60,9 @@ def _trajectory_differences(stored: list[dict[str, Any]], again: list[dict[str, 
     ][:3]
 
 
-def differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> list[str]:
+def differences(stored: list[Row], again: list[Row]) -> list[str]:
+    # A program that rewrites a table may store NaN as null.
+    stored = [{c: math.nan if v is None else v for c, v in row.items()} for row in stored]
     stored, again = (sorted(rows, key=itemgetter("parameter")) for rows in (stored, again))
     if [row["parameter"] for row in stored] != [row["parameter"] for row in again]:
         return ["the parameters differ"]
@@ -66,30 +74,59 @@ def differences(stored: list[dict[str, Any]], again: list[dict[str, Any]]) -> li
     return [
         f"{old['parameter']}: {column} was {old[column]:.4g}, and is now {new[column]:.4g}"
         for old, new in zip(stored, again, strict=True)
-        for column in (_beyond_tolerance if old["engine"] == "ml" else _beyond_error)(old, new)
+        for column, agrees in _agreement(old, new).items()
+        if not agrees
     ]
 
 
-def _beyond_tolerance(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def _agreement(old: Row, new: Row) -> dict[str, bool]:
+    """By column. Each test asks for agreement, so that a NaN cannot pass by failing to differ."""
+    truth = _is_near(old["truth"], new["truth"], 1e-9 + 1e-6 * abs(new["truth"]))
+    if old["engine"] == "ml":
+        return {"truth": truth} | _within_tolerance(old, new)
+    # Not every archive of format 1 has the Bayes factors' columns.
+    evidence = _evidence_within_error(old, new) if "log_bf10" in old else {}
+    return {"truth": truth} | _within_error(old, new) | evidence
+
+
+def _is_near(old: float, new: float, limit: float) -> bool:
+    """What is no finite number matches only its like."""
+    if math.isfinite(old) and math.isfinite(new):
+        return abs(old - new) <= limit
+    return old == new or (math.isnan(old) and math.isnan(new))
+
+
+def _within_tolerance(old: Row, new: Row) -> dict[str, bool]:
     """An estimate without a standard error is held to its own size."""
-    scale = old["se"] if old["se"] > 0 else max(abs(old["estimate"]), abs(new["estimate"]))
-    return [
-        column
-        for column in ("estimate", "se", "lower", "upper")
-        if abs(old[column] - new[column]) > _ML_TOLERANCE * scale
-    ]
+    limit = _ML_TOLERANCE * (new["se"] if new["se"] > 0 else abs(new["estimate"]))
+    return {c: _is_near(old[c], new[c], limit) for c in ("estimate", "se", *NAMED_QUANTILES)}
 
 
-def _beyond_error(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def _within_error(old: Row, new: Row) -> dict[str, bool]:
     """Quantiles are compared by their rank in the new posterior, whose error needs no shape."""
-    sizes = (min(row["ess_bulk"], row["ess_tail"]) for row in (old, new))
-    error = _LIMIT * math.sqrt(sum(1 / size for size in sizes))
-    beyond = ["estimate"] * (
-        abs(old["estimate"] - new["estimate"]) > error * max(old["se"], new["se"])
-    )
-    for column, probability in (("lower", 0.025), ("median", 0.5), ("upper", 0.975)):
-        rank = np.interp(old[column], new["quantiles"], PROBABILITIES)
-        # On this scale a share's error is the same in the tails as in the middle.
-        if 2 * abs(math.asin(math.sqrt(rank)) - math.asin(math.sqrt(probability))) > error:
-            beyond.append(column)
-    return beyond
+    sizes = np.array([np.fmin(row["ess_bulk"], row["ess_tail"]) for row in (old, new)])
+    # Draws that never vary have no effective size, and no error either.
+    error = _LIMIT * np.sqrt(np.nansum(1 / sizes))
+    agree = {
+        "estimate": _is_near(old["estimate"], new["estimate"], error * max(old["se"], new["se"])),
+        # With heavy tails, two SDs of one posterior can be any distance apart.
+        "se": _is_near(old["se"], new["se"], math.inf),
+    }
+    quantiles = np.array(new["quantiles"])
+    # Few effective draws allow a rank beyond all quantiles. That ends twice as far out as they do.
+    left, right = 2 * quantiles[[0, -1]] - new["median"]
+    for column, at in NAMED_QUANTILES.items():
+        ends = np.interp(_ANGLES[at] + np.array([-error, error]), _ANGLES, quantiles, left, right)
+        reach = abs(ends[int(old[column] > new[column])] - quantiles[at])
+        agree[column] = _is_near(old[column], new[column], reach)
+    return agree
+
+
+def _evidence_within_error(old: Row, new: Row) -> dict[str, bool]:
+    """The Bayes factor, and the masses on each side of 0 that make it one-sided."""
+    log_bf10, errors = new["log_bf10"], (old["log_bf10_mcse"], new["log_bf10_mcse"])
+    rough = 1 + abs(log_bf10) if np.inf in errors else max(log_bf10 - _OVERWHELMING, 0)
+    limit = _LIMIT * math.hypot(*filter(math.isfinite, errors), _ROUGH_SHARE * rough)
+    # A tail's mass has up to twice the error of the density at its end.
+    limits = {"log_bf10": limit, "log_below_0": 2 * limit, "log_above_0": 2 * limit}
+    return {column: _is_near(old[column], new[column], own) for column, own in limits.items()}

@@ -14,8 +14,9 @@ from prestudy.engines.core.optimizer import Optimum
 from prestudy.engines.ml.search import Search
 from prestudy.model.arithmetic import Floats, Integers, sum_by
 
-# A conditional SD, on the scale of the linear predictor.
-_MOST_UNCERTAIN = 3.0
+# A conditional SD, on the scale of the linear predictor. In simulations of every family, Wald
+# intervals keep about their coverage up to here, and lose it beyond.
+_MOST_UNCERTAIN = 4.0
 
 
 def runaway_sd(search: Search, optimum: Optimum) -> str:
@@ -31,10 +32,9 @@ def runaway_sd(search: Search, optimum: Optimum) -> str:
         curvatures = terms.by_row(expand(terms.entries, terms.likelihood, optimum.at.x)[1])
         if not _conditional_sd(loadings, grouping.index, curvatures) <= _MOST_UNCERTAIN:
             return (
-                f"the SD by '{grouping.name}' has run away: too many '{grouping.name}' have "
-                "outcomes at an extreme, such as all 0, so the estimates and tests are "
-                f"unreliable. Give each '{grouping.name}' more rows, or use the stan or laplace "
-                "engine"
+                f"an SD by '{grouping.name}' has run away, because too many of its levels have "
+                "only extreme outcomes, such as all 0. That distorts every estimate and test. "
+                f"Give each '{grouping.name}' more rows, or use the stan or laplace engine"
             )
     return ""
 
