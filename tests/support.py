@@ -87,6 +87,7 @@ def moments_with_errors(draws):
 
 
 def assert_near(value, truth, error, label=""):
+    assert np.size(value) and np.isfinite(error).all(), f"{label}: {value} ± {error} tests nothing"
     assert np.all(np.abs(value - truth) <= Z_LIMIT * error), (
         f"{label}: {value} ± {error}, not {truth}"
     )

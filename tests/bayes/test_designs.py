@@ -86,6 +86,8 @@ def test_t_is_noncentral_at_every_look_and_looks_share_their_data(tmp_path, kind
     for n, own in rows.groupby("n"):
         truth = stats.nct(groups * (n - 1), 0.4 * np.sqrt(n / groups))
         assert stats.kstest(own["statistic"], truth.cdf).pvalue > 1e-4
+        expected = 2 * stats.t.sf(own["statistic"].abs(), groups * (n - 1))
+        assert own["p"].to_numpy() == pytest.approx(expected)
     wide = rows.pivot(index="rep", columns="n", values="statistic")
     assert_near(wide[50].corr(wide[200]), 0.5, 0.75 / np.sqrt(4000))
 
@@ -116,6 +118,9 @@ def test_each_effect_type_takes_a_fifth_to_a_half(tmp_path, kind, effect):
         "n == 200"
     )
     assert_near(last[["y1", "y2"]].mean() / 200, [0.2, 0.5], 0.5 / np.sqrt(200 * 4000))
+    z, y1, y2 = last[["statistic", "y1", "y2"]].iloc[0]
+    pearson = stats.chi2_contingency([[y1, 200 - y1], [y2, 200 - y2]], correction=False)
+    assert z == pytest.approx(np.sqrt(pearson.statistic))
     assert last["p"].median() < 1e-6 < 10 < last["log_bf10"].median()
 
 
@@ -144,11 +149,13 @@ def test_a_plan_skips_early_and_failed_looks_and_stops_at_the_first_boundary():
         looks=(10, 20, 30, 40), plans={"p": plan}, alternative="greater", counts=""
     )
     logs = np.log(factors)
-    cell = Trajectories(monitoring, np.array([-1, 1, 0, 1, 1]), logs, np.zeros(logs.shape, bool))
+    cell = Trajectories(monitoring, np.array([-1, 1, 0, 1, 1]), logs, logs == 0)
     (row,) = evidence_rows(cell)
     expected = {"h1": 0.2, "h0": 0.4, "inconclusive_h1": 0.2, "misleading": 0.4, "mean_n": 34}
     assert {name: row[name] for name in expected} == pytest.approx(expected)
-    assert (row["failed"], row["reached_last"]) == (2, 0.6)
+    assert (row["failed"], row["flagged"], row["reached_last"]) == (2, 6, 0.6)
+    misleading = np.argwhere(cell.beyond(plan.boundary)["misleading"]).tolist()
+    assert misleading == [[0, 0], [0, 2], [1, 3], [2, 2], [2, 3]]
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,9 @@ def test_interpolation_equals_the_direct_value(kind, choice, side, digits, seed)
     if kind == "ab":
         observed = [1.0 * random.binomial(n, chance, 30) for chance in random.random(2) ** 2]
     found = many_log_bfs(test, n, *observed)
-    np.testing.assert_allclose(found, log_bf(test, n, n, *observed), atol=1e-3, rtol=0)
+    np.testing.assert_allclose(
+        found, log_bf(test, n, n, *observed), atol=1e-3, rtol=0, equal_nan=False
+    )
     np.testing.assert_allclose(
         found[:2], many_log_bfs(test, n, *(o[:2] for o in observed)), atol=1e-9
     )

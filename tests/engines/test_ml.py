@@ -12,6 +12,7 @@ from support import ROOT, SHARED, SMALL_STUDY, assert_near, needs_shared, write_
 
 import prestudy
 from prestudy.engines.fitting import fit_problem
+from prestudy.engines.ml.search import Search
 from prestudy.engines.record import Problem
 from prestudy.model.model import read_response
 from prestudy.pipeline.replicate import replicate
@@ -76,6 +77,11 @@ def test_simulated_data_give_rs_results_or_a_higher_likelihood(theirs):
     is_lm = spec.fitted.family.is_normal and not spec.fitted.formula.groups
     df = len(response) - len(theirs["se"]) if is_lm else np.array(theirs["df"], float)
     np.testing.assert_allclose(ours["df"], df, rtol=0.02)
+    if not gain:
+        # As normal scores. `clm` has no test of a threshold.
+        scores, expected = (stats.norm.isf(np.array(own["p"], float) / 2) for own in (ours, theirs))
+        known = np.isfinite(expected)
+        np.testing.assert_allclose(scores[known], expected[known], rtol=0.02, atol=0.01)
 
 
 @needs_shared
@@ -109,6 +115,27 @@ def test_estimands_follow_the_delta_method():
     row = fit(data, "y | trials(n) ~ arm", "binomial", estimands=estimands).parameters.loc["gain"]
     expected = (0.3, np.sqrt(0.3 * 0.7 / 40 + 0.6 * 0.4 / 50))
     assert (row["estimate"], row["se"]) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "name"),
+    [("poisson", "y ~ (1 | g)", "sd_g__Intercept"), ("negbinomial", "y ~ 1", "shape")],
+)
+def test_an_sds_or_a_shapes_error_is_from_the_likelihoods_curvature(family, formula, name):
+    random, level = np.random.default_rng(6), np.arange(240) // 6
+    rates = np.exp(1 + 0.7 * random.normal(size=40)[level])
+    data = pd.DataFrame({"y": random.poisson(rates), "g": level})
+    found = fit(data, formula, family, estimands={"own": name})
+    best, step = found.parameters["estimate"][["Intercept", name]], 0.01
+
+    def at(move):
+        values = dict(best + step * move)
+        return log_likelihood(found.problem.layout, found.problem.response, values)
+
+    axes = np.eye(2)
+    hessian = [[at(a + b) + at(-a - b) - at(a - b) - at(b - a) for a in axes] for b in axes]
+    expected = 2 * step * np.sqrt(-np.linalg.inv(hessian)[1, 1])
+    assert found.parameters.loc["own", "se"] == pytest.approx(expected, rel=0.01)
 
 
 def test_group_effects_are_the_conditional_modes():
@@ -187,6 +214,20 @@ def test_data_without_a_maximum_are_never_ok(tmp_path, effect, status, cause):
     assert not excludes_zero(rows).any()
 
 
+def test_a_search_that_stops_short_is_flagged(tmp_path, monkeypatch):
+    run = Search.run
+    monkeypatch.setattr(Search, "run", lambda search: run(search)._replace(converged=False))
+    rows = rows_of(write_study(tmp_path, SMALL_STUDY), 2, ML).get_group("armtreated")
+    assert set(rows["status"]) == {"flagged"}
+    assert rows["reason"].str.contains("did not converge").all()
+
+
+def test_data_without_noise_have_no_maximum(tmp_path):
+    changes = ML | {"truth.sigma": 1e-9}
+    rows = rows_of(write_study(tmp_path, SMALL_STUDY), 20, changes).get_group("armtreated")
+    assert set(rows["status"]) == {"failed"}
+
+
 def test_unused_categories_leave_the_slopes_as_they_are(tmp_path):
     def slopes(*thresholds):
         truth = {f"Intercept[{at}]": value for at, value in enumerate(thresholds, 1)}
@@ -196,7 +237,7 @@ def test_unused_categories_leave_the_slopes_as_they_are(tmp_path):
 
     few, many = slopes(0, 1), slopes(-40, 0, 1e-9, 1, 40)
     assert set(many["status"]) == {"ok"}
-    np.testing.assert_allclose(few[["estimate", "se"]], many[["estimate", "se"]])
+    np.testing.assert_allclose(few[["estimate", "se"]], many[["estimate", "se"]], equal_nan=False)
 
 
 def test_a_goal_on_an_sd_is_refused(tmp_path):

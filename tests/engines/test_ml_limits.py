@@ -150,11 +150,12 @@ def variance(name):
 
 
 @pytest.mark.parametrize("scale", [1, 1e-5, 1e6])
-def test_at_an_sd_of_zero_variances_have_the_errors_of_the_analysis_of_variance(scale):
+@pytest.mark.parametrize("spread", [0.2, 3])
+def test_variances_have_the_errors_of_the_analysis_of_variance_also_at_zero(scale, spread):
     schools, classes, pupils = 12, 2, 5
     random = np.random.default_rng(4)
     y = random.normal(size=(schools, classes, pupils)) + random.normal(size=(schools, classes, 1))
-    y = scale * (y - 0.8 * y.mean(axis=(1, 2), keepdims=True))
+    y = scale * (y + (spread - 1) * y.mean(axis=(1, 2), keepdims=True))
     school, room, _ = np.indices(y.shape).reshape(3, -1)
     data = pd.DataFrame({"y": y.ravel(), "school": school, "room": school * classes + room})
     estimands = {
@@ -165,17 +166,19 @@ def test_at_an_sd_of_zero_variances_have_the_errors_of_the_analysis_of_variance(
     }
     table = fit(data, "y ~ (1 | school) + (1 | room)", estimands=estimands).parameters
     _, sd_room, sd_school, sigma = table["estimate"][:4]
-    assert sd_school == 0 < sd_room
+    assert (sd_school == 0) == (spread < 1) and sd_room > 0
 
     # Of the mean squares for schools, classes and pupils.
     squares = sigma**2 + pupils * sd_room**2 * np.array([1, 1, 0])
+    squares[0] += classes * pupils * sd_school**2
     freedom = np.array([schools - 1, schools * (classes - 1), schools * classes * (pupils - 1)])
     between = np.array([1, -1, 0]) / (classes * pupils)
     total = between + np.array([0, 1, pupils - 1]) / pupils
     for name, weights in (("between", between), ("total", total)):
         expected = np.sqrt(weights**2 @ (2 * squares**2 / freedom))
         assert table.loc[name, "se"] == pytest.approx(expected, rel=0.005)
-    assert table.loc[["bare", "sum"], ["se", "lower", "upper"]].isna().all(axis=None)
+    missing = table.loc[["bare", "sum"], ["se", "lower", "upper"]].isna()
+    assert (missing == (sd_school == 0)).all(axis=None)
 
 
 def test_at_a_correlation_of_one_a_slopes_variance_has_the_error_of_the_analysis_of_variance():

@@ -104,3 +104,22 @@ def test_diagnostics_see_stuck_shifted_and_slow_chains():
     assert "R-hat" in verdict(noise + np.array([[0], [1]]))
     assert "effective sample size" in verdict(np.repeat(noise[:, :125], 8, axis=1))
     assert "divergent" in verdict(noise, divergences=1)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"rhat": 1.021}, "R-hat"),
+        ({"ess_bulk": 399}, "effective sample size"),
+        ({"ess_tail": 399}, "effective sample size"),
+        ({"ess_bulk": np.nan}, "effective sample size"),
+        ({"ess_tail": np.nan}, "effective sample size"),
+    ],
+)
+def test_each_of_the_diagnostics_raises_a_doubt_alone(change, cause):
+    def verdict(numbers):
+        return doubt(["b"], {name: [value] for name, value in numbers.items()}, 0, ["b"])
+
+    sound = {"rhat": 1.019, "ess_bulk": 400, "ess_tail": 400}
+    assert verdict(sound) == ""
+    assert cause in verdict(sound | change)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import interpolate, special, stats
+from support import assert_near
 
 import prestudy
 from prestudy.engines.fitting import fit_problem
@@ -25,12 +26,13 @@ SLOPES = np.arange(-400, 401) / 40
 
 
 def found(engine, data, formula, family, priors):
-    """The log Bayes factor of x, and the log of its posterior's share below 0."""
+    """x's log Bayes factor, the log of its posterior's share below 0, and the factor's error."""
     parsed = {key: parse_distribution(text) for key, text in priors.items()}
     layout = lay_out(Model(parse_formula(formula), FAMILIES[family], parsed), data)
     y = data["y"].to_numpy(float)
     fit = fit_problem(Problem(layout, y, resolve_priors(layout, y)), FitSettings(engine=engine), 1)
-    return np.array([fit.estimates.numbers[name][1] for name in ("log_bf10", "log_below_0")])
+    columns = ("log_bf10", "log_below_0", "log_bf10_mcse")
+    return np.array([fit.estimates.numbers[name][1] for name in columns])
 
 
 def exact(log_likelihood, prior):
@@ -47,6 +49,8 @@ def assert_close_and_ordered(ours, truth):
     assert truth[:, 0].min() < -1.5 and truth[within, 0].max() > 4 and not within.all()
     np.testing.assert_allclose(ours[within, 0], truth[within, 0], atol=0.1)
     np.testing.assert_allclose(ours[within, 1], truth[within, 1], atol=0.2)
+    assert_near(ours[within, 0], truth[within, 0], ours[within, 2])
+    assert (ours[within, 2] < 0.15).all()
     assert np.isfinite(ours).all()
     assert (np.diff(ours[:, 0]) > 0).all()
 

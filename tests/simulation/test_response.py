@@ -101,6 +101,18 @@ def test_each_family_has_its_mean_and_variance(tmp_path, family, truth, expected
     )
 
 
+def test_an_offset_multiplies_the_rate(tmp_path):
+    changes = {
+        "grid.people": [5000],
+        "design.factors.days": {"values": [1, 7]},
+        "model": {"formula": "y ~ offset(log(days))", "family": "poisson"},
+        "truth": {"Intercept": 0.5},
+    }
+    data = simulate(spec_of(tmp_path, changes), 1).data
+    for days in (1, 7):
+        assert_mean(data["y"][data["days"] == days], days * np.exp(0.5))
+
+
 def test_cells_share_their_random_numbers(tmp_path):
     base = simulate(spec_of(tmp_path, {}), 3).data
     larger = {"grid.people": [20], "truth.armtreated": 5, "model.priors.b": "flat"}

@@ -1,13 +1,14 @@
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from prestudy import RunError
-from prestudy.engines.record import Fit
+from prestudy.engines.record import PROBABILITIES, Estimates, Fit
 from prestudy.files import atomically
 from prestudy.store.blocks import Blocks, Span
-from prestudy.store.estimates import Outcome, tabulate
+from prestudy.store.estimates import DataDigests, Outcome, tabulate
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.tables import read_table, write_table
 
@@ -35,6 +36,38 @@ def test_gaps_are_exactly_what_is_not_stored_and_reading_gives_each_rep_once(
     assert blocks.read(reps, False)["rep"].to_pylist() == [
         rep for rep in range(1, reps + 1) for _ in "ab"
     ]
+
+
+def test_chosen_replications_are_read_in_full_or_refused(tmp_path):
+    blocks = Blocks(tmp_path)
+    store(blocks, Span(3, 5))
+    assert blocks.read_some([3, 5], False)["rep"].to_pylist() == [3, 3, 5, 5]
+    with pytest.raises(RunError, match="1 fits"):
+        blocks.read_some([2, 5], False)
+
+
+@pytest.mark.parametrize(("center", "scale"), [(0, 1), (1e6, 1e-3), (-3, 1e8)])
+def test_stored_quantiles_keep_four_digits_of_their_spread(center, scale):
+    quantiles = center + scale * np.log(PROBABILITIES)
+    fit = Fit("stan", "ok", estimates=Estimates({}, quantiles[None]))
+    (stored,) = tabulate(["a"], [Outcome(1, "", [0], fit)])["quantiles"].to_pylist()
+    np.testing.assert_allclose(stored, quantiles, rtol=0, atol=1e-4 * scale)
+
+
+def test_a_digest_sees_the_seventh_digit_and_not_the_last():
+    y = np.random.default_rng(1).normal(size=20)
+    changes = np.outer([0, 1e-15, 2e-7], np.arange(20) == 7)
+    first, rounded, changed = DataDigests()({"y": y * (1 + changes)})
+    assert first == rounded != changed
+
+
+def test_a_copied_record_removes_nothing_outside_its_folder(tmp_path):
+    folder, outside = ResultsFolder(tmp_path / "results"), tmp_path / "thesis.tex"
+    folder.path.mkdir()
+    outside.write_text("mine")
+    folder.record_path("figures").write_text('{"fingerprint": "", "files": {"../thesis.tex": ""}}')
+    folder.record("figures", "new", [])
+    assert outside.exists()
 
 
 def test_a_truncated_block_is_a_gap(tmp_path):

@@ -41,6 +41,6 @@ def doubt(
         if not rhat <= MAX_RHAT:
             return f"R-hat of {name} above {MAX_RHAT}"
         needed = MIN_ESS if name in focal else MIN_ESS // 4
-        if not min(sizes) >= needed:
+        if not all(size >= needed for size in sizes):
             return f"effective sample size of {name} below {needed}"
     return ""
