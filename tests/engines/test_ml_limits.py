@@ -94,6 +94,12 @@ def test_a_replication_fails_if_a_single_level_is_left(spec_with):
     assert rows["reason"].str.contains("single level").any()
 
 
+def test_a_drawn_offset_leaves_the_count_of_rows_as_it_is(spec_with):
+    days = {"design.covariates.days": {"draw": "uniform(1, 2)", "per": "row"}}
+    spec = spec_with(INTERCEPTS | days | {"model.formula": "y ~ cond + offset(days) + (1 | id)"})
+    assert set(rows_of(spec, 5)["condb"]["status"]) == {"ok"}
+
+
 def not_normal(family, sd, intercept):
     changes = INTERCEPTS | {"model.family": family, "truth.sigma": None, "truth.condb": 0.5}
     changes |= {"truth.sd_id__Intercept": sd, "truth.Intercept": intercept, "design.units.id.n": 30}
@@ -134,7 +140,7 @@ def test_a_large_sd_among_well_measured_levels_is_not_flagged(spec_with, family)
 
 
 @pytest.mark.parametrize(("sd", "repeats", "status"), [(3, 40, "ok"), (30, 2, "flagged")])
-@pytest.mark.parametrize("x", [(-1, 1), (0, 1e-3), (200, 201), (500, -500), ("a", "b")])
+@pytest.mark.parametrize("x", [(-1, 1), (0, 1e-3), (2020, 2021), (500, -500), ("a", "b")])
 def test_a_slopes_runaway_does_not_depend_on_its_coding(x, sd, repeats, status):
     random = np.random.default_rng(3)
     level, side, _ = np.indices((30, 2, repeats)).reshape(3, -1)
@@ -143,6 +149,26 @@ def test_a_slopes_runaway_does_not_depend_on_its_coding(x, sd, repeats, status):
     data = pd.DataFrame({"y": y, "x": np.array(x)[side], "id": level})
     found = fit(data, "y ~ x + (1 + x | id)", "bernoulli").fit
     assert (found.status, "run away" in found.reason) == (status, status == "flagged")
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("intercept_sd", [0, 1])
+def test_a_slope_on_calendar_years_is_that_on_years_since_the_start(seed, intercept_sd):
+    random, (level, x, _) = np.random.default_rng(seed), np.indices((30, 5, 2)).reshape(3, -1)
+    effects = random.normal(size=(30, 2)) * [intercept_sd, 3]
+    y = effects[level, 0] + effects[level, 1] * x + random.normal(size=len(x))
+
+    def from_year(start):
+        data = pd.DataFrame({"y": y, "x": start + x, "id": level, "item": np.arange(len(x)) % 7})
+        covariance = "cor_id__Intercept__x * sd_id__Intercept * sd_id__x"
+        estimands = {"v": "sd_id__x^2", "at_start": f"{covariance} + {start} * sd_id__x^2"}
+        found = fit(data, "y ~ x + (1 + x | id) + (1 | item)", estimands=estimands)
+        assert found.status == "ok"
+        rows = found.parameters.loc[["x", *estimands], ["estimate", "se"]].to_numpy()
+        return rows / rows[:, 1:], rows[:, 1], found.fit.effects["id"].mean(axis=0) @ [1, start + 4]
+
+    for calendar, since in zip(from_year(2020), from_year(0), strict=True):
+        assert calendar == pytest.approx(since, rel=0.005, abs=0.005)
 
 
 def variance(name):

@@ -65,7 +65,7 @@ def check_lme4_accepts(layout: Layout, remedies: str = "") -> None:
 def rows_wanted(layout: Layout) -> int:
     """How many times its rows lme4 accepts, with a margin for the chance of losing more."""
     effects = max((_effects(layout, group) for group in layout.model.formula.groups), default=0)
-    return math.ceil(_MARGIN * effects / len(layout.matrices.offset))
+    return math.ceil(_MARGIN * effects / layout.trials.shape[-1])
 
 
 def check_fixed_effects(layout: Layout) -> None:
@@ -115,7 +115,7 @@ def _is_crowded(layout: Layout, group: GroupTerms) -> bool:
     """`glmer` needs a row for each effect, and `lmer` one more for sigma. `clmm` has no rule."""
     model = layout.model
     needed = _effects(layout, group) + model.family.is_normal
-    return not model.is_ordinal and len(layout.matrices.offset) < needed
+    return not model.is_ordinal and layout.trials.shape[-1] < needed
 
 
 def _smaller_terms(layout: Layout) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from prestudy.engines.core.optimizer import Optimum
 from prestudy.engines.ml.boundary import Boundary, measure_boundary, uses_covariances
+from prestudy.engines.ml.recoding import recode, stacked
 from prestudy.engines.ml.runaway import runaway_sd
 from prestudy.engines.ml.search import Search, laplace_search, reml_search
 from prestudy.engines.record import Problem
@@ -31,7 +32,7 @@ class Peak(NamedTuple):
     unknowns: Floats
     origin: Floats
     column_means: Floats
-    # Of the `Covariances`.
+    # Of the `Covariances`, for the model's own columns.
     basis: Floats
     units: Floats
 
@@ -58,7 +59,7 @@ class Maximum(NamedTuple):
 
 def find_maximum(problem: Problem) -> Maximum:
     """Raises LinAlgError if there is none."""
-    layout, response, used = problem.layout, problem.response, ()
+    (layout, back), response, used = recode(problem.layout), problem.response, ()
     if layout.model.is_ordinal:
         category = response.astype(np.int64) - 1
         occurs = np.bincount(category, minlength=layout.model.categories) > 0
@@ -72,6 +73,14 @@ def find_maximum(problem: Problem) -> Maximum:
         rounding = _NO_NOISE**2 * terms.likelihood.squares / len(response)
         if not deviance.fixed_vector[0] > max(rounding, (_NO_DIGITS * size) ** 2):
             raise np.linalg.LinAlgError("the fit is exact")
+    basis, units = search.covariances.basis, search.covariances.units
+    boundary = measure_boundary(search, optimum) if any(uses_covariances(problem)) else None
+    if back:
+        matrices = stacked(back, structure.groupings)
+        basis, units = matrices @ basis, np.linalg.norm(matrices * units[:, None], axis=2)
+        if boundary:
+            directions = np.einsum("gij,kgj->kgi", matrices, boundary.directions)
+            boundary = boundary._replace(directions=directions)
     peak = Peak(
         *optimum.curvature,
         optimum.beyond,
@@ -80,10 +89,9 @@ def find_maximum(problem: Problem) -> Maximum:
         optimum.at.x[-1 - structure.n_fixed - structure.n_cuts : -1],
         terms.origin,
         structure.column_means,
-        search.covariances.basis,
-        search.covariances.units,
+        basis,
+        units,
     )
     runaway = "" if is_normal else runaway_sd(search, optimum)
-    boundary = measure_boundary(search, optimum) if any(uses_covariances(problem)) else None
     kept = search if problem.keep_effects else None
     return Maximum(problem, structure, used, optimum, peak, runaway, boundary, kept)

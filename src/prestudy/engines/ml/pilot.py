@@ -7,6 +7,7 @@ from scipy.special import gammaln
 
 from prestudy.engines.core.deviance import draw_effects
 from prestudy.engines.ml.maximum import Maximum
+from prestudy.engines.ml.recoding import recode
 from prestudy.engines.ml.sampling import Sampling
 from prestudy.engines.ml.search import Search
 from prestudy.engines.record import STORED_EFFECTS, Fit
@@ -34,11 +35,13 @@ def for_a_pilot(fit: Fit, sampling: Sampling, search: Search, seed: int) -> Fit:
     roots = search.covariances.roots(sampling.best[0])
     # The search left the information at the optimum in its workspace.
     draw_effects(structure.tiers, search.criterion.work, roots, deviations)
-    effects = at.x + sampling.sigma * np.vstack([deviations, -deviations])
+    unknowns = at.x + sampling.sigma * np.vstack([deviations, -deviations])
+    effects = structure.arrangement.effects(unknowns)
+    effects |= {name: effects[name] @ back.T for name, back in recode(problem.layout)[1].items()}
     return replace(
         fit,
         draws=problem.with_estimands(values),
-        effects=structure.arrangement.effects(effects),
+        effects=effects,
         log_likelihood=_log_likelihood(maximum),
     )
 
