@@ -58,7 +58,7 @@ def measure_boundary(search: Search, optimum: Optimum) -> Boundary | None:
 
     def traces(added: Floats) -> Floats:
         """tr(P dV) along each direction. Its slopes are -tr(P dV P dV), Fisher's information."""
-        moved = np.linalg.qr(np.dstack([roots, added]).mT, mode="r").mT
+        moved = np.asarray(np.linalg.qr(np.dstack([roots, added]).mT, mode="r")).mT
         held = criterion._replace(basis=moved[None].copy())
         deviance = evaluate(held, np.append(1.0, fixed), optimum.at.x, False).deviance
         return np.einsum("kgi,gij,kgj->k", directions, deviance.traces, directions)

@@ -32,7 +32,7 @@ def wald(sampling: Sampling) -> list[Estimates]:
         slopes = _with_boundaries(sampling, named, slopes)
     # As in lme4, only fixed effects have intervals. So do estimands.
     kinds = problem.layout.parameters
-    offered = [name not in kinds or kinds[name] in FIXED_CLASSES for name in named]
+    offered = np.array([name not in kinds or kinds[name] in FIXED_CLASSES for name in named])
     tested = offered & np.isfinite(slopes).all(axis=-1) & slopes.any(axis=-1)
 
     se = np.where(tested, np.sqrt(np.square(slopes).sum(axis=-1)), np.nan)
@@ -77,7 +77,7 @@ def _with_boundaries(sampling: Sampling, named: dict[str, Floats], slopes: Float
     others = _central_slopes(np.stack([*problem.with_estimands(held).values()], axis=1))
     of_variances = np.zeros((*slopes.shape[:-1], sampling.covariances.count + ("sigma" in kinds)))
     rows = len(kinds) + chosen
-    for at in np.flatnonzero(sampling.singular):
+    for at in np.flatnonzero(sampling.singular).tolist():
         maximum, estimates = sampling.maxima[at], {name: named[name][at, 0] for name in kinds}
         slopes[at, rows], of_variances[at, rows] = others[at, rows], np.nan
         if maximum.boundary:

@@ -22,7 +22,8 @@ _DEPENDENT, _NEARLY_DEPENDENT = 1e-14, 1e-3
 @lru_cache(maxsize=1)
 def recode(layout: Layout) -> tuple[Layout, dict[str, Floats]]:
     """And for each grouping that has changed, the matrix that takes its effects back."""
-    groupings, back = [], {}
+    groupings: list[Grouping] = []
+    back: dict[str, Floats] = {}
     for grouping in layout.matrices.groupings:
         columns, matrix = grouping.columns, np.eye(len(grouping.columns.names))
         for block in (slice(b.start, b.stop) for b in grouping.blocks if len(b) > 1):
