@@ -171,6 +171,23 @@ def test_a_slope_on_calendar_years_is_that_on_years_since_the_start(seed, interc
         assert calendar == pytest.approx(since, rel=0.005, abs=0.005)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli", "poisson", "cumulative"])
+@pytest.mark.parametrize("groups", ["", " + (1 | id)"])
+def test_an_interaction_with_calendar_years_is_that_with_years_since_the_start(family, groups):
+    random, (level, x, _) = np.random.default_rng(1), np.indices((30, 4, 2)).reshape(3, -1)
+    latent = random.normal(size=30)[level] + 0.3 * x * (level % 2) + random.logistic(size=len(x))
+    y = {"gaussian": latent, "bernoulli": latent > 0}.get(family, 1 + np.digitize(latent, [-1, 1]))
+
+    def from_year(start):
+        data = pd.DataFrame({"y": 1.0 * y, "x": start + x, "id": level, "arm": level % 2})
+        estimands = {"at_start": f"arm + {start} * `arm:x`", "mean": f"mean(arm=1, x={start})"}
+        found = fit(data, f"y ~ arm * x{groups}", family, estimands=estimands)
+        assert found.status == "ok"
+        return found.parameters.loc[["arm:x", *estimands], ["estimate", "se"]].to_numpy()
+
+    assert from_year(2020) == pytest.approx(from_year(0), rel=0.005, abs=0.002)
+
+
 def variance(name):
     return f"sd_{name}__Intercept^2"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 from support import ROOT, assert_near, call, tables_of, write_study
@@ -161,7 +161,7 @@ def test_a_cell_that_is_too_small_to_fit_leaves_the_others_their_answer(tmp_path
     page = (tmp_path / "results" / "study" / "report.html").read_text()
     for text in (done.stdout, page):
         assert "It takes people = " in text
-        assert "too small to fit: 200 of 200 fits failed" in text
+        assert "At people=2 (one of 2 such cells), the study is often too small to fit" in text
 
 
 def test_the_figure_has_the_targets_line_and_the_answer(tmp_path):
@@ -209,7 +209,7 @@ def asked(random, shift=0.0, scale=1.0, outcome=(0.0, 1.0), coding="treatment", 
     return dict(shuffle(study.items()))
 
 
-@settings(max_examples=6)
+@settings(max_examples=6, phases=[Phase.generate])
 @given(
     st.integers(0, 1000),
     st.sampled_from([-3.0, 2020.0]),

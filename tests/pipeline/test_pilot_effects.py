@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import special
 from support import assert_near, tables_of
@@ -182,7 +182,7 @@ def test_a_pilot_with_rare_events_gets_its_answer(tmp_path):
     assert results.power["cannot_fit"].notna().tolist() == [True, False, False, False, False]
 
 
-@settings(max_examples=6)
+@settings(max_examples=6, phases=[Phase.generate])
 @given(
     st.integers(0, 1000),
     st.sampled_from(["gaussian", "poisson"]),
@@ -223,8 +223,13 @@ def test_the_same_pilot_put_another_way_gives_the_same_means_and_size(
     # Two posteriors' medians, each from 5,000 effective draws.
     assert again.diagonal() ** 0.5 / unit == pytest.approx(covariance.diagonal() ** 0.5, abs=0.012)
     grid = {"grid.n_id": [12, 30, 72, 180], "reps": 200}
-    found = [tables_of(prestudy.load(own, grid), folder).solved.iloc[0] for own in (plain, changed)]
-    assert found[0]["status"] == found[1]["status"]
-    if found[0]["status"] == "ok":
-        errors = [(row["upper"] - row["lower"]) / 3.92 for row in found]
-        assert_near(found[1]["value"], found[0]["value"], np.hypot(*errors))
+    powers, rows = [], []
+    for study in (plain, changed):
+        results = tables_of(prestudy.load(study, grid), folder)
+        powers.append(results.power["probability"])
+        rows.append(results.solved.iloc[0])
+    assert_near(powers[1], powers[0], np.sqrt(2 * 0.25 / 200))
+    # Wald intervals from a few dozen people are on the edge of being too liberal.
+    if family == "gaussian" or all(row["status"] == "ok" for row in rows):
+        errors = [(row["upper"] - row["lower"]) / 3.92 for row in rows]
+        assert_near(rows[1]["value"], rows[0]["value"], np.hypot(*errors))

@@ -174,6 +174,26 @@ def test_stated_errors_equal_the_spread_over_repeated_runs(statistic):
     assert_near(np.sqrt(np.mean(errors**2)) / values.std(), 1, (2 * 1500) ** -0.5)
 
 
+def test_coverage_is_of_the_fits_that_have_an_interval_and_a_truth():
+    cell = normal_posteriors([1.0, 9.0, 1.0, 1.0], truth=[1, 1, 1, np.nan])
+    assert recovery_rows(cell)[1]["coverage"] == pytest.approx(2 / 3)
+
+
+def test_sign_errors_are_the_successes_on_the_wrong_side():
+    (row,) = power.power_rows(
+        normal_posteriors([-3, 3, 3, 5, 0]), {"g": Goal(parameter="b", excludes=0)}
+    )
+    assert (row["type_s"], row["type_m"]) == (0.25, 3.5)
+
+
+def test_a_rough_bayes_factor_counts_as_flagged_unless_it_is_overwhelming():
+    table = normal_posteriors([1.0] * 3).table.to_pandas()
+    table["log_bf10"], table["log_bf10_mcse"] = np.repeat([[2, 2, 20], [0.01, 0.5, 0.5]], 2, axis=1)
+    cell = CellEstimates(pa.Table.from_pandas(table, SCHEMA), 3)
+    goals = {"evidence": Goal(parameter="b", bf10_above=3), "joined": Goal(all=["evidence"])}
+    assert [row["flagged"] for row in power.power_rows(cell, goals)] == [1, 1]
+
+
 def test_one_replication_has_values_but_no_errors():
     row = width_rows(normal_posteriors([1.0]))[1]
     assert row["mean_width"] == row["width_q95"] == pytest.approx(3.92)

@@ -32,13 +32,9 @@ class Structure:
         listed = self.layout.matrices.groupings
         return tuple(sorted(listed, key=lambda g: (len(g.levels), len(g.columns.names))))
 
-    @cached_property
+    @property
     def column_means(self) -> Floats:
-        values = self.layout.matrices.fixed.values
-        means = np.zeros(values.shape[1])
-        if self.layout.model.formula.centered:
-            means[1:] = (np.ones(len(values)) @ values)[1:] / len(values)
-        return means
+        return self.layout.column_means
 
     @cached_property
     def fixed(self) -> Floats:

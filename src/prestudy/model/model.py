@@ -121,6 +121,15 @@ class Layout:
             raise InputError(f"two parameters would be called '{repeated}'; rename the variable")
         return parameters
 
+    @cached_property
+    def column_means(self) -> Floats:
+        """What brms centres the fixed columns on: 0 for the intercept's, or without one for all."""
+        values = self.matrices.fixed.values
+        means = np.zeros(values.shape[1])
+        if self.model.formula.centered:
+            means[1:] = (np.ones(len(values)) @ values)[1:] / len(values)
+        return means
+
     def linear_predictor(self, values: Mapping[str, Any], effects: Mapping[str, Floats]) -> Floats:
         """For one value of each parameter, and a (levels, columns) matrix for each grouping."""
         slopes = self.model.slopes(self.matrices.fixed)

@@ -23,7 +23,7 @@ TITLE = "Probability of meeting each goal"
 _PANELS = 12
 _LIMITS = (-0.03, 1.03)
 _TICKS = {step / 5: f"{step / 5:.1f}" for step in range(6)}
-_ANSWERS = "A star marks an answer, on its 95% Monte Carlo interval."
+_ANSWERS = "A star marks an answer, read from a smooth curve, on its 95% Monte Carlo interval."
 _LIBERAL = "A cross marks a cell whose test is too liberal."
 
 

@@ -13,6 +13,8 @@ _TEXT_COLUMNS = (
     "parameter",
     "plan",
     "axis",
+    "advice",
+    "cannot_fit",
     "prior_conflict",
     "prior_meets_goal",
 )

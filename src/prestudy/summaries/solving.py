@@ -211,7 +211,7 @@ class _Stretch:
         if min(hits[above - 1], misses[above]) < _FEW or doubt > sampling:
             if between := self._listed(np.linspace(x[above - 1], x[above], 4)[1:-1]):
                 advice = f"the grid is coarse here; add {between} to grid.{name}"
-        elif not math.isfinite(first + last):
+        elif not np.isfinite([first, last]).all():
             advice = f"the interval runs past the grid; add a value beyond it to grid.{name}"
         return np.array([first, last]), advice
 

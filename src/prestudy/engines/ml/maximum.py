@@ -31,6 +31,8 @@ class Peak(NamedTuple):
     # The fixed effects, from their `origin`, then the cut points.
     unknowns: Floats
     origin: Floats
+    # Of `Recoded`.
+    fixed_back: Floats
     column_means: Floats
     # Of the `Covariances`, for the model's own columns.
     basis: Floats
@@ -59,7 +61,8 @@ class Maximum(NamedTuple):
 
 def find_maximum(problem: Problem) -> Maximum:
     """Raises LinAlgError if there is none."""
-    (layout, back), response, used = recode(problem.layout), problem.response, ()
+    layout, back, fixed_back, column_means = recode(problem.layout)
+    response, used = problem.response, ()
     if layout.model.is_ordinal:
         category = response.astype(np.int64) - 1
         occurs = np.bincount(category, minlength=layout.model.categories) > 0
@@ -88,7 +91,8 @@ def find_maximum(problem: Problem) -> Maximum:
         deviance.fixed_vector,
         optimum.at.x[-1 - structure.n_fixed - structure.n_cuts : -1],
         terms.origin,
-        structure.column_means,
+        fixed_back,
+        column_means,
         basis,
         units,
     )

@@ -37,7 +37,7 @@ def for_a_pilot(fit: Fit, sampling: Sampling, search: Search, seed: int) -> Fit:
     draw_effects(structure.tiers, search.criterion.work, roots, deviations)
     unknowns = at.x + sampling.sigma * np.vstack([deviations, -deviations])
     effects = structure.arrangement.effects(unknowns)
-    effects |= {name: effects[name] @ back.T for name, back in recode(problem.layout)[1].items()}
+    effects |= {name: effects[name] @ back.T for name, back in recode(problem.layout).back.items()}
     return replace(
         fit,
         draws=problem.with_estimands(values),

@@ -1,12 +1,13 @@
-"""Correlated effects on nearly collinear columns, such as a calendar year's, in orthogonal ones.
+"""Nearly collinear columns, such as a calendar year's and its interactions', as orthogonal ones.
 
-The likelihood is the same in any coding of a block's columns. But the core works on their cross
-products, which lose too many digits when a slope's variable lies far from 0.
+The likelihood is the same in any coding of the fixed effects, or of a block of correlated ones. But
+the core works on their cross products, which lose too many digits when a variable lies far from 0.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,17 @@ from prestudy.model.model import Layout
 _DEPENDENT, _NEARLY_DEPENDENT = 1e-14, 1e-3
 
 
+class Recoded(NamedTuple):
+    layout: Layout
+    # For each grouping that has changed, the matrix that takes its effects back.
+    back: dict[str, Floats]
+    # Likewise for the fixed effects, and the means that the model's own columns are centred on.
+    fixed_back: Floats
+    column_means: Floats
+
+
 @lru_cache(maxsize=1)
-def recode(layout: Layout) -> tuple[Layout, dict[str, Floats]]:
-    """And for each grouping that has changed, the matrix that takes its effects back."""
+def recode(layout: Layout) -> Recoded:
     groupings: list[Grouping] = []
     back: dict[str, Floats] = {}
     for grouping in layout.matrices.groupings:
@@ -32,9 +41,17 @@ def recode(layout: Layout) -> tuple[Layout, dict[str, Floats]]:
         if grouping.name in back:
             columns = replace(columns, values=columns.values @ matrix)
         groupings.append(replace(grouping, columns=columns) if grouping.name in back else grouping)
-    if not back:
-        return layout, back
-    return replace(layout, matrices=replace(layout.matrices, groupings=tuple(groupings))), back
+    fixed, means = layout.matrices.fixed, layout.column_means
+    fixed_back, slopes = np.eye(len(means)), slice(int(layout.model.formula.centered), None)
+    if len(means[slopes]) > 1:
+        centered = fixed.values - means
+        if (own := _orthogonalising(centered[:, slopes])) is not None:
+            fixed_back[slopes, slopes] = own
+            fixed = replace(fixed, values=centered @ fixed_back)
+    if back or fixed is not layout.matrices.fixed:
+        matrices = replace(layout.matrices, fixed=fixed, groupings=tuple(groupings))
+        layout = replace(layout, matrices=matrices)
+    return Recoded(layout, back, fixed_back, means)
 
 
 def _orthogonalising(columns: Floats) -> Floats | None:

@@ -46,7 +46,7 @@ class _Sampling:
         return roots.transpose(2, 3, 4, 0, 1).copy()
 
     def _name_fixed(self, fixed: Floats, cuts: Floats) -> dict[str, Floats]:
-        centered = (self.peaks.origin[..., None] + fixed).swapaxes(0, 1)
+        centered = (self.peaks.fixed_back @ (self.peaks.origin[..., None] + fixed)).swapaxes(0, 1)
         means = self.peaks.column_means.T[..., None]
         return name_fixed(self.structure.layout, means, centered, cuts.swapaxes(0, 1))
 

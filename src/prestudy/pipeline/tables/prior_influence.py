@@ -69,8 +69,7 @@ def _as_prior_sees(layout: Layout, cell: CellEstimates, name: str, column: str) 
     values = cell.values(column, name)
     if layout.parameters[name] != "Intercept":
         return values
-    fixed = layout.matrices.fixed
-    means = zip(fixed.names[1:], fixed.values.mean(axis=0)[1:], strict=True)
+    means = zip(layout.matrices.fixed.names[1:], layout.column_means[1:], strict=True)
     shift = sum(mean * cell.values(column, slope) for slope, mean in means)
     return values - shift if layout.model.is_ordinal else values + shift
 
