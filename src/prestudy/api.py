@@ -14,7 +14,9 @@ from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.matrices import Coding, is_factor
-from prestudy.model.model import Model
+from prestudy.model.model import FIXED_CLASSES, Model, lay_out
+from prestudy.model.priors import check_priors
+from prestudy.model.spelling import spell_expression, spell_keys
 from prestudy.pipeline.launch import launch
 from prestudy.pipeline.loading import load_study
 from prestudy.pipeline.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
@@ -120,12 +122,13 @@ def fit(
         )
         require_known("coding", chosen, get_args(Coding), "coding", name)
     model = Model(parsed, found_family, parsed_priors, coding or {}, pilot.categories)
-    problem = pose_problem(model, pilot.data, estimands or {}, engine != "ml")
+    model, estimands, effect = _in_own_spelling(model, pilot.data, estimands or {}, effect or {})
+    problem = pose_problem(model, pilot.data, estimands, engine != "ml")
     chosen_settings = validate(
         FitSettings, {**pilot_settings(problem), "engine": engine, **(settings or {})}, {}
     )
     if write_study:
-        check_target(Path(write_study), effect or {}, vary, problem.layout)
+        check_target(Path(write_study), effect, vary, problem.layout)
     elif effect or vary:
         raise InputError("--effect and --vary are for the study that --write-study writes")
 
@@ -138,10 +141,26 @@ def fit(
         engine,
     )
     if write_study:
-        said = _write_study(fitted, Path(write_study), effect or {}, vary)
+        said = _write_study(fitted, Path(write_study), effect, vary)
         fitted = replace(fitted, notes=(*fitted.notes, *said))
     if figures:
         from prestudy.pipeline.pilot.figures import draw_pilot
 
         draw_pilot(fitted, Path(figures))
     return fitted
+
+
+def _in_own_spelling(
+    model: Model, data: pd.DataFrame, estimands: Mapping[str, str], effects: Effects
+) -> tuple[Model, dict[str, str], Effects]:
+    """With the parameters in priors, estimands and effects named as the model names them."""
+    # One row is enough to name them.
+    layout, spelled = lay_out(model, data[:1]), {}
+    with at_key("prior"):
+        model = replace(model, priors=check_priors(layout))
+    for name, text in estimands.items():
+        with at_key("estimand", name):
+            spelled[name] = spell_expression(text, layout.matrices, layout.parameters)
+    with at_key("effect"):
+        fixed = [name for name, kind in layout.parameters.items() if kind in FIXED_CLASSES]
+        return model, spelled, spell_keys(effects, layout.matrices, fixed, "fixed effect")

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
+
+from prestudy.slips import intended
 
 Key = tuple[str | int, ...]
 
@@ -26,17 +27,19 @@ class RunError(RuntimeError):
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> str:
-    """Say that `name` is no valid `what`, with the nearest valid name and the choices."""
+    """Say that `name` is no valid `what`, with the choices, and the one that it is a slip for."""
     choices = list(valid)
-    by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1)
-    message = f"unknown {what} '{name}'."
-    if nearest:
-        message += f" Did you mean '{by_folded[nearest[0]]}'?"
-    if not choices:
-        return f"{message} None is defined."
-    shown = ", ".join(choices[:40]) + (", ..." if len(choices) > 40 else "")
-    return f"{message} Choose from: {shown}"
+    meant = intended(name, choices)
+    return unknown_with_advice(what, name, choices, f"Did you mean '{meant}'?" if meant else "")
+
+
+def unknown_with_advice(what: str, name: str, valid: Collection[str], advice: str) -> str:
+    choices = f"Choose from: {listed(valid)}" if valid else "None is defined."
+    return " ".join(filter(None, (f"unknown {what} '{name}'.", advice, choices)))
+
+
+def listed(names: Collection[str]) -> str:
+    return ", ".join(list(names)[:40]) + (", ..." if len(names) > 40 else "")
 
 
 def require(holds: bool, problem: str, *key: str | int) -> None:

@@ -51,7 +51,7 @@ def test_expected_score_draw_by_draw():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("mean(arm=neu)", "Did you mean 'new'"),
+        ("mean(arm=nwe)", "Did you mean 'new'"),
         ("mean(amr=new)", "unknown predictor"),
         ("mean(arm=new, arm=control)", "twice"),
         ("mean(armnew)", "takes settings"),

@@ -78,7 +78,7 @@ def test_one_column_keeps_its_decimal_commas(save):
     [
         ("", "is empty"),
         ("id,größe,y\n", "no rows"),
-        (PLAIN.replace("größe", "grösze"), ":1: unknown column 'größe'. Did you mean 'grösze'"),
+        (PLAIN.replace("größe", "gößre"), ":1: unknown column 'größe'. Choose from: id, gößre"),
         ("id,größe,y,y\n1,a,2,3\n", "columns 3 .* and 4 .* could each be 'y'"),
         (PLAIN.replace("-0.25", "-0,25"), ":3: this row has 4 cells"),
         ("y,größe,id\n7,5,a,1\n3,25,b,2\n", ":2: this row has 4 cells"),

@@ -69,7 +69,7 @@ def test_the_name_defaults_to_a_safe_stem(tmp_path):
     [
         ("reps: 100", "rep: 100", r":4: rep: unknown key 'rep'. Did you mean 'reps'\?"),
         ("between: pid", "betwen: pid", r":15: .* Did you mean 'between'\?"),
-        ("between: pid", "between: id", r":15: .*unknown unit 'id'. Did you mean 'pid'"),
+        ("between: pid", "between: pdi", r":15: .*unknown unit 'pdi'. Did you mean 'pid'"),
         ("  pre_score_z: 0.31\n", "", r":30: truth: missing a value for pre_score_z\. The model's"),
         ("groupembodied: b1", "b_groupembodied: b1", r":32: .*Did you mean 'groupembodied'"),
         ("Intercept: 1.03", "Intercept: -1.03", r":34: .*an SD cannot be negative"),

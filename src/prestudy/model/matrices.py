@@ -5,7 +5,7 @@ A column of the data is a factor if it is a pandas Categorical; its first level 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -35,6 +35,8 @@ class Columns:
     values: Floats
     # The term that each column comes from; () for the intercept.
     terms: tuple[Term, ...]
+    # By name, what each of the term's predictors adds to it, such as ("armb", "week").
+    pieces: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,12 +185,14 @@ def _coded(name: str, column: Any, coding: Coding | None) -> tuple[list[str], Fl
 
 def _product(term: Term, coded: list[tuple[list[str], Floats]]) -> Columns:
     """Every product of one column from each predictor, the first predictor varying fastest."""
-    names, values = coded[0]
+    pieces: list[tuple[str, ...]] = [(brms_name(name),) for name in coded[0][0]]
+    values = coded[0][1]
     for next_names, next_values in coded[1:]:
-        names = [f"{first}:{second}" for second in next_names for first in names]
+        pieces = [(*first, brms_name(second)) for second in next_names for first in pieces]
         products = next_values[..., :, None] * values[..., None, :]
-        values = products.reshape(*products.shape[:-2], len(names))
-    return Columns(tuple(map(brms_name, names)), values, (term,) * len(names))
+        values = products.reshape(*products.shape[:-2], len(pieces))
+    names = tuple(map(":".join, pieces))
+    return Columns(names, values, (term,) * len(names), dict(zip(names, pieces, strict=True)))
 
 
 def _joined(parts: list[Columns], rows: int) -> Columns:
@@ -199,12 +203,14 @@ def _joined(parts: list[Columns], rows: int) -> Columns:
                 f"two of the model's effects are both called '{name}'. Drop the repeated term, "
                 "or rename a variable or level"
             )
+    terms = tuple(term for part in parts for term in part.terms)
+    pieces = {name: own for part in parts for name, own in part.pieces.items()}
     shape = max(((rows,), *(part.values.shape[:-1] for part in parts)), key=len)
     values, filled = np.empty((*shape, len(names))), 0
     for part in parts:
         values[..., filled : filled + len(part.names)] = part.values
         filled += len(part.names)
-    return Columns(names, values, tuple(term for part in parts for term in part.terms))
+    return Columns(names, values, terms, pieces)
 
 
 def _grouping(groups: list[GroupTerms], data: Table, codings: Mapping[str, Coding]) -> Grouping:

@@ -4,10 +4,11 @@ from typing import get_args
 
 import numpy as np
 
-from prestudy.errors import InputError, unknown_name
+from prestudy.errors import InputError
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.model import Layout, ParameterClass, cor_names
+from prestudy.model.spelling import at_given_key, spell_keys
 
 _ON_REALS = ("flat", "normal", "student_t", "cauchy")
 _ON_POSITIVES = (*_ON_REALS, "exponential", "gamma", "inv_gamma", "lognormal")
@@ -23,22 +24,30 @@ _ALLOWED: dict[ParameterClass, tuple[str, ...]] = {
 _MAD_TO_SD = 1.4826
 
 
-def check_priors(layout: Layout) -> None:
-    """Refuse a prior that names nothing in the model or does not suit its parameter.
+def check_priors(layout: Layout) -> dict[str, Distribution]:
+    """The stated priors, under the model's own names for its parameters.
 
-    The error's key is the prior's own.
+    Refuses one that names nothing in the model or does not suit its parameter. The error's key is
+    the prior's own.
     """
-    parameters = layout.parameters
+    given, parameters = layout.model.priors, layout.parameters
     classes = {name: name for name in get_args(ParameterClass) if name in parameters.values()}
-    for key, prior in layout.model.priors.items():
+    priors = spell_keys(given, layout.matrices, classes | parameters, "class or parameter")
+    with at_given_key(given, layout.matrices):
+        _check_suitable(priors, classes, layout)
+    return priors
+
+
+def _check_suitable(
+    priors: dict[str, Distribution], classes: dict[str, ParameterClass], layout: Layout
+) -> None:
+    parameters = layout.parameters
+    for key, prior in priors.items():
         if key in classes and parameters.get(key, key) != key:
             raise InputError(
                 f"'{key}' is both a class and a predictor; rename the predictor", (key,)
             )
-        valid = classes | parameters
-        if key not in valid:
-            raise InputError(unknown_name("class or parameter", key, valid), (key,))
-        allowed = _ALLOWED[valid[key]]
+        allowed = _ALLOWED[classes.get(key) or parameters[key]]
         if prior.name not in allowed:
             raise InputError(
                 f"{prior} cannot be a prior for {key}. Choose from: {', '.join(allowed)}", (key,)
@@ -46,7 +55,7 @@ def check_priors(layout: Layout) -> None:
     for grouping in layout.matrices.groupings:
         for (first, _), name in cor_names(grouping).items():
             size = next(len(block) for block in grouping.blocks if first in block)
-            if name in layout.model.priors and size > 2:
+            if name in priors and size > 2:
                 raise InputError("lkj is for a whole correlation matrix; use the key cor", (name,))
 
 

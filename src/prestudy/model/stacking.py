@@ -34,7 +34,7 @@ def _of_set(column: Floats, at: int) -> Floats:
 def _columns_of_set(columns: Columns, at: int) -> Columns:
     if columns.values.ndim == 2:
         return columns
-    return Columns(columns.names, columns.values[at], columns.terms)
+    return replace(columns, values=columns.values[at])
 
 
 def _grouping_of_set(grouping: Grouping, at: int) -> Grouping:

@@ -5,7 +5,7 @@ a sign, `^`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -79,6 +79,19 @@ def walk(node: Node) -> Iterator[Node]:
 
 def names_in(node: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part.text for part in walk(node) if isinstance(part, Name)))
+
+
+def rename(text: str, new_name: Callable[[str], str]) -> str:
+    """The text with its names replaced, but not those of functions, nor anything in a setting."""
+
+    def replaced(found: re.Match[str]) -> str:
+        if not (name := found["name"]):
+            return found[0]
+        new = new_name(name.strip("`"))
+        return f"`{new}`" if name.startswith("`") else quote(new)
+
+    kept = rf"{_NUMBER}|(?:{_NAME})\s*(?:\(|==?\s*(?:{_SETTING_VALUE}))"
+    return re.sub(rf"{kept}|(?P<name>{_NAME})", replaced, text)
 
 
 def quote(name: str) -> str:

@@ -4,15 +4,21 @@ YAML's own guesses at types are not wanted: `no` and `010` are levels, and numbe
 """
 
 import re
+from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import numpy as np
+import pandas as pd
 import yaml
 
 from prestudy.errors import InputError, Key
+from prestudy.model.formula import parse_formula
+from prestudy.model.matrices import Coding, Matrices, build_matrices
+from prestudy.model.spelling import own_spelling
 
 MAX_BYTES = 250_000
 MAX_VALUES = 50_000
@@ -46,9 +52,25 @@ class Document:
         }
         return Document(data, inside)
 
+    def key_of(self, dotted: str) -> Key:
+        """The key that a change sets. A parameter that is there in another spelling is that one."""
+        key = _split(dotted)
+        if key[:-1] not in (("truth",), ("model", "priors")):
+            return key
+        stated, name = _mapping_at(self.data, *key[:-1]), str(key[-1])
+        if name in stated:
+            return key
+        formula = stated.get("formula") if key[0] == "truth" else None
+        # Between two changes a study need not be valid, and its faults are reported later.
+        with suppress(InputError):
+            matrices = _named_columns(self.data, formula)
+            own = own_spelling(name, matrices)
+            name = next((old for old in stated if own_spelling(old, matrices) == own), name)
+        return (*key[:-1], name)
+
     def changed(self, dotted: str, value: "Document") -> "Document":
         """A copy with the dotted key set to the value, or deleted if that is null."""
-        key, place = _split(dotted), value.places[()]
+        key, place = self.key_of(dotted), value.places[()]
         data = parent = deepcopy(self.data)
         places = {at: old for at, old in self.places.items() if at[: len(key)] != key}
         for depth, step in enumerate(key[:-1], start=1):
@@ -110,6 +132,27 @@ def _split(dotted: str) -> Key:
         if steps[: len(section)] == section and len(steps) > len(section):
             return (*section, ".".join(steps[len(section) :]))
     return steps
+
+
+def _mapping_at(data: Any, *key: str | int) -> dict[str, Any]:
+    for step in key:
+        data = data.get(step) if isinstance(data, dict) else None
+    return data if isinstance(data, dict) else {}
+
+
+def _named_columns(data: Any, formula: Any) -> Matrices:
+    """Of this formula or else the model's. Their names need only the factors' levels and coding."""
+    parsed = parse_formula(str(formula or _mapping_at(data, "model").get("formula")))
+    row: dict[str, Any] = {name: np.ones(1) for name in parsed.inputs}
+    codings = {}
+    for name in parsed.predictors:
+        factor = _mapping_at(data, "design", "factors", name)
+        if isinstance(factor.get("levels"), list) and factor["levels"]:
+            levels = list(dict.fromkeys(map(str, factor["levels"])))
+            row[name] = pd.Categorical(levels[:1], categories=levels)
+        if factor.get("coding") in get_args(Coding):
+            codings[name] = factor["coding"]
+    return build_matrices(replace(parsed, offsets=()), row, codings)
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:

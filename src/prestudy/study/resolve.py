@@ -8,6 +8,7 @@ from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import free_names
 from prestudy.model.model import FIXED_CLASSES, Layout, Model, lay_out
 from prestudy.model.priors import check_priors
+from prestudy.model.spelling import spell, spell_expression
 from prestudy.model.syntax import quote
 from prestudy.study.design import Design
 from prestudy.study.fields import Axes, validate
@@ -40,7 +41,7 @@ def resolve_cell(data: Mapping[str, object], axes: Axes) -> Resolved:
     with at_key("model", "formula"):
         fitted = generating = _example_layout(draft.fitted, file.design)
     with at_key("model", "priors"):
-        check_priors(fitted)
+        stated_priors = check_priors(fitted)
     if formula:
         with at_key("truth", "formula"):
             generating = _example_layout(draft.generating, file.design)
@@ -56,7 +57,8 @@ def resolve_cell(data: Mapping[str, object], axes: Axes) -> Resolved:
     with at_key("truth"):
         complete = complete_truth(draft.truth, generating)
 
-    priors = sorted(file.model.priors.items()) if file.fit.is_bayesian else []
+    priors = sorted(stated_priors.items()) if file.fit.is_bayesian else []
+    estimands = _spelled_estimands(file.estimands, fitted, axes)
     spec = Spec(
         seed=file.seed,
         design=file.design,
@@ -64,12 +66,13 @@ def resolve_cell(data: Mapping[str, object], axes: Axes) -> Resolved:
         truth_formula=draft.truth_formula,
         truth=complete,
         fit=file.fit.settings,
-        estimands=file.estimands,
-        constants=_constants(file.estimands, fitted, axes),
+        estimands=estimands,
+        constants=_constants(estimands, fitted, axes),
     )
     _check_estimands(spec, fitted)
-    _check_goals(file.goals, spec, fitted)
-    return Resolved(spec, file.goals, file.fit.audit)
+    goals = _spelled_goals(file.goals, spec, fitted)
+    _check_goals(goals, spec, fitted)
+    return Resolved(spec, goals, file.fit.audit)
 
 
 def _example_layout(model: Model, design: Design) -> Layout:
@@ -90,6 +93,24 @@ def _example_layout(model: Model, design: Design) -> Layout:
     layout = lay_out(model, design.example_row())
     _ = layout.parameters
     return layout
+
+
+def _spelled_estimands(estimands: Mapping[str, str], fitted: Layout, axes: Axes) -> dict[str, str]:
+    spelled = {}
+    for name, text in estimands.items():
+        with at_key("estimands", name):
+            spelled[name] = spell_expression(text, fitted.matrices, [*axes, *fitted.parameters])
+    return spelled
+
+
+def _spelled_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> dict[str, Goal]:
+    spelled, valid = dict(goals), [*fitted.parameters, *spec.estimands]
+    for name, goal in goals.items():
+        if goal.parameter is not None:
+            with at_key("goals", name, "parameter"):
+                parameter = spell(goal.parameter, fitted.matrices, valid)
+            spelled[name] = goal.model_copy(update={"parameter": parameter})
+    return spelled
 
 
 def _constants(estimands: Mapping[str, str], fitted: Layout, axes: Axes) -> dict[str, float]:
@@ -113,7 +134,6 @@ def _check_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> None:
         if goal.parameter is None:
             continue
         key = ("goals", name, "parameter")
-        require_known("parameter", goal.parameter, [*fitted.parameters, *spec.estimands], *key)
         if goal.needs_bayes_factor:
             with at_key(*key):
                 check_bayes_factor(goal.parameter, spec)
@@ -128,11 +148,11 @@ def _check_goals(goals: Mapping[str, Goal], spec: Spec, fitted: Layout) -> None:
             _check_coding(goal.parameter, spec, fitted)
 
 
-def check_bayes_factor(parameter: str, spec: Spec) -> Distribution:
-    """Refuse all but one slope with a proper prior, and return that prior."""
+def check_bayes_factor(parameter: str, spec: Spec) -> tuple[str, Distribution]:
+    """Refuse all but one slope with a proper prior. Returns its own name, and that prior."""
     require(spec.fit.is_bayesian, "the ml engine has no Bayes factors; use laplace or stan")
     fitted = lay_out(spec.fitted, spec.design.example_row())
-    require_known("parameter", parameter, [*fitted.parameters, *spec.estimands])
+    parameter = spell(parameter, fitted.matrices, [*fitted.parameters, *spec.estimands])
     slopes = [name for name, kind in fitted.parameters.items() if kind == "b"]
     hint = " To test the intercept, write 0 + Intercept." * (parameter == "Intercept")
     require(
@@ -146,7 +166,7 @@ def check_bayes_factor(parameter: str, spec: Spec) -> Distribution:
         "effects that you expect, such as normal(0, 0.5)",
     )
     _check_coding(parameter, spec, fitted)
-    return prior
+    return parameter, prior
 
 
 def _check_coding(parameter: str, spec: Spec, fitted: Layout) -> None:

@@ -65,12 +65,12 @@ def _model_looks(data: Mapping[str, Any], axes: Axes) -> Iterator[tuple[int, Res
         sized = design | {"units": units | {unit: stated | {"n": n}}}
         resolved = resolve_cell(rest | {"design": sized}, axes)
         with at_key("test", "parameter"):
-            prior = check_bayes_factor(test.parameter, resolved.spec)
+            parameter, prior = check_bayes_factor(test.parameter, resolved.spec)
         monitoring = _monitoring(
             file,
             test.alternative,
             counts=f"of {unit}",
-            parameter=test.parameter,
+            parameter=parameter,
             log_prior_share=log_prior_share(prior, test.alternative),
         )
         require(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from prestudy.errors import InputError, require, require_known
+from prestudy.errors import InputError, Key, require, require_known
 from prestudy.model.syntax import quote
 from prestudy.study.columns import check_axis_names
 from prestudy.study.document import Document, parse_change, read_document
@@ -149,11 +149,13 @@ def _variants(document: Document, frame: Frame) -> dict[str | None, Document]:
     own_keys = {key: v for key, v in document.data.items() if key not in Frame.model_fields}
     base = Document(own_keys | {"seed": frame.seed}, document.places)
     for name, changes in frame.scenarios.items():
-        variants[name] = base
+        variants[name], set_by = base, dict[Key, str]()
         for dotted in changes or {}:
             key = ("scenarios", name, dotted)
             is_shared = dotted.split(".")[0] in Frame.model_fields
             require(not is_shared, "is the same for all scenarios, so one cannot change it", *key)
+            first = set_by.setdefault(variants[name].key_of(dotted), dotted)
+            require(first == dotted, f"is the same parameter as {first}; name it once", *key)
             variants[name] = variants[name].changed(dotted, document.part(key))
     return variants or {None: base}
 

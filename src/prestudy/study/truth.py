@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from prestudy.errors import InputError, require, unknown_name
+from prestudy.errors import InputError, require
 from prestudy.model.distributions import Distribution
 from prestudy.model.model import Layout, ParameterClass, cor_names, correlation_matrix
+from prestudy.model.spelling import at_given_key, spell_keys
 
 Truth = dict[str, float | Distribution]
 
@@ -31,11 +32,14 @@ def parameter_range(kind: ParameterClass) -> tuple[float, float]:
 
 
 def complete_truth(given: Truth, layout: Layout) -> Truth:
-    """Checked, in the model's order, and with unstated correlations at 0."""
+    """Checked, in the model's order and spelling, and with unstated correlations at 0."""
+    spelled = spell_keys(given, layout.matrices, layout.parameters)
+    with at_given_key(given, layout.matrices):
+        return _completed(spelled, layout)
+
+
+def _completed(given: Truth, layout: Layout) -> Truth:
     parameters = layout.parameters
-    for name in given:
-        if name not in parameters:
-            raise InputError(unknown_name("parameter", name, parameters), (name,))
     if missing := [
         name for name, kind in parameters.items() if name not in given and kind != "cor"
     ]:

@@ -8,6 +8,7 @@ import pandas as pd
 from prestudy.model.arithmetic import Floats
 from prestudy.model.estimands import uses_mean
 from prestudy.model.matrices import Grouping
+from prestudy.model.spelling import own_spelling
 from prestudy.pipeline.pilot.conditions import conditional_effects, raw_data
 from prestudy.pipeline.pilot.fit import PilotFit
 from prestudy.pipeline.pilot.unpooled import unpooled_effects
@@ -136,7 +137,8 @@ def _shrinkage(fitted: PilotFit, grouping: Grouping) -> list[Shrinkage]:
     effects = []
     for column, term in enumerate(grouping.columns.names):
         rows = summaries[(summaries["group"] == grouping.name) & (summaries["term"] == term)]
-        population = float(fitted.draws[term].mean()) if term in fitted.draws else 0.0
+        fixed = own_spelling(term, fitted.problem.layout.matrices)
+        population = float(fitted.draws[fixed].mean()) if fixed in fitted.draws else 0.0
         levels = {name: rows[f"total_{name}"] for name in ("estimate", "lower", "upper")}
         levels |= {"level": rows["level"], "unpooled": population + unpooled[:, column]}
         effects.append(Shrinkage(grouping.name, term, population, pd.DataFrame(levels)))

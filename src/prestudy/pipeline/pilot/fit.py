@@ -15,6 +15,7 @@ from prestudy.model.matrices import is_factor
 from prestudy.model.model import Model, lay_out, read_response
 from prestudy.model.outcome import check_outcome
 from prestudy.model.priors import check_priors, resolve_priors
+from prestudy.model.spelling import own_spelling
 from prestudy.pipeline.setup import set_up
 from prestudy.study.spec import FitSettings
 
@@ -64,7 +65,8 @@ class PilotFit:
             for term, own in zip(
                 grouping.columns.names, self.fit.effects[grouping.name].T, strict=True
             ):
-                fixed = self.draws[term].to_numpy() if term in self.draws else 0.0
+                name = own_spelling(term, self.problem.layout.matrices)
+                fixed = self.draws[name].to_numpy() if name in self.draws else 0.0
                 total = Estimates.of_draws(own + fixed).columns
                 named = {"group": grouping.name, "level": grouping.levels, "term": term}
                 columns = Estimates.of_draws(own).columns | {
