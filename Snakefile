@@ -24,7 +24,7 @@ rule all:
 
 
 onstart:
-    controller.start()
+    controller.start(workflow.local_exec)
 
 
 onsuccess:

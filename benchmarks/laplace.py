@@ -21,7 +21,7 @@ from peers import cell_spec, seconds_a_fit
 from prestudy.pipeline.replicate import replicate
 from prestudy.pipeline.setup import set_up
 from prestudy.study.spec import FitSettings
-from prestudy.toolchain.cmdstan import cache_folder
+from prestudy.toolchain.cache import cache_folder
 
 DESIGNS = {
     "embodied": partial(cell_spec, "config/config.yaml", subj_n=150, b1=0.4),

@@ -23,7 +23,8 @@ from prestudy.engines.stan.diagnostics import diagnose
 from prestudy.model.matrices import is_factor
 from prestudy.pipeline.replicate import replicate
 from prestudy.study.study import read_study
-from prestudy.toolchain.cmdstan import cache_folder, choose_cmdstan, create_environment
+from prestudy.toolchain.cache import cache_folder
+from prestudy.toolchain.cmdstan import choose_cmdstan, create_environment
 from prestudy.toolchain.program import build_environment
 
 HERE = Path(__file__).parent

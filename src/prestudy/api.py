@@ -10,6 +10,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from prestudy.errors import InputError, at_key, require, require_known
+from prestudy.memory import require_memory
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
@@ -26,6 +27,7 @@ from prestudy.pipeline.plan import plan_run
 from prestudy.pipeline.results import Results
 from prestudy.pipeline.venue import Venue
 from prestudy.simulation import response
+from prestudy.simulation.size import size_of
 from prestudy.study.fields import validate
 from prestudy.study.spec import FitSettings, Spec
 from prestudy.study.study import Coordinate, Study
@@ -59,6 +61,7 @@ def simulate(
         "a simple test draws only summary statistics; they are in trajectories.parquet",
     )
     assert isinstance(spec, Spec)
+    require_memory(size_of(spec).megabytes, "this data set", "Use fewer rows or effects")
     data = response.simulate(spec, rep).data
     is_count = not spec.fitted.family.is_normal
     return data.astype({spec.fitted.formula.response: "int64"}) if is_count else data

@@ -8,6 +8,7 @@ if workflow.is_main_process:
     from prestudy.pipeline.exits import as_program
 
     with as_program():
+        from prestudy.memory import free_megabytes
         from prestudy.pipeline.controller import Controller
         from prestudy.pipeline.sizing import Sizing
 
@@ -22,6 +23,12 @@ if workflow.is_main_process:
         workflow.config_settings.config,
         Sizing(slots or 1, job_minutes),
     )
+    # On one machine, only as many jobs run at once as fit into its memory.
+    if "local_memory" in limits.resources:
+        shared_megabytes = limits.resources["local_memory"].value
+    else:
+        shared_megabytes = int(free_megabytes())
+        workflow.register_resource("local_memory", shared_megabytes)
 
 RESULTS = "results/{study}"
 SCRATCH = "results/{study}/.work/runs/{run}"
@@ -68,6 +75,11 @@ def requests(rule):
             resource, attempt
         )
 
+    def local_memory(wildcards):
+        """A job that needs more than is free just now runs alone."""
+        needed = int(controller.cost(rule, wildcards).megabytes)
+        return min(needed, shared_megabytes) if workflow.local_exec else 0
+
     if controller is None:
         return {}
     # The SLURM plugin would override these variables of sbatch's with its own guesses.
@@ -76,6 +88,7 @@ def requests(rule):
         for name in ("account", "partition")
     }
     amounts = {resource: amount(resource) for resource in ("runtime", "mem_mb_per_cpu")}
+    amounts["local_memory"] = local_memory
     return amounts | {resource: value for resource, value in chosen.items() if value}
 
 

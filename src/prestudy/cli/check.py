@@ -6,7 +6,9 @@ from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell
 from prestudy.pipeline.plan import plan_run
-from prestudy.pipeline.setup import lacks_kernels, lacks_stan
+from prestudy.pipeline.readiness import require_ready, require_room
+from prestudy.pipeline.setup import lacks_kernels, lacks_stan, require_cache
+from prestudy.pipeline.sizing import Sizing, fit_cost
 from prestudy.pipeline.trial import try_out
 from prestudy.pipeline.venue import available_cores
 from prestudy.report.description import (
@@ -24,9 +26,13 @@ from prestudy.words import counted
 
 def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
-    plan = plan_run(study, options.directory)
+    cores = available_cores()
+    plan = plan_run(study, options.directory, Sizing(cores))
     chosen = assignments("--cell", comma_separated(options.cell))
     cell = study.cell(study.cells[-1].coordinates | chosen)
+    require_cache(plan.settings)
+    require_ready(plan, is_local=True)
+    require_room(fit_cost(cell.spec), cell.label)
     reps = "up to " * bool(study.precision) + counted(study.reps, "replication")
     print(f"{study.name} is valid: {counted(plan.manifest.places, 'cell')} of {reps}.")
     if len(study.cells) > 1:
@@ -45,18 +51,15 @@ def execute(options: Namespace) -> None:
     print(flush=True)
     if lacks_stan(plan.settings) or lacks_kernels(plan.settings):
         tell("Installing and compiling for the trial fit; this takes a few minutes, once.")
-    trial = try_out(study, plan, cell)
-    cores = available_cores()
+    trial = try_out(study, plan, cell, cores)
     print(f"A trial replication took {_duration(trial.seconds)}.", end=" ")
     if plan.jobs:
         rounds = (
-            ""
-            if plan.is_final
-            else f", and up to {_duration(trial.most_seconds / cores)} with all rounds"
+            "" if plan.is_final else f", and up to {_duration(trial.most_seconds)} with all rounds"
         )
         print(
-            f"The run will take about {_duration(trial.total_seconds / cores)} "
-            f"on {counted(cores, 'core')}{rounds}."
+            f"The run will take about {_duration(trial.total_seconds)} "
+            f"on {counted(trial.at_once, 'core')}{rounds}."
         )
     else:
         print("All replications are stored.")

@@ -1,5 +1,6 @@
 """The `prestudy` command. Each command's module is imported only when it runs."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -7,6 +8,16 @@ from importlib import import_module
 
 from prestudy.cli.options import build_parser
 from prestudy.pipeline.exits import as_program
+
+# What Snakemake sets to 1 for a job. The libraries read them once, as they are imported.
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "GOTO_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,5 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if options.command == "check":
+        # Its trial stands for a job.
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     with as_program():
         import_module(f"prestudy.cli.{options.command}").execute(options)

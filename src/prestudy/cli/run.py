@@ -10,6 +10,7 @@ from prestudy.cli.headline import print_headline
 from prestudy.cli.printing import tell
 from prestudy.pipeline.launch import Watcher, launch
 from prestudy.pipeline.plan import Plan, plan_run
+from prestudy.pipeline.readiness import require_ready
 from prestudy.pipeline.results import Results
 from prestudy.pipeline.submit import submit
 from prestudy.pipeline.venue import Venue
@@ -41,6 +42,7 @@ def execute(options: Namespace) -> None:
 
 
 def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
+    require_ready(plan, not venue.is_cluster)
     arguments = [argument for argument in options.arguments if argument != "--submit"]
     job, log = submit(arguments, plan.folder, venue, options.hours)
     print(f"Submitted as SLURM job {job}; you can log out. Its output goes to {log}")

@@ -79,11 +79,11 @@ class Arrangement:
 
     @cached_property
     def entries(self) -> Entries:
-        """Of every row, with 0 for the fixed effects' values."""
+        """Of every row, for the group effects alone."""
         tiers = self.tiers
         bounds = np.cumsum([0, *(sum(tiers.widths[list(t.slots)]) for t in self._arranged)])
-        shape = (self.rows, bounds[-1] + self.n_fixed)
-        values = np.zeros(shape)
+        shape = (self.rows, bounds[-1])
+        values = np.empty(shape)
         positions, unknowns = np.empty((2, *shape), dtype=np.uint32)
         filled = 0
         for position, places in self._effect_places.items():
@@ -91,10 +91,23 @@ class Arrangement:
             values[:, own] = grouping.columns.values
             positions[:, own], unknowns[:, own] = (p.take(grouping.index, axis=0) for p in places)
             filled = own.stop
-        positions[:, filled:] = tiers.starts[-2] + np.arange(self.n_fixed)
-        unknowns[:, filled:] = tiers.firsts[-1] + np.arange(self.n_fixed)
         cells = np.array([tier.index for tier in self._arranged], dtype=np.uint32)
         return Entries(values, positions, unknowns, cells, bounds)
+
+    def entries_with(self, fixed: Floats, rows: Integers) -> Entries:
+        """Of these rows, with the fixed effects' columns."""
+        own, columns = some_entries(self.entries, rows), np.arange(self.n_fixed)
+
+        def joined(groups: np.ndarray, others: np.ndarray) -> np.ndarray:
+            table = np.empty((len(rows), own.bounds[-1] + self.n_fixed), dtype=groups.dtype)
+            table[:, : own.bounds[-1]], table[:, own.bounds[-1] :] = groups, others
+            return table
+
+        return own._replace(
+            values=joined(own.values, fixed.take(rows, axis=0)),
+            positions=joined(own.positions, self.tiers.starts[-2] + columns),
+            unknowns=joined(own.unknowns, self.tiers.firsts[-1] + columns),
+        )
 
 
 def some_entries(entries: Entries, terms: Integers) -> Entries:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
-from prestudy.engines.arrangement import Arrangement, some_entries
+from prestudy.engines.arrangement import Arrangement
 from prestudy.engines.core.records import Entries, Tiers
 from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.matrices import Grouping, first_rows
@@ -90,10 +90,7 @@ class Structure:
     @cached_property
     def entries(self) -> Entries:
         """Of the distinct rows, without cut points."""
-        rows = self.distinct[1]
-        entries = some_entries(self.arrangement.entries, rows)
-        entries.values[:, entries.bounds[-1] :] = self.fixed.take(rows, axis=0)
-        return entries
+        return self.arrangement.entries_with(self.fixed, self.distinct[1])
 
 
 # Replications without drawn parts share one layout, and most others their groupings.

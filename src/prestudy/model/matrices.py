@@ -5,7 +5,7 @@ A column of the data is a factor if it is a pandas Categorical; its first level 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +22,7 @@ Table = Mapping[str, Any]
 MAX_FIXED_COLUMNS = 200
 MAX_VARYING_COLUMNS = 16
 MAX_GROUPINGS = 8
+_ROWS_AT_ONCE = 2**16
 
 _BRMS_SPELLING = str.maketrans(
     {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
@@ -92,6 +93,22 @@ def build_matrices(
 def build_columns(
     terms: Terms, data: Table, codings: Mapping[str, Coding], limit: int = MAX_FIXED_COLUMNS
 ) -> Columns:
+    """Many rows are built a part at a time, or the matrix would be held twice."""
+    rows = count_rows(data)
+    if rows <= _ROWS_AT_ONCE:
+        return _build_columns(terms, data, codings, limit)
+    data = as_table(data)
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        span = slice(start, start + _ROWS_AT_ONCE)
+        some = {name: own[span] if own.ndim == 1 else own[:, span] for name, own in data.items()}
+        part = _build_columns(terms, some, codings, limit)
+        if not start:
+            values = np.empty((*part.values.shape[:-2], rows, len(part.names)))
+        values[..., span, :] = part.values
+    return replace(part, values=values)
+
+
+def _build_columns(terms: Terms, data: Table, codings: Mapping[str, Coding], limit: int) -> Columns:
     parts = (
         [Columns(("Intercept",), np.ones((count_rows(data), 1)), ((),))] if terms.intercept else []
     )
@@ -234,13 +251,19 @@ def _grouping(groups: list[GroupTerms], data: Table, codings: Mapping[str, Codin
 
 def _levels(data: Table, by: tuple[str, ...]) -> tuple[Integers, tuple[str, ...]]:
     """Each row's level, and the names of the levels that occur."""
+    index = level_index(data, by)
+    rows = first_rows(index)
+    labels = [map(str, data[name][rows].tolist()) for name in by]
+    return index, tuple(map("_".join, zip(*labels, strict=True)))
+
+
+def level_index(data: Table, by: Sequence[str]) -> Integers:
+    """Each row's place among the combinations of these variables that occur."""
     index = _ranks(data[by[0]])
     for name in by[1:]:
         codes = _ranks(data[name])
         index = _ranks(index * (codes.max() + 1) + codes)
-    rows = first_rows(index)
-    labels = [map(str, data[name][rows].tolist()) for name in by]
-    return index, tuple(map("_".join, zip(*labels, strict=True)))
+    return index
 
 
 def _ranks(column: Any) -> Integers:

@@ -18,6 +18,7 @@ from prestudy.errors import RunError
 from prestudy.pipeline.exits import reporting_errors
 from prestudy.pipeline.loading import load_study
 from prestudy.pipeline.plan import Plan, plan_run
+from prestudy.pipeline.readiness import require_ready
 from prestudy.pipeline.request import Request
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.sizing import COMPILING, Cost, Sizing, rows_in_rep, summary_cost
@@ -77,12 +78,13 @@ class Controller:
             return self._rounds[-1].audits[wildcards["key"]]
         return COMPILING if rule in ("compile", "kernels") else self._summary_cost
 
-    def start(self) -> None:
+    def start(self, is_local: bool) -> None:
         """Take the results folder, and write what the jobs will read instead of the study file."""
         plan = self._rounds[0]
         if self.request.is_launched:
             threading.Thread(target=_interrupt_when_input_ends, daemon=True).start()
         with reporting_errors():
+            require_ready(plan, is_local)
             self._lock = plan.folder.lock()
             shutil.rmtree(self.scratch.parent, ignore_errors=True)
             self.scratch.mkdir(parents=True)

@@ -5,8 +5,10 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from prestudy.errors import InputError, RunError
+from prestudy.toolchain.cache import cache_folder, unusable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -15,11 +17,20 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 def reporting_errors() -> Iterator[None]:
     try:
         yield
-    except (InputError, RunError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (InputError, RunError, OSError, MemoryError) as error:
+        print(f"error: {_message(error)}", file=sys.stderr)
         raise SystemExit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
     except KeyboardInterrupt:
         raise SystemExit(INTERRUPTED) from None
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        detail = f" ({str(error).splitlines()[0]})" if str(error) else ""
+        return f"out of memory{detail}. Use fewer rows or effects, fewer --cores, or more memory"
+    if isinstance(error, OSError) and Path(str(error.filename)).is_relative_to(cache_folder()):
+        return str(unusable(f"{error.filename}: {error.strerror}"))
+    return str(error)
 
 
 @contextmanager

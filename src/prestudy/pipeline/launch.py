@@ -11,13 +11,17 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from prestudy.errors import RunError
 from prestudy.pipeline.plan import Plan, plan_run
+from prestudy.pipeline.readiness import require_ready
 from prestudy.pipeline.request import Request
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.venue import Venue
 from prestudy.resources import ROOT
 from prestudy.study.study import Study
+from prestudy.toolchain import cache
 
 # Is told what the run is doing, and how many fits are done of how many.
 Watcher = Callable[[str, int, int], None]
@@ -27,6 +31,7 @@ _WIND_DOWN_SECONDS = 30
 
 
 def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
+    require_ready(plan, not venue.is_cluster)
     request = Request(str(study.path), study.changes, asdict(venue.sizing), study.digest, True)
     directory = plan.folder.path.parents[1]
     directory.mkdir(parents=True, exist_ok=True)
@@ -37,7 +42,7 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
         subprocess.Popen(
             command,
             cwd=directory,
-            env=venue.environment | request.as_environment(),
+            env=venue.environment | _cache_variables(plan) | request.as_environment(),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -55,6 +60,14 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
     manifest = (plan if plan.is_final else plan_run(study, directory)).manifest
     if not plan.folder.is_current("figures", manifest.figures_fingerprint()):
         raise RunError("Snakemake ended without making this study's tables and figures")
+
+
+def _cache_variables(plan: Plan) -> dict[str, str]:
+    """The jobs work in another folder. Snakemake stops if it cannot write a cache of its own."""
+    variables = {cache.VARIABLE: str(cache.cache_folder())}
+    if cache.write_fault(user_cache_path("snakemake").absolute()):
+        variables["XDG_CACHE_HOME"] = str(plan.folder.work.absolute() / "cache")
+    return variables
 
 
 def _follow(

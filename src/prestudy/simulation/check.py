@@ -1,13 +1,18 @@
 """The checks on a study that need a look at its rows."""
 
 import math
+from contextlib import suppress
 
 from prestudy.errors import InputError, at_key
+from prestudy.memory import require_memory
 from prestudy.model.identification import check_identified
 from prestudy.model.model import lay_out, read_response
+from prestudy.model.nesting import check_size
 from prestudy.simulation.response import simulate
 from prestudy.simulation.rows import build_rows
+from prestudy.simulation.size import size_of, with_fewer_rows
 from prestudy.simulation.streams import Streams
+from prestudy.study.design import Design
 from prestudy.study.spec import Spec
 from prestudy.study.study import Study
 
@@ -17,18 +22,33 @@ _CHANCES = 5
 
 def check_study(study: Study) -> None:
     """Refuse a study whose design cannot be fitted, or whose truth makes no valid data."""
-    designs: set[str] = set()
+    checked: dict[str, Design] = {}
     for cell in study.cells:
         if not isinstance(cell.spec, Spec):
             continue
         design = cell.spec.design.model_dump_json() + cell.spec.model.formula
         try:
-            if design not in designs:
-                _check_design(cell.spec)
-            designs.add(design)
-            _check_first_replication(cell.spec)
+            if design not in checked:
+                checked[design] = _check_within_memory(cell.spec)
+            _check_first_replication(cell.spec.model_copy(update={"design": checked[design]}))
         except InputError as error:
             raise cell.locate(error) from None
+
+
+def _check_within_memory(spec: Spec) -> Design:
+    """Returns the design that passed. Where fewer rows tell the parameters apart, so do more."""
+    with at_key("design"):
+        size = size_of(spec)
+    with at_key("model", "formula"):
+        check_size(size.groupings, size.rows, size.n_fixed)
+    if (fewer := with_fewer_rows(spec.design, size)) is not spec.design:
+        with suppress(InputError):
+            _check_design(spec.model_copy(update={"design": fewer}))
+            return fewer
+        with at_key("design"):
+            require_memory(size.megabytes, "checking this design", "Use fewer rows or effects")
+    _check_design(spec)
+    return spec.design
 
 
 def _check_design(spec: Spec) -> None:

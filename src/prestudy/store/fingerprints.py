@@ -18,7 +18,7 @@ _FITTING = (
     "pipeline/replicate.py",
 )
 # These refuse input or print, and so decide no stored number.
-_NOT_FITTING = ("model/effect_sizes.py", "simulation/check.py")
+_NOT_FITTING = ("model/effect_sizes.py", "simulation/check.py", "simulation/size.py")
 _FITTING_LIBRARIES = ("numpy", "numba", "scipy", "pandas", "cmdstanpy", "arviz-stats")
 
 

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from prestudy.errors import RunError
+from prestudy.toolchain.cache import cache_folder, is_there, require_writable, unusable
 
 PINNED_VERSION = "2.39.0"
 # CmdStanPy refuses older ones.
 OLDEST_VERSION = (2, 37)
 _PACKAGES = (f"cmdstan=={PINNED_VERSION}", "cxx-compiler", "make")
+_COMPLETE = ".complete"
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,6 @@ class CmdStan:
     version: str
     # The environment that holds it, with its compiler and make, if we are the ones who install it.
     prefix: Path | None = None
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("PRESTUDY_CACHE") or user_cache_path("prestudy")).absolute()
 
 
 def choose_cmdstan() -> CmdStan:
@@ -47,10 +43,18 @@ def choose_cmdstan() -> CmdStan:
     return max(installed, key=lambda found: _numbers(found.version), default=ours)
 
 
+def require_installable(cmdstan: CmdStan) -> None:
+    if cmdstan.prefix and not is_there(cmdstan.prefix / _COMPLETE):
+        require_writable(cmdstan.prefix.parent)
+        if " " in str(cmdstan.prefix):
+            raise unusable("make cannot build in a path with a space")
+
+
 def install(cmdstan: CmdStan) -> None:
     """Fetch CmdStan, a compiler and make, if they are ours to fetch and not yet there."""
     if cmdstan.prefix is None:
         return
+    require_installable(cmdstan)
     try:
         create_environment(cmdstan.prefix, _PACKAGES)
     except Exception as error:  # rattler's exceptions have no common base
@@ -64,7 +68,7 @@ def create_environment(prefix: Path, packages: Sequence[str]) -> None:
     """Install conda-forge packages, once. They cannot be moved, so a mark says they are whole."""
     from filelock import FileLock
 
-    complete = prefix / ".complete"
+    complete = prefix / _COMPLETE
     if complete.exists():
         return
     prefix.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from prestudy.resources import PACKAGE
-from prestudy.toolchain.cmdstan import cache_folder
+from prestudy.toolchain.cache import cache_folder
 
 
 @cache
@@ -20,5 +20,10 @@ def kernel_folder() -> Path:
 
 
 def kernel_mark() -> Path:
-    """Is there once all of the core has been compiled."""
-    return kernel_folder() / "complete"
+    """Is there once all of the core has been compiled, and this SciPy's Sobol points are stored."""
+    return kernel_folder() / f"complete-{_scipy_version()}"
+
+
+@cache
+def _scipy_version() -> str:
+    return version("scipy")

@@ -10,7 +10,8 @@ from pathlib import Path
 from prestudy.errors import RunError
 from prestudy.files import atomically
 from prestudy.resources import ROOT
-from prestudy.toolchain.cmdstan import CmdStan, cache_folder, install
+from prestudy.toolchain.cache import cache_folder, is_there, require_writable
+from prestudy.toolchain.cmdstan import CmdStan, install
 
 SOURCE = ROOT / "stan"
 _NAME = "multilevel"
@@ -37,8 +38,9 @@ def ensure_program(cmdstan: CmdStan, source: Path = SOURCE) -> Path:
 
     program = program_path(cmdstan, source)
     install(cmdstan)
-    if program.exists():
+    if is_there(program):
         return program
+    require_writable(program.parent)
     program.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(program.with_suffix(".lock")):
         if not program.exists():

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core.caching import InTreeCacheLocator
 
-from prestudy.toolchain.kernels import kernel_folder
+from prestudy.toolchain.kernels import kernel_folder, kernel_mark
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +44,11 @@ class _Locator(InTreeCacheLocator):
 
     def get_cache_path(self) -> str:
         return str(kernel_folder())
+
+    def ensure_cache_path(self) -> None:
+        """numba tries a write here, though a cache that is complete need only be read."""
+        if not kernel_mark().exists():
+            super().ensure_cache_path()
 
 
 def entry_point(function: Function) -> Function:

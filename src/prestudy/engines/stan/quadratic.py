@@ -160,6 +160,8 @@ def _solve(matrix: sparse.csr_array, right: Floats) -> Floats:
     try:
         factors = splu(flipped, permc_spec="NATURAL", diag_pivot_thresh=0.0)
     except RuntimeError as error:
+        if "malloc" in str(error).lower():
+            raise MemoryError(str(error)) from error
         raise np.linalg.LinAlgError(str(error)) from error
     return factors.solve(right[::-1])[::-1]
 
