@@ -129,7 +129,7 @@ def test_effects_go_both_ways(run):
         ((*FIT[:-1], "y ~ arm + (1 | same)"), "single level"),
         ((*FIT[:3], "bernoulli", "--formula", "hit ~ arm"), "separation"),
         ((*FIT, "--prior", "b"), "NAME=VALUE"),
-        ((*FIT, "--prior", "armtreat=flat"), "Did you mean 'armtreated'"),
+        ((*FIT, "--prior", "armtreatd=flat"), "Did you mean 'armtreated'"),
         ((*FIT, "--coding", "arm=centred"), "Did you mean 'centered'"),
         ((*FIT, "--write-study", "new.yaml"), "--effect armtreated="),
         ((*FIT, "--write-study", "study.yaml", "--effect", "armtreated=1"), "study.yaml exists"),

@@ -22,7 +22,9 @@ _LONGEST_SECONDS = 3600
 # Even if `laplace` hands every fit to `stan`. It stays within the usual shortest queue of 4 hours.
 _WORST_SECONDS = 9000
 # To load an engine.
-_ENGINE_MEGABYTES = 200
+_ENGINE_MEGABYTES = 150
+# A cluster's job also holds a Snakemake of its own.
+_LEAST_REQUEST_MEGABYTES = 900
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,8 @@ class Cost:
     def request(self, resource: str, attempt: int) -> int:
         """With room for a slow node and a poor guess, and doubled after each failure."""
         minutes = 5 + max(4 * self.seconds, 1.5 * self.worst_seconds) / 60
-        first = {"runtime": minutes, "mem_mb_per_cpu": 1.5 * self.megabytes}
+        megabytes = max(1.5 * self.megabytes, _LEAST_REQUEST_MEGABYTES)
+        first = {"runtime": minutes, "mem_mb_per_cpu": megabytes}
         return math.ceil(first[resource]) * 2 ** (attempt - 1)
 
 
@@ -119,7 +122,7 @@ def _core_megabytes(spec: Spec, size: Size) -> float:
     # Equal rows are merged. Cut points and a shape take another copy of those that are left.
     merges = not design.covariates and not size.groupings
     has_cuts = bool(family.auxiliary) and not family.is_normal
-    in_column = 28 if merges else 110 if has_cuts else 65
+    in_column = 19 if merges else 100 if has_cuts else 58
     in_row = 130 + in_column * (size.n_fixed + sum(size.widths))
     if _condenses(spec) and len(size.groupings) > 1:
         # The search for the ties between each grouping's effects and all others.
