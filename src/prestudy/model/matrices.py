@@ -5,7 +5,7 @@ A column of the data is a factor if it is a pandas Categorical; its first level 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +22,7 @@ Table = Mapping[str, Any]
 MAX_FIXED_COLUMNS = 200
 MAX_VARYING_COLUMNS = 16
 MAX_GROUPINGS = 8
+_ROWS_AT_ONCE = 2**16
 
 _BRMS_SPELLING = str.maketrans(
     {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
@@ -35,6 +36,8 @@ class Columns:
     values: Floats
     # The term that each column comes from; () for the intercept.
     terms: tuple[Term, ...]
+    # By name, what each of the term's predictors adds to it, such as ("armb", "week").
+    pieces: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def moderators(self, name: str) -> list[str]:
         """The predictors that interact with this column's term. Of any other name, none."""
@@ -97,6 +100,22 @@ def build_matrices(
 def build_columns(
     terms: Terms, data: Table, codings: Mapping[str, Coding], limit: int = MAX_FIXED_COLUMNS
 ) -> Columns:
+    """Many rows are built a part at a time, or the matrix would be held twice."""
+    rows = count_rows(data)
+    if rows <= _ROWS_AT_ONCE:
+        return _build_columns(terms, data, codings, limit)
+    data = as_table(data)
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        span = slice(start, start + _ROWS_AT_ONCE)
+        some = {name: own[span] if own.ndim == 1 else own[:, span] for name, own in data.items()}
+        part = _build_columns(terms, some, codings, limit)
+        if not start:
+            values = np.empty((*part.values.shape[:-2], rows, len(part.names)))
+        values[..., span, :] = part.values
+    return replace(part, values=values)
+
+
+def _build_columns(terms: Terms, data: Table, codings: Mapping[str, Coding], limit: int) -> Columns:
     parts = (
         [Columns(("Intercept",), np.ones((count_rows(data), 1)), ((),))] if terms.intercept else []
     )
@@ -190,12 +209,14 @@ def _coded(name: str, column: Any, coding: Coding | None) -> tuple[list[str], Fl
 
 def _product(term: Term, coded: list[tuple[list[str], Floats]]) -> Columns:
     """Every product of one column from each predictor, the first predictor varying fastest."""
-    names, values = coded[0]
+    pieces: list[tuple[str, ...]] = [(brms_name(name),) for name in coded[0][0]]
+    values = coded[0][1]
     for next_names, next_values in coded[1:]:
-        names = [f"{first}:{second}" for second in next_names for first in names]
+        pieces = [(*first, brms_name(second)) for second in next_names for first in pieces]
         products = next_values[..., :, None] * values[..., None, :]
-        values = products.reshape(*products.shape[:-2], len(names))
-    return Columns(tuple(map(brms_name, names)), values, (term,) * len(names))
+        values = products.reshape(*products.shape[:-2], len(pieces))
+    names = tuple(map(":".join, pieces))
+    return Columns(names, values, (term,) * len(names), dict(zip(names, pieces, strict=True)))
 
 
 def _joined(parts: list[Columns], rows: int) -> Columns:
@@ -206,12 +227,14 @@ def _joined(parts: list[Columns], rows: int) -> Columns:
                 f"two of the model's effects are both called '{name}'. Drop the repeated term, "
                 "or rename a variable or level"
             )
+    terms = tuple(term for part in parts for term in part.terms)
+    pieces = {name: own for part in parts for name, own in part.pieces.items()}
     shape = max(((rows,), *(part.values.shape[:-1] for part in parts)), key=len)
     values, filled = np.empty((*shape, len(names))), 0
     for part in parts:
         values[..., filled : filled + len(part.names)] = part.values
         filled += len(part.names)
-    return Columns(names, values, tuple(term for part in parts for term in part.terms))
+    return Columns(names, values, terms, pieces)
 
 
 def _grouping(groups: list[GroupTerms], data: Table, codings: Mapping[str, Coding]) -> Grouping:
@@ -235,13 +258,19 @@ def _grouping(groups: list[GroupTerms], data: Table, codings: Mapping[str, Codin
 
 def _levels(data: Table, by: tuple[str, ...]) -> tuple[Integers, tuple[str, ...]]:
     """Each row's level, and the names of the levels that occur."""
+    index = level_index(data, by)
+    rows = first_rows(index)
+    labels = [map(str, data[name][rows].tolist()) for name in by]
+    return index, tuple(map("_".join, zip(*labels, strict=True)))
+
+
+def level_index(data: Table, by: Sequence[str]) -> Integers:
+    """Each row's place among the combinations of these variables that occur."""
     index = _ranks(data[by[0]])
     for name in by[1:]:
         codes = _ranks(data[name])
         index = _ranks(index * (codes.max() + 1) + codes)
-    rows = first_rows(index)
-    labels = [map(str, data[name][rows].tolist()) for name in by]
-    return index, tuple(map("_".join, zip(*labels, strict=True)))
+    return index
 
 
 def _ranks(column: Any) -> Integers:
