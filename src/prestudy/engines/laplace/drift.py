@@ -1,8 +1,9 @@
-"""How far the first fixed effect's mean lies from the sketch's, as the SDs vary.
+"""How far the fixed effects' means lie from the sketch's, as the SDs vary.
 
-Where events are rare, a larger SD needs a much lower intercept, which a quadratic likelihood does
-not know. The draws then miss that part of the posterior, and their weights do not show it. But a
-mirrored pair's log weights differ by twice the miss times the pair's normal number.
+Where events are rare, a larger SD needs a much lower intercept, and on the logit scale it needs
+larger slopes too. A quadratic likelihood knows neither. The draws then miss that part of the
+posterior, and their weights do not show it. But a mirrored pair's log weights differ by twice the
+sum, over the effects, of the miss times the pair's normal number.
 """
 
 from dataclasses import dataclass
@@ -16,38 +17,60 @@ from prestudy.model.arithmetic import Floats
 _BENDS = (-np.inf, 0.0, 1.0, 2.0)
 # A pair that differs by more says little about how far off it is.
 _MOST_TELLING = 12.0
+# The effects' normal numbers are nearly uncorrelated, so fitting each in turn settles at once.
+_SWEEPS = 2
 
 
 @dataclass(frozen=True)
 class Drift:
-    """In conditional SDs: a sum of broken lines, one in each SD's coordinate."""
+    """In conditional SDs: for each effect a sum of broken lines, one in each SD's coordinate."""
 
     centers: Floats
     scales: Floats
+    # (effects, features)
     coefficients: Floats
-    # The root mean square of the miss that was found, over the posterior.
+    # The root mean square, over the posterior, of the largest miss that was found.
     miss: float
 
     @classmethod
     def fit(
         cls, sds: Floats, weights: Weights, normals: Floats, shifts: Floats, gaps: Floats
     ) -> Self:
-        """`gaps` are half the pairs' differences, with the draws already moved by `shifts`."""
+        """`gaps` are half the pairs' differences, with the draws already moved by `shifts`.
+
+        `normals` and `shifts` are (effects, points).
+        """
         centers, scales = weights.moments(sds)
         features = _features(sds, centers, scales)
         # Far points count too: they are the ones that may have been missed.
         roots = (weights.shares / weights.shares.max()) ** 0.15 * (np.abs(gaps) < _MOST_TELLING)
-        design = features * (roots * normals)
-        inverse = np.linalg.inv(design @ design.T + 0.05 * np.eye(len(design)))
-        gaps = roots * np.nan_to_num(gaps, posinf=0, neginf=0)
-        missed = inverse @ (design @ gaps)
-        noise = np.var(gaps - missed @ design) * ((inverse @ features) * features).sum(axis=0)
-        miss = np.sqrt(max(weights.shares @ ((missed @ features) ** 2 - noise), 0))
-        return cls(centers, scales, missed + inverse @ (design @ (roots * normals * shifts)), miss)
+        normals, left = roots * normals, roots * np.nan_to_num(gaps, posinf=0, neginf=0)
+        squares = np.array([(features * own**2) @ features.T for own in normals])
+        inverses = np.linalg.inv(squares + 0.05 * np.eye(len(features)))
+        missed = np.zeros((len(normals), len(features)))
+        for _ in range(_SWEEPS):
+            for effect, own in enumerate(normals):
+                left = left + own * (missed[effect] @ features)
+                missed[effect] = inverses[effect] @ (features @ (own * left))
+                left = left - own * (missed[effect] @ features)
+
+        moments = (features * weights.shares) @ features.T
+        found = ((missed @ moments) * missed).sum(axis=1)
+        noise = np.var(left) * (inverses * moments).sum(axis=(1, 2))
+        real = np.maximum(found - noise, 0)
+        # A miss within its sampling error is not followed: with many effects those would add up.
+        followed = missed * (real / (found + 1e-300))[:, None]
+        earlier = np.einsum("efg,eg->ef", inverses, (normals**2 * shifts) @ features.T)
+        return cls(centers, scales, earlier + followed, float(np.sqrt(real.max())))
 
     def at(self, points: Floats) -> Floats:
         sds = points[: len(self.centers)]
         return self.coefficients @ _features(sds, self.centers, self.scales)
+
+    def heights(self, points: Floats) -> Floats:
+        """By how many posterior SDs each point's highest SD lies above its mean, if at all."""
+        scores = (points[: len(self.centers)] - self.centers[:, None]) / self.scales[:, None]
+        return scores.max(axis=0, initial=0)
 
 
 def _features(sds: Floats, centers: Floats, scales: Floats) -> Floats:

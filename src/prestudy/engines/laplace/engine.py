@@ -7,12 +7,13 @@ from functools import cache, partial
 
 import numpy as np
 
-from prestudy.engines.core.quadrature import LANES, Rule
-from prestudy.engines.laplace.numbers import MOST_POINTS, is_exact, random_rule, rule_at, rungs
+from prestudy.engines.core.quadrature import LANES
+from prestudy.engines.laplace.ladder import Choice
+from prestudy.engines.laplace.numbers import MOST_POINTS, random_rule
 from prestudy.engines.laplace.proposal import Proposal
-from prestudy.engines.laplace.reach import ApproximationError, check_reach
+from prestudy.engines.laplace.reach import ApproximationError, check_open_effects, check_reach
 from prestudy.engines.laplace.sampler import Sample, Sampler
-from prestudy.engines.laplace.weighted import smoother
+from prestudy.engines.laplace.weighted import Weights, smoother
 from prestudy.engines.laplace.zero import density_at_zero
 from prestudy.engines.record import PROBABILITIES, STORED_EFFECTS, AtZero, Estimates, Fit, Problem
 from prestudy.engines.savage_dickey import InTail, with_bayes_factors
@@ -24,17 +25,16 @@ _FIRST_POINTS = 128
 _NEEDED, _NEEDED_FOR_A_PILOT = 320, 5000
 _MOST_ROUNDS = 5
 _LEAST_EFFICIENCY = 0.1
+# Likewise among the points in this share of the posterior, where an SD is largest.
+_LEAST_EFFICIENCY_AT_TOP, _TOP = 0.25, 0.1
 # For each further round that is needed: rare, large weights mean that a tail is too thin.
 _WIDENING = 0.12
 _MOST_PARETO_K = 0.7
-# In conditional SDs of the intercept.
+# In conditional SDs of a fixed effect.
 _MOST_MISS = 0.3
 # A largest weight of up to this many typical ones.
 _HARMLESS = 6
 _MOST_DRAWN_EFFECTS = 1000
-# For the SD of a rule's error in the log posterior. A fixed rule's could shift a mean by as many
-# posterior SDs; a random rule's only costs draws.
-_MOST_BIAS, _MOST_NOISE = 0.018, 0.6
 _PILOT_DRAWS = 4096
 _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 
@@ -44,6 +44,7 @@ def fit_with_laplace(problem: Problem, seed: int) -> Fit:
         with np.errstate(all="ignore"):
             sampler = Sampler.of(problem, seed)
             sample = _sample(sampler, _NEEDED_FOR_A_PILOT if problem.keep_effects else _NEEDED)
+            check_open_effects(sampler, sample)
             estimates = _summarize(sampler, sample)
             check_reach(sampler, estimates)
             in_tail = partial(density_at_zero, sampler, sample)
@@ -78,11 +79,12 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
         raise ApproximationError("too many group effects cannot be integrated out")
     mirrored = sampler.posterior.coordinates.mirrored
     proposal = Proposal.from_sketch(sketch.centers, sketch.widths, mirrored)
-    count, rung = _FIRST_POINTS * (1 + (len(sketch.centers) > 8)), int(sampler.leaf_width == 1)
-    sample = sampler.draw(proposal, count, rule_at(sampler.leaf_width, rung))
+    count = _FIRST_POINTS * (1 + (len(sketch.centers) > 8))
+    choice = Choice(sampler, rung=int(sampler.leaf_width == 1))
+    sample = sampler.draw(proposal, count, choice.rule)
     if not sample.weights.ess >= 1:
         raise ApproximationError("the posterior cannot be computed where the draws fell")
-    rule = _choose_rule(sampler, sample, rung)
+    choice = choice.checked(sample)
 
     heavy_tails, drift = 0, sampler.drift(sample)
     # Where the sketch drifts, its widths are off too, and the tails need more points.
@@ -95,13 +97,15 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
         # A new proposal does better than the last, by far the first time.
         wanted = max(needed / np.clip(1.3 * efficiency, 0.7 * (attempt == 0), 0.9), 2 * count)
         count = min(2 ** math.ceil(math.log2(min(wanted, 4 * count + needed))), MOST_POINTS)
-        sample = sampler.draw(proposal, count, rule, drift)
-        drift = sampler.drift(sample)
-        if drift and drift.miss > _MOST_MISS:
+        sample = sampler.draw(proposal, count, choice.rule, drift)
+        if not sample.weights.ess >= 1:
+            break
+        drift, choice = sampler.drift(sample), choice.checked(sample)
+        if choice.rule is not sample.rule or (drift and drift.miss > _MOST_MISS):
             continue
         if sample.weights.ess < max(min(needed, MOST_POINTS / 8), _LEAST_EFFICIENCY * count):
             continue
-        if _has_light_tail(sample):
+        if _has_light_tail(sample) and _covers_large_sds(sampler, sample):
             return sample
         # Trying on would end with a sample that merely missed the tail.
         if (heavy_tails := heavy_tails + 1) == 2 or not is_strict:
@@ -117,28 +121,14 @@ def _has_light_tail(sample: Sample) -> bool:
     return weights.shares.max() < _HARMLESS / weights.ess or weights.pareto_k() < _MOST_PARETO_K
 
 
-def _choose_rule(sampler: Sampler, sample: Sample, first: int) -> Rule:
-    """The coarsest that the next finer one agrees with, across the posterior."""
-    width = sampler.leaf_width
-    if rungs(width) == 1:
-        return rule_at(width, 0)
-    # A fixed rule errs most where the SDs are large, and their intervals end there.
-    tilted = sampler.towards_large_sds(sample) if is_exact(width) else sample
-    points, normals, chosen = tilted.some_pairs(sampler.generator)
-    # A random rule's lucky draws were the likelier to be chosen.
-    known = {first: sample.weighed.log_weights[chosen]} if is_exact(width) else {}
-    limit = _MOST_BIAS if is_exact(width) else _MOST_NOISE
-
-    def error(rung: int) -> float:
-        for own in {rung, rung + 1} - known.keys():
-            known[own] = sampler.weigh(points, normals, rule_at(width, own)).log_weights
-        return float(np.std(known[rung + 1] - known[rung]))
-
-    for rung in range(first, rungs(width) - 1):
-        if error(rung) < limit:
-            is_ample = rung == first > 0 and error(rung) < limit / 8 and error(0) < limit
-            return rule_at(width, 0 if is_ample else rung)
-    raise ApproximationError("the group effects are too far from normal to integrate out")
+def _covers_large_sds(sampler: Sampler, sample: Sample) -> bool:
+    """Weights that are even on the whole may still be uneven where an SD's interval ends."""
+    for coordinate in sample.points[: len(sampler.posterior.coordinates.units)]:
+        shares = sample.weights.shares[np.argsort(-coordinate)]
+        top = shares[: np.searchsorted(shares.cumsum(), _TOP) + 1]
+        if Weights(top / top.sum()).ess < _LEAST_EFFICIENCY_AT_TOP * len(top):
+            return False
+    return True
 
 
 def _summarize(sampler: Sampler, sample: Sample) -> Estimates:
@@ -169,7 +159,7 @@ def _with_draws(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
     points, normals = sample.resample(count, sampler.generator)
     if sampler.is_normal:
         normals = np.hstack([normals, sampler.generator.standard_normal((count, size))])
-    weighed = sampler.weigh(points, normals, random_rule(sampler.leaf_width, 64, 1.2), True)
+    weighed = sampler.weigh(points, normals, random_rule(sampler.leaf_width, 64, 0.5), True)
     named = sampler.posterior.problem.with_estimands(
         sampler.effects(weighed) | sampler.others(points, weighed)
     )

@@ -16,9 +16,13 @@ MOST_POINTS = 2**14
 # Further dimensions gain nothing over plain random numbers.
 _EVEN_DIMENSIONS = 64
 _BITS = 16
-# Gauss-Hermite nodes along each axis, by the number of axes.
-_LADDERS = {0: (1,), 1: (3, 4, 6, 9, 14, 23, 40), 2: (3, 4, 6, 9, 13, 19), 3: (3, 4, 6, 9)}
-_RANDOM_NODES = (8, 24, 72, 216)
+# Nodes along each axis, by the number of axes.
+_LADDERS = {0: (1,), 1: (3, 4, 6, 9, 14, 21, 32, 48), 2: (3, 4, 6, 9, 14, 21), 3: (3, 4, 6, 9)}
+# For the rules that are not Gauss-Hermite's, by their nodes: how many SDs they reach, and how soon
+# the gaps between them grow.
+_STRETCHED = {14: (12, 0.8), 21: (24, 1.0), 32: (48, 1.0), 48: (96, 1.0)}
+# With more axes: the nodes in all, and how much their tails are stretched.
+_RANDOM = ((8, 0.25), (24, 0.4), (72, 0.55), (216, 0.7))
 _VARIANTS = 2048
 
 
@@ -54,30 +58,56 @@ def even_normals(dimensions: int, count: int, generator: np.random.Generator) ->
     return _normals().take(codes)
 
 
+def with_long_tails(normals: Floats, stretch: float) -> tuple[Floats, Floats]:
+    """From (dimensions, ...): numbers with longer tails, and their log density less a constant.
+
+    Against a normal density, their log weights' variance is about `stretch` to the fourth, whatever
+    the dimensions. The constant is the standard normal's.
+    """
+    rate = stretch / max(len(normals), 1) ** 0.25
+    grown = np.sinh(rate * normals)
+    return grown / rate, -(np.square(normals) + np.log1p(np.square(grown))).sum(axis=0) / 2
+
+
 def is_exact(width: int) -> bool:
     """Whether the rules for this many axes are fixed ones; else they are random, and unbiased."""
     return width in _LADDERS
 
 
 def rungs(width: int) -> int:
-    return len(_LADDERS.get(width, _RANDOM_NODES))
+    return len(_LADDERS.get(width, _RANDOM))
 
 
 @cache
 def rule_at(width: int, rung: int) -> Rule:
-    """Each rung is finer than the one before."""
+    """Each rung is finer than the one before, and reaches further."""
     if not is_exact(width):
-        return random_rule(width, _RANDOM_NODES[rung])
-    nodes, weights = np.polynomial.hermite_e.hermegauss(_LADDERS[width][rung])
+        return random_rule(width, *_RANDOM[rung])
+    nodes, log_weights = _along_one_axis(_LADDERS[width][rung])
     chosen = np.array(list(product(range(len(nodes)), repeat=width)), dtype=np.int64)
-    logs = (np.log(weights / weights.sum()) + nodes**2 / 2)[chosen].sum(axis=1)
+    logs = log_weights[chosen].sum(axis=1)
     return Rule(np.repeat(nodes[chosen][..., None], LANES, 2), np.repeat(logs[:, None], LANES, 1))
 
 
+def _along_one_axis(count: int) -> tuple[Floats, Floats]:
+    """Nodes, and their log weights over the normal density.
+
+    A level whose rows are all 0 bounds its effect on one side only, and on the other the integrand
+    is as wide as the SD. Gauss-Hermite nodes reach out only as the root of their number, so they
+    would cut off the posterior's large SDs. The trapezoid rule in asinh reaches far with few nodes.
+    """
+    if count not in _STRETCHED:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+        return nodes, np.log(weights / weights.sum()) + nodes**2 / 2
+    reach, rate = _STRETCHED[count]
+    end = np.arcsinh(rate * reach)
+    even, step = np.linspace(-end, end, count, retstep=True)
+    return np.sinh(even) / rate, np.log(step * np.cosh(even) / rate / np.sqrt(2 * np.pi))
+
+
 @cache
-def random_rule(width: int, count: int, inflation: float = 1.05) -> Rule:
+def random_rule(width: int, count: int, stretch: float) -> Rule:
     """Normal draws in mirrored pairs, which cancel the integrand's skew."""
     half = np.random.default_rng(0).standard_normal((count // 2, width, _VARIANTS))
-    normals = np.concatenate([half, -half])
-    logs = np.square(normals).sum(axis=1) / 2 + width * np.log(inflation) - np.log(count)
-    return Rule(inflation * normals, logs)
+    nodes, log_densities = with_long_tails(np.concatenate([half, -half]).swapaxes(0, 1), stretch)
+    return Rule(nodes.swapaxes(0, 1).copy(), -log_densities - np.log(count))

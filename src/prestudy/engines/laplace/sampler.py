@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from prestudy.engines.core.quadrature import LANES, Rule, Runs
-from prestudy.engines.core.records import NORMAL
+from prestudy.engines.core.records import NEGBINOMIAL, NORMAL
 from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.core.weights import Weighed, weigh
 from prestudy.engines.laplace.drift import Drift
-from prestudy.engines.laplace.numbers import even_normals
+from prestudy.engines.laplace.numbers import even_normals, with_long_tails
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.runs import sort_into_runs
 from prestudy.engines.laplace.weighted import Weights
@@ -21,6 +21,11 @@ from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats
 
 _ALIKE = 0.3
+# Of the effects' tails.
+_STRETCH = 0.35
+# The fixed effects widen by this much for each posterior SD by which an SD is above its mean, and
+# by this power of a falling shape.
+_WITH_SDS, _WITH_SHAPE = 0.15, 0.4
 # A Gaussian this many times narrower than the posterior holds a slope at 0.
 _PINNING = 1e5
 
@@ -33,7 +38,7 @@ class Sample:
     rule: Rule
     # (dimensions, points)
     points: Floats
-    # Of the first fixed effect, in both of a pair.
+    # Of the fixed effects, in both of a pair: (effects, points).
     shifts: Floats
     # (draws, dimensions)
     normals: Floats
@@ -105,27 +110,39 @@ class Sampler:
         n_fixed, size = self.posterior.structure.n_fixed, len(proposal.root)
         even = even_normals(n_fixed + size + self.drawn_effects, count, self.generator)
         points, log_density = proposal.draw(even[n_fixed : n_fixed + size])
-        # The fixed effects get wider tails, where intervals end.
-        stretch = 0.35 / n_fixed**0.25
-        fixed = np.sinh(stretch * even[:n_fixed]) / stretch
-        log_ratio = (
-            np.square(even[:n_fixed]) - np.square(fixed) + np.log1p(np.square(stretch * fixed))
-        )
+        # The effects get longer tails: a level with few events is bounded on one side only.
+        fixed, of_fixed = with_long_tails(even[:n_fixed], _STRETCH)
+        drawn, of_drawn = with_long_tails(even[n_fixed + size :], _STRETCH)
+        widening = self._widening(points, drift)
+        log_density += of_fixed + of_drawn - n_fixed * np.log(widening)
         normals = np.empty((2 * count, len(even) - size))
-        normals[::2, :n_fixed], normals[::2, n_fixed:] = fixed.T, even[n_fixed + size :].T
+        normals[::2, :n_fixed], normals[::2, n_fixed:] = (widening * fixed).T, drawn.T
         normals[1::2] = -normals[::2]
-        shifts = drift.at(points) if drift else np.zeros(count)
-        unshifted = normals[:, 0].copy()
-        normals[:, 0] += np.repeat(shifts, 2)
+        shifts = drift.at(points) if drift else np.zeros((n_fixed, count))
+        normals[:, :n_fixed] += np.repeat(shifts.T, 2, axis=0)
         weighed = self.weigh(points, normals, rule)
-        log_weights = (weighed.log_weights + (unshifted**2 - normals[:, 0] ** 2) / 2).reshape(-1, 2)
-        log_weights += (log_ratio.sum(axis=0) / 2 - log_density)[:, None]
+        # The core takes the normal numbers to be standard ones.
+        log_weights = weighed.log_weights - np.einsum("ij,ij->i", normals, normals) / 2
+        log_weights = log_weights.reshape(-1, 2) - log_density[:, None]
         return Sample(proposal, rule, points, shifts, normals, weighed, log_weights)
+
+    def _widening(self, points: Floats, drift: Drift | None) -> Floats:
+        """Of the fixed effects, where the data say less about them than in the sketch."""
+        widening = np.ones(points.shape[1])
+        if drift:
+            widening += _WITH_SDS / len(drift.coefficients) ** 0.5 * drift.heights(points)
+        if self.posterior.terms.likelihood.kind == NEGBINOMIAL:
+            widening *= np.exp(_WITH_SHAPE * np.maximum(self.sketch.centers[-1] - points[-1], 0))
+        return widening
+
+    def leaf_variances(self, sample: Sample) -> Floats:
+        """For each point, the sum over the effects that are integrated out."""
+        roots = sample.weighed.roots[:, self.posterior.structure.tiers.grouping[0]]
+        return np.square(roots).sum(axis=(1, 2))
 
     def towards_large_sds(self, sample: Sample) -> Sample:
         """Reweighted so that a third of it is the twentieth where the first tier varies most."""
-        roots = sample.weighed.roots[:, self.posterior.structure.tiers.grouping[0]]
-        order = np.argsort(-np.square(roots).sum(axis=(1, 2)))
+        order = np.argsort(-self.leaf_variances(sample))
         beyond = np.empty(len(order))
         beyond[order] = sample.weights.shares[order].cumsum()
         return replace(sample, log_weights=sample.log_weights - np.log(beyond + 0.02)[:, None])
@@ -136,7 +153,7 @@ class Sampler:
         if not sample.shifts.any() and sample.weights.shares @ np.fmin(gaps**2, 100) < _ALIKE**2:
             return None
         sds = sample.points[: len(self.posterior.coordinates.units)]
-        normals = sample.normals[::2, 0] - sample.shifts
+        normals = sample.normals[::2, : len(sample.shifts)].T - sample.shifts
         return Drift.fit(sds, sample.weights, normals, sample.shifts, gaps)
 
     def weigh(
