@@ -37,7 +37,7 @@ from prestudy.study.spec import FitSettings
 from prestudy.study.study import read_study
 from prestudy.toolchain.cmdstan import cache_folder
 
-DESIGNS, SEEDS, MOST_ROWS = 200, 6, 640
+DESIGNS, SEEDS, MOST_ROWS = 200, 4, 640
 LONG = FitSettings(chains=4, draws=2500, warmup=150)
 MOST_DIVERGENCES = 5
 # A difference is listed if it passes its limit by this many standard errors.

@@ -1,9 +1,9 @@
-"""How far the fixed effects' means lie from the sketch's, as the SDs vary.
+"""How far the drawn effects' means lie from the sketch's, as the SDs vary.
 
 Where events are rare, a larger SD needs a much lower intercept, and on the logit scale it needs
-larger slopes too. A quadratic likelihood knows neither. The draws then miss that part of the
-posterior, and their weights do not show it. But a mirrored pair's log weights differ by twice the
-sum, over the effects, of the miss times the pair's normal number.
+larger slopes and group effects too. A quadratic likelihood knows neither. The draws then miss that
+part of the posterior, and their weights do not show it. But a mirrored pair's log weights differ by
+twice the sum, over the effects, of the miss times the pair's normal number.
 """
 
 from dataclasses import dataclass

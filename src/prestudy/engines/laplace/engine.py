@@ -11,7 +11,7 @@ from prestudy.engines.core.quadrature import LANES
 from prestudy.engines.laplace.ladder import Choice
 from prestudy.engines.laplace.numbers import MOST_POINTS, random_rule
 from prestudy.engines.laplace.proposal import Proposal
-from prestudy.engines.laplace.reach import ApproximationError, check_open_effects, check_reach
+from prestudy.engines.laplace.reach import ApproximationError, check_reach
 from prestudy.engines.laplace.sampler import Sample, Sampler
 from prestudy.engines.laplace.weighted import Weights, smoother
 from prestudy.engines.laplace.zero import density_at_zero
@@ -29,11 +29,11 @@ _LEAST_EFFICIENCY = 0.1
 _LEAST_EFFICIENCY_AT_TOP, _TOP = 0.25, 0.1
 # For each further round that is needed: rare, large weights mean that a tail is too thin.
 _WIDENING = 0.12
-_MOST_PARETO_K = 0.7
-# In conditional SDs of a fixed effect.
+_MOST_PARETO_K, _FINITE_VARIANCE_K = 0.7, 0.5
+# In conditional SDs of an effect.
 _MOST_MISS = 0.3
-# A largest weight of up to this many typical ones.
-_HARMLESS = 6
+# For the largest weight, in typical ones.
+_HARMLESS, _LARGE = 6, 20
 _MOST_DRAWN_EFFECTS = 1000
 _PILOT_DRAWS = 4096
 _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
@@ -44,7 +44,6 @@ def fit_with_laplace(problem: Problem, seed: int) -> Fit:
         with np.errstate(all="ignore"):
             sampler = Sampler.of(problem, seed)
             sample = _sample(sampler, _NEEDED_FOR_A_PILOT if problem.keep_effects else _NEEDED)
-            check_open_effects(sampler, sample)
             estimates = _summarize(sampler, sample)
             check_reach(sampler, estimates)
             in_tail = partial(density_at_zero, sampler, sample)
@@ -118,7 +117,9 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
 def _has_light_tail(sample: Sample) -> bool:
     """Among nearly equal weights Pareto k means nothing: it has no scale."""
     weights = sample.draw_weights
-    return weights.shares.max() < _HARMLESS / weights.ess or weights.pareto_k() < _MOST_PARETO_K
+    largest = weights.shares.max() * weights.ess
+    most_k = _MOST_PARETO_K if largest < _LARGE else _FINITE_VARIANCE_K
+    return largest < _HARMLESS or weights.pareto_k() < most_k
 
 
 def _covers_large_sds(sampler: Sampler, sample: Sample) -> bool:

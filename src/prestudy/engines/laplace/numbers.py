@@ -58,13 +58,15 @@ def even_normals(dimensions: int, count: int, generator: np.random.Generator) ->
     return _normals().take(codes)
 
 
-def with_long_tails(normals: Floats, stretch: float) -> tuple[Floats, Floats]:
+def with_long_tails(
+    normals: Floats, stretch: float, least: Floats | float = 0
+) -> tuple[Floats, Floats]:
     """From (dimensions, ...): numbers with longer tails, and their log density less a constant.
 
     Against a normal density, their log weights' variance is about `stretch` to the fourth, whatever
-    the dimensions. The constant is the standard normal's.
+    the dimensions. Each number's own stretch is at `least` that. The constant is the normal's.
     """
-    rate = stretch / max(len(normals), 1) ** 0.25
+    rate = np.maximum(stretch / max(len(normals), 1) ** 0.25, least)
     grown = np.sinh(rate * normals)
     return grown / rate, -(np.square(normals) + np.log1p(np.square(grown))).sum(axis=0) / 2
 

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from prestudy.engines.core.records import NEGBINOMIAL, POISSON
-from prestudy.engines.laplace.sampler import Sample, Sampler
-from prestudy.engines.laplace.weighted import smoother
+from prestudy.engines.laplace.sampler import Sampler
 from prestudy.engines.record import NAMED_QUANTILES, Estimates
-from prestudy.model.arithmetic import Floats
 from prestudy.model.hypotheses import log_prior_density, student_form
 from prestudy.model.model import sd_names
 
@@ -16,9 +13,6 @@ _NEGLIGIBLE = 7.0
 _CONFLICT = 3.5
 # Levels, beyond the fixed effects of the same kind, that a flat prior on their SD needs.
 _FEWEST_LEVELS = 6
-# The variance of an effect's open tail over its Gaussian's, where its SD's interval ends.
-_MOST_EXCESS = 5.0
-_UPPER_END = smoother(np.array([0.975]), bandwidth=0.6, degree=3)
 
 
 class ApproximationError(Exception):
@@ -60,37 +54,3 @@ def check_reach(sampler: Sampler, estimates: Estimates) -> None:
         )
         if gain - loss > -_NEGLIGIBLE:
             raise ApproximationError(f"the prior of {name} conflicts with the data")
-
-
-def check_open_effects(sampler: Sampler, sample: Sample) -> None:
-    """If a level has no events, or only events, nothing but its SD bounds its effect on one side.
-
-    Quadrature can follow such a tail. The Gaussian that the other groupings are drawn from cannot.
-    """
-    if not sampler.drawn_effects:
-        return
-    terms = sampler.posterior.terms
-    tiers, entries, likelihood = terms.tiers, terms.entries, terms.likelihood
-    drawn = slice(entries.bounds[1], entries.bounds[-1])
-    values, unknowns = entries.values[:, drawn], entries.unknowns[:, drawn].ravel()
-
-    def by_effect(per_entry: np.ndarray) -> Floats:
-        return np.bincount(unknowns, per_entry.ravel())
-
-    # Whether each term stops its linear predictor from falling, and from rising, without end.
-    is_count = likelihood.kind in (POISSON, NEGBINOMIAL)
-    floors = (likelihood.linear > 0)[:, None]
-    ceilings = (is_count | (likelihood.linear < likelihood.count))[:, None]
-    is_open = by_effect((values > 0) & floors | (values < 0) & ceilings) == 0
-    is_open |= by_effect((values > 0) & ceilings | (values < 0) & floors) == 0
-    if not is_open[unknowns].any():
-        return
-
-    variances = np.square(sample.weighed.roots).sum(axis=3)
-    ends = sample.weights.quantiles(variances.reshape(len(variances), -1).T, _UPPER_END)
-    positions = entries.positions[:, drawn].ravel()
-    places = tiers.grouping[positions], positions - tiers.block[positions]
-    information = is_open * by_effect(sampler.sketch.curvatures[:, None] * values**2)
-    ratios = 1 + information[unknowns] * ends.reshape(variances.shape[1:])[places]
-    if ratios.max() > _MOST_EXCESS:
-        raise ApproximationError("a level has no events, or only events, and its SD may be large")

@@ -14,13 +14,16 @@ from prestudy.engines.laplace.drift import Drift
 from prestudy.engines.laplace.numbers import even_normals, with_long_tails
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.runs import sort_into_runs
+from prestudy.engines.laplace.tails import Tails
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.naming import name_covariances, name_fixed
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats
 
-_ALIKE = 0.3
+# For half the difference of a pair's log weights. Below the first there is no drift to speak of;
+# above the second the drawn group effects' is followed too, given this many points for each.
+_ALIKE, _UNLIKE, _POINTS_FOR_EACH = 0.3, 0.5, 32
 # Of the effects' tails.
 _STRETCH = 0.35
 # The fixed effects widen by this much for each posterior SD by which an SD is above its mean, and
@@ -38,7 +41,7 @@ class Sample:
     rule: Rule
     # (dimensions, points)
     points: Floats
-    # Of the fixed effects, in both of a pair: (effects, points).
+    # Of the first normal numbers, in both of a pair: (effects, points).
     shifts: Floats
     # (draws, dimensions)
     normals: Floats
@@ -104,22 +107,27 @@ class Sampler:
         firsts = self.posterior.structure.tiers.firsts
         return 0 if self.is_normal else int(firsts[-1] - firsts[1])
 
+    @cached_property
+    def _tails(self) -> Tails:
+        return Tails.of(self.posterior, self.sketch)
+
     def draw(
         self, proposal: Proposal, count: int, rule: Rule, drift: Drift | None = None
     ) -> Sample:
         n_fixed, size = self.posterior.structure.n_fixed, len(proposal.root)
         even = even_normals(n_fixed + size + self.drawn_effects, count, self.generator)
         points, log_density = proposal.draw(even[n_fixed : n_fixed + size])
-        # The effects get longer tails: a level with few events is bounded on one side only.
+        # The effects get longer tails, where intervals end.
         fixed, of_fixed = with_long_tails(even[:n_fixed], _STRETCH)
-        drawn, of_drawn = with_long_tails(even[n_fixed + size :], _STRETCH)
+        least = self._tails.stretches(points) if self.drawn_effects else 0.0
+        drawn, of_drawn = with_long_tails(even[n_fixed + size :], _STRETCH, least)
         widening = self._widening(points, drift)
         log_density += of_fixed + of_drawn - n_fixed * np.log(widening)
         normals = np.empty((2 * count, len(even) - size))
         normals[::2, :n_fixed], normals[::2, n_fixed:] = (widening * fixed).T, drawn.T
         normals[1::2] = -normals[::2]
         shifts = drift.at(points) if drift else np.zeros((n_fixed, count))
-        normals[:, :n_fixed] += np.repeat(shifts.T, 2, axis=0)
+        normals[:, : len(shifts)] += np.repeat(shifts.T, 2, axis=0)
         weighed = self.weigh(points, normals, rule)
         # The core takes the normal numbers to be standard ones.
         log_weights = weighed.log_weights - np.einsum("ij,ij->i", normals, normals) / 2
@@ -130,7 +138,7 @@ class Sampler:
         """Of the fixed effects, where the data say less about them than in the sketch."""
         widening = np.ones(points.shape[1])
         if drift:
-            widening += _WITH_SDS / len(drift.coefficients) ** 0.5 * drift.heights(points)
+            widening += _WITH_SDS / self.posterior.structure.n_fixed**0.5 * drift.heights(points)
         if self.posterior.terms.likelihood.kind == NEGBINOMIAL:
             widening *= np.exp(_WITH_SHAPE * np.maximum(self.sketch.centers[-1] - points[-1], 0))
         return widening
@@ -150,11 +158,15 @@ class Sampler:
     def drift(self, sample: Sample) -> Drift | None:
         """None if the pairs' weights are so alike that there can be none to speak of."""
         gaps = (sample.log_weights[:, 0] - sample.log_weights[:, 1]) / 2
-        if not sample.shifts.any() and sample.weights.shares @ np.fmin(gaps**2, 100) < _ALIKE**2:
+        unlike = np.sqrt(sample.weights.shares @ np.fmin(gaps**2, 100))
+        if not sample.shifts.any() and unlike < _ALIKE:
             return None
+        shifts, dimensions = sample.shifts, sample.normals.shape[1]
+        if unlike > _UNLIKE and len(gaps) >= _POINTS_FOR_EACH * dimensions:
+            shifts = np.pad(shifts, ((0, dimensions - len(shifts)), (0, 0)))
         sds = sample.points[: len(self.posterior.coordinates.units)]
-        normals = sample.normals[::2, : len(sample.shifts)].T - sample.shifts
-        return Drift.fit(sds, sample.weights, normals, sample.shifts, gaps)
+        normals = sample.normals[::2, : len(shifts)].T - shifts
+        return Drift.fit(sds, sample.weights, normals, shifts, gaps)
 
     def weigh(
         self, points: Floats, normals: Floats, rule: Rule, keep_effects: bool = False

@@ -1,0 +1,68 @@
+"""How long a tail each drawn group effect needs.
+
+If a level has no events, or only events, nothing but its SD bounds its effect on one side; with one
+or two, its likelihood falls slowly there. Quadrature follows such a tail, but the Gaussian from
+which the other groupings are drawn is too narrow, and the more so the larger their SD.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from prestudy.engines.core.records import NEGBINOMIAL, POISSON, Coordinates
+from prestudy.engines.core.sketch import Sketch
+from prestudy.engines.posterior import Posterior
+from prestudy.model.arithmetic import Floats, Integers
+
+# The stretch for each standard error in an SD, and in the length over which a likelihood falls.
+_WITH_SD, _WITH_LENGTH = 0.4, 0.5
+_MOST_STRETCH = 1.2
+
+
+@dataclass(frozen=True)
+class Tails:
+    coordinates: Coordinates
+    # For each effect, in the order of their normal numbers: the coordinate of its SD, one over its
+    # standard error in the sketch, and the stretch that its likelihood alone would need.
+    sds: Integers
+    roots: Floats
+    most: Floats
+
+    @classmethod
+    def of(cls, posterior: Posterior, sketch: Sketch) -> Self:
+        terms = posterior.terms
+        tiers, entries, likelihood = terms.tiers, terms.entries, terms.likelihood
+        drawn = slice(entries.bounds[1], entries.bounds[-1])
+        values, count = entries.values[:, drawn], tiers.firsts[-1] - tiers.firsts[1]
+        effects = tiers.firsts[-1] - 1 - entries.unknowns[:, drawn].astype(np.int64).ravel()
+
+        def by_effect(per_entry: Floats) -> Floats:
+            return np.bincount(effects, per_entry.ravel(), count)
+
+        # How steeply each term's log likelihood falls, far below its peak and far above it.
+        below, above = likelihood.linear, likelihood.count - likelihood.linear
+        if likelihood.kind == NEGBINOMIAL:
+            above = likelihood.count * np.exp(sketch.centers[-1])
+        if likelihood.kind == POISSON:
+            above = np.full(len(below), 1e9)
+        up, down = np.maximum(values, 0), np.maximum(-values, 0)
+        slopes = np.minimum(
+            by_effect(up * below[:, None] + down * above[:, None]),
+            by_effect(up * above[:, None] + down * below[:, None]),
+        )
+        roots = np.sqrt(by_effect(sketch.curvatures[:, None] * values**2))
+
+        positions = np.zeros(count, dtype=np.int64)
+        positions[effects] = entries.positions[:, drawn].ravel()
+        first_sds = np.cumsum(tiers.widths) - tiers.widths
+        sds = first_sds[tiers.grouping[positions]] + positions - tiers.block[positions]
+        most = np.minimum(_WITH_LENGTH * roots / (slopes + 1e-9), _MOST_STRETCH)
+        return cls(posterior.coordinates, sds, roots, most)
+
+    def stretches(self, points: Floats) -> Floats:
+        """As (effects, points)."""
+        units, is_mirrored = self.coordinates.units[:, None], self.coordinates.mirrored[:, None]
+        own = points[: len(units)]
+        sds = units * np.where(is_mirrored, np.sinh(own), np.exp(own))
+        return np.minimum(_WITH_SD * self.roots[:, None] * sds[self.sds], self.most[:, None])
