@@ -10,7 +10,10 @@ import pytest
 from scipy import stats
 from support import SMALL_STUDY, call, stored_blocks, write_study
 
-from prestudy.summaries.audit import clear_differences
+import prestudy
+from prestudy.pipeline.plan import plan_run
+from prestudy.report.audit import audit_lines
+from prestudy.summaries.audit import agrees, clear_differences
 from prestudy.toolchain.kernels import kernel_folder
 
 LAPLACE = ("--set", "fit.engine=laplace", "--set", "reps=12")
@@ -44,6 +47,8 @@ def test_the_audit_refits_twenty_and_is_reported(audited):
     )
     assert set(table["handed_to_stan"]) == {0}
     assert "handed 0 of 24 fits to stan" in said
+    assert "An audit of 20 others rules out" in said
+    assert "An audit of 20 others rules out" in (folder / "results/small/report.html").read_text()
 
 
 def test_the_audits_fits_serve_the_stan_engine_and_survive_cleaning(folder):
@@ -125,3 +130,59 @@ def test_one_wild_fit_fails_the_audit(folder):
     pq.write_table(table.from_pandas(rows, table.schema), file)
     (folder / "results/small/power.csv").unlink()
     assert "1 of the fits of armtreated are far off" in run(folder, *LAPLACE).stderr
+
+
+def audit_row(ratio, error, fits=20, parameter="sd"):
+    counts = {"fits": fits, "of_fits": 100, "handed_to_stan": 0.05, "far_off": 0}
+    shift = {"shift_in_sd": 0.0, "shift_in_sd_mcse": 0.01}
+    return (
+        {"parameter": parameter, "width_ratio": ratio, "width_ratio_mcse": error} | counts | shift
+    )
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        (audit_row(0.91, 0.02), "0.910 (0.868 to 0.952) for sd"),
+        (audit_row(1.0, 0.03), "1.000 (0.937 to 1.063) for sd"),
+        (audit_row(1.0, 0.005) | {"shift_in_sd": 0.09}, "+0.090 (+0.069 to +0.111) for sd"),
+        (audit_row(np.nan, np.nan), "unknown size for sd"),
+    ],
+)
+def test_an_audit_that_bounds_nothing_says_so(row, expected):
+    rows = [audit_row(1.0, 0.005, parameter="b"), row]
+    assert not clear_differences(rows)
+    assert not agrees(rows)
+    said = " ".join(audit_lines(pd.DataFrame(rows)))
+    assert "is inconclusive" in said
+    assert "rules out" not in said
+    assert expected in said
+
+
+def test_an_audit_names_what_it_could_not_compare():
+    rows = [audit_row(1.0, 0.005), audit_row(1.0, np.nan, fits=1, parameter="shape")]
+    assert "That leaves out shape" in audit_lines(pd.DataFrame(rows))[-1]
+    assert "unchecked" in audit_lines(pd.DataFrame(rows[1:]))[0]
+
+
+def test_an_audit_in_doubt_refits_more_unless_its_size_is_stated(folder):
+    # Widths that are right on average, but too scattered for twenty fits to show it.
+    for file in folder.glob("results/small/blocks/*/1-12.parquet"):
+        table = pq.read_table(file)
+        rows = table.to_pandas()
+        rows["upper"] += (rows["upper"] - rows["lower"]) * (np.exp(0.12 * (-1) ** rows["rep"]) - 1)
+        pq.write_table(table.from_pandas(rows, table.schema), file)
+
+    def plan(**changes):
+        study = prestudy.load(
+            folder / "study.yaml", {"fit.engine": "laplace", "reps": 22} | changes
+        )
+        found = plan_run(study, folder)
+        return [cell.audit.fits for cell in found.manifest.cells], found.is_last_round
+
+    assert plan() == ([10, 10], False)
+    assert "An audit of 40 others rules out" in run(folder, *LAPLACE, "--set", "reps=22").stdout
+    assert plan() == ([20, 20], True)
+    assert plan(**{"fit.audit": 10}) == ([10, 10], True)
+    next(folder.glob("results/small/blocks/*/15-15.parquet")).unlink()
+    assert plan() == ([20, 20], False)

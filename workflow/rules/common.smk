@@ -45,19 +45,19 @@ def fits_of_cell(wildcards):
     return controller.fits_of_cell(wildcards.key) if controller else []
 
 
-def fits_of_round(wildcards):
-    return controller.fits(int(wildcards.round)) if controller else []
+def jobs_of_round(wildcards):
+    return controller.jobs(int(wildcards.round)) if controller else []
 
 
 def all_fits(wildcards):
-    """Where cells get as many replications as they need, each round decides the next."""
+    """Where replications or the audit's refits go on as needed, each round decides the next."""
     if controller is None:
         return []
     number, ended = 0, []
-    while not controller.round(number).is_final:
+    while not controller.round(number).is_last_round:
         ended += checkpoints.end_of_round.get(**wildcards, round=number).output
         number += 1
-    return ended + controller.fits(number) + controller.audits(number)
+    return ended + controller.jobs(number)
 
 
 def requests(rule):

@@ -20,9 +20,9 @@ rule fit:
 
 
 checkpoint end_of_round:
-    """Once a round's fits are stored, the next round is planned."""
+    """Once a round's fits and refits are stored, the next round is planned."""
     input:
-        fits_of_round,
+        jobs_of_round,
     output:
         touch(f"{SCRATCH}/round-{{round}}"),
     localrule: True
@@ -34,9 +34,9 @@ rule audit:
         planned("programs"),
         fits_of_cell,
     output:
-        touch(f"{SCRATCH}/audit-{{key}}"),
+        touch(f"{SCRATCH}/audit-{{key}}-{{round}}"),
     log:
-        f"{SCRATCH}/audit-{{key}}.log",
+        f"{SCRATCH}/audit-{{key}}-{{round}}.log",
     conda:
         "../environment.yaml"
     resources:

@@ -9,8 +9,8 @@ from prestudy.cli.printing import print_table, to_precision
 from prestudy.pipeline.manifest import Manifest
 from prestudy.pipeline.results import Results, headline_parameters
 from prestudy.report.answers import answer_lines, shortfall_lines
+from prestudy.report.audit import audit_lines
 from prestudy.study.study import Study
-from prestudy.words import counted
 
 _MOST_ROWS = 60
 # With a space, so that no axis can have this name.
@@ -27,7 +27,7 @@ def print_headline(study: Study, manifest: Manifest, results: Results) -> None:
         has_ml = any(not spec.fit.is_bayesian for spec in study.model_specs)
         print_power(study, results.power, ["flagged", "failed", *["singular"] * has_ml], _MOST_ROWS)
     if results.audit is not None:
-        _print_audit(results.audit)
+        print("", *audit_lines(results.audit), sep="\n")
     shares = results.power if results.evidence is None else results.evidence
     lines = shortfall_lines(shares, manifest.mcse)
     if results.solved is not None:
@@ -63,19 +63,6 @@ def _print_evidence(manifest: Manifest, table: pd.DataFrame) -> None:
     print("Misleading evidence is for the hypothesis that is false.")
     if counts:
         print("The counts are of looks' fits. A study does not stop at one that failed.")
-
-
-def _print_audit(audit: pd.DataFrame) -> None:
-    fits = int(audit["of_fits"].iloc[0])
-    handed = round(audit["handed_to_stan"].iloc[0] * fits)
-    print(f"\nlaplace handed {handed:,} of {counted(fits, 'fit')} to stan.", end=" ")
-    if audit["fits"].max() < 2:
-        print(
-            "Too few were audited to tell anything." if audit["fits"].max() else "None was audited."
-        )
-        return
-    audited = counted(audit["fits"].max(), "other")
-    print(f"An audit of {audited} found no clear difference from stan; see audit.csv.")
 
 
 def _print_widths(study: Study, results: Results) -> None:

@@ -1,12 +1,17 @@
-"""The job that refits some of a cell's approximated replications with `stan`.
+"""Which approximated replications `stan` refits as an audit, and the job that refits a cell's.
 
 They are stored as that cell's blocks on the `stan` engine, so either kind of run reuses them.
 """
+
+from typing import TYPE_CHECKING
 
 from prestudy.pipeline.fit_block import store_block
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.store.blocks import Span
 from prestudy.store.folder import ResultsFolder
+
+if TYPE_CHECKING:
+    from prestudy.summaries.audit import Audit
 
 
 def audit_cell(folder: ResultsFolder, key: str) -> None:
@@ -35,3 +40,18 @@ def audited(folder: ResultsFolder, cell: ListedCell) -> list[int]:
 def unaudited(folder: ResultsFolder, cell: ListedCell) -> list[int]:
     gaps = folder.blocks(cell.audit.key).cover(cell.reps)[1] if cell.audit else []
     return [rep for rep in audited(folder, cell) if any(rep in gap.reps for gap in gaps)]
+
+
+def compare_refits(audit: "Audit", folder: ResultsFolder, cell: ListedCell) -> None:
+    """Add the cell's audited replications. A damaged block is set aside, and raises."""
+    from prestudy.summaries.estimates import CellEstimates
+    from prestudy.summaries.power import needs_quantiles
+
+    if cell.audit and (reps := audited(folder, cell)):
+        fast, exact = (
+            CellEstimates(
+                folder.blocks(key).read_some(reps, needs_quantiles(cell.goals)), len(reps)
+            )
+            for key in (cell.key, cell.audit.key)
+        )
+        audit.compare(fast, exact, cell.goals)

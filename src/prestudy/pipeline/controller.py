@@ -61,20 +61,20 @@ class Controller:
             self._write_round()
         return self._rounds[number]
 
-    def fits(self, number: int) -> list[str]:
-        return [self._marker(f"fit-{job.key}-{job.span}") for job in self.round(number).jobs]
+    def jobs(self, number: int) -> list[str]:
+        """A round's fits; and its audits, once the replications are settled."""
+        plan = self.round(number)
+        audits = [self._marker(f"audit-{key}-{number}") for key in plan.audits if plan.is_final]
+        return self._fits(number) + audits
 
     def fits_of_cell(self, key: str) -> list[str]:
         return self._fits_by_key[key]
-
-    def audits(self, number: int) -> list[str]:
-        return [self._marker(f"audit-{key}") for key in self.round(number).audits]
 
     def cost(self, rule: str, wildcards: Mapping[str, str]) -> Cost:
         if rule == "fit":
             return self._costs["{key}-{first}-{last}".format_map(wildcards)]
         if rule == "audit":
-            return self._rounds[-1].audits[wildcards["key"]]
+            return self._rounds[int(wildcards["round"])].audits[wildcards["key"]]
         return COMPILING if rule in ("compile", "kernels") else self._summary_cost
 
     def start(self) -> None:
@@ -100,9 +100,12 @@ class Controller:
     def _marker(self, name: str) -> str:
         return str(self.scratch / name)
 
+    def _fits(self, number: int) -> list[str]:
+        return [self._marker(f"fit-{job.key}-{job.span}") for job in self.round(number).jobs]
+
     def _add_round(self, plan: Plan) -> None:
         self._rounds.append(plan)
-        for job, marker in zip(plan.jobs, self.fits(len(self._rounds) - 1), strict=True):
+        for job, marker in zip(plan.jobs, self._fits(len(self._rounds) - 1), strict=True):
             self._costs[f"{job.key}-{job.span}"] = job.cost
             self._fits_by_key[job.key].append(marker)
 

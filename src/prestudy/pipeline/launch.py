@@ -52,7 +52,7 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
             output.seek(0)
             raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
     # Options such as --dry-run end Snakemake well and leave an earlier study's tables.
-    manifest = (plan if plan.is_final else plan_run(study, directory)).manifest
+    manifest = (plan if plan.is_last_round else plan_run(study, directory)).manifest
     if not plan.folder.is_current("figures", manifest.figures_fingerprint()):
         raise RunError("Snakemake ended without making this study's tables and figures")
 

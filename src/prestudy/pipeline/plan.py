@@ -1,10 +1,10 @@
 """What a run has to do: the gaps in the stored blocks, as jobs, and the stages that are stale."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from prestudy.files import digest
+from prestudy.pipeline.audit_rounds import audit_for_now, first_audit
 from prestudy.pipeline.auditing import unaudited
 from prestudy.pipeline.manifest import ListedAudit, ListedCell, Manifest
 from prestudy.pipeline.rounds import reps_for_now
@@ -14,9 +14,6 @@ from prestudy.store.folder import ResultsFolder
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import FitSettings, Spec
 from prestudy.study.study import Study
-
-# Unless the study says otherwise: for each cell, and in all.
-_AUDITED_IN_CELL, _AUDITED_IN_STUDY = 3, 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,8 @@ class Plan:
     is_final: bool
     # By key, the cells whose audit may lack a fit.
     audits: dict[str, Cost]
+    # Whether neither the replications nor the audit may still grow.
+    is_last_round: bool
     make_tables: bool
     make_figures: bool
 
@@ -83,24 +82,40 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
         if isinstance(spec, Spec) and spec.fit.engine == "laplace"
     }
     exact_keys = {key: digest(describe_spec(spec)) for key, spec in exact.items()}
-    manifest = _manifest(study, keys, [count for count, _ in counts], exact_keys)
+    cells = _listed_cells(study, keys, [count for count, _ in counts], exact_keys)
+    is_final = is_last_round = all(is_final for _, is_final in counts)
+    if is_final:
+        cells, is_last_round = audit_for_now(folder, cells, [c.audit is None for c in study.cells])
+    manifest = _manifest(study, cells)
     reps = {cell.key: cell.reps for cell in sorted(manifest.cells, key=lambda cell: cell.reps)}
 
     gaps = [(key, gap) for key in specs for gap in folder.blocks(key).cover(reps[key])[1]]
-    jobs, is_final = _jobs(gaps, specs, sizing), all(is_final for _, is_final in counts)
-    make_tables = bool(jobs) or not folder.is_current("tables", manifest.tables_fingerprint())
+    jobs = _jobs(gaps, specs, sizing)
+    is_stored = is_last_round and not jobs
+    make_tables = not is_stored or not folder.is_current("tables", manifest.tables_fingerprint())
     make_figures = make_tables or not folder.is_current("figures", manifest.figures_fingerprint())
     audits = _audits(folder, manifest, exact, {job.key for job in jobs}) if make_tables else {}
     all_specs = specs | {exact_keys[key]: spec for key, spec in exact.items()}
     return Plan(
-        folder, manifest, specs, reps, all_specs, jobs, is_final, audits, make_tables, make_figures
+        folder,
+        manifest,
+        specs,
+        reps,
+        all_specs,
+        jobs,
+        is_final,
+        audits,
+        is_last_round,
+        make_tables,
+        make_figures,
     )
 
 
-def _manifest(
+def _listed_cells(
     study: Study, keys: list[str], reps: list[int], exact_keys: dict[str, str]
-) -> Manifest:
-    usual = max(_AUDITED_IN_CELL, math.ceil(_AUDITED_IN_STUDY / max(len(exact_keys), 1)))
+) -> list[ListedCell]:
+    """With the audit's first round."""
+    usual = first_audit(len(exact_keys))
     cells = []
     for cell, key, count in zip(study.cells, keys, reps, strict=True):
         audited = min(usual if cell.audit is None else cell.audit, count)
@@ -114,6 +129,10 @@ def _manifest(
                 monitoring=cell.monitoring,
             )
         )
+    return cells
+
+
+def _manifest(study: Study, cells: list[ListedCell]) -> Manifest:
     axes = {axis: list(values) for axis, values in study.axes.items()}
     mcse = study.precision.mcse if study.precision else None
     return Manifest(name=study.name, axes=axes, cells=cells, solve=list(study.solve), mcse=mcse)

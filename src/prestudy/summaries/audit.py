@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from prestudy.summaries import monte_carlo
 from prestudy.summaries.estimates import CellEstimates
 from prestudy.summaries.power import goals_met
 
+# The audit agrees once each difference's 95% interval lies within these.
+SHIFT_BOUND, WIDTH_BOUND = 0.1, 0.05
+# It fails if a difference is clearly beyond these.
 MOST_SHIFT, MOST_WIDTH_ERROR = 0.05, 0.02
-# The share of runs in which an engine at these limits would still fail.
+# The share of rounds in which an engine at those limits would still fail.
 _FALSE_ALARMS = 0.001
 # An SD, and a difference of medians, in widths of the 95% interval; and the log of a width's ratio.
 _HEAVY, _GROSS, _COLLAPSED = 0.5, 0.25, -5.0
@@ -37,6 +40,7 @@ class Audit:
         sound = exact.status == "ok"
         met = [goals_met(cell, goals) for cell in (fast, exact)]
         for parameter in fast.parameters:
+            pooled = self._values.setdefault(parameter, defaultdict(list))
             lower, median, upper, mean, se = (
                 np.array([cell.values(column, parameter) for cell in (fast, exact)])
                 for column in ("lower", "median", "upper", "estimate", "se")
@@ -60,12 +64,13 @@ class Audit:
                 "agrees": np.mean([ours == theirs for ours, theirs in decisions], axis=0),
             }
             for name, values in compared.items():
-                self._values[parameter][name].append(values[sound])
+                pooled[name].append(values[sound])
 
     def rows(self) -> list[dict[str, Any]]:
         handed, rows = self.handed_over / max(self.fits, 1), []
+        handed_error = np.sqrt(handed * (1 - handed) / max(self.fits, 1))
         for parameter in self._values:
-            shift, log_ratio, agrees, gross = (
+            shift, log_ratio, alike, gross = (
                 np.concatenate([[], *self._values[parameter][name]])
                 for name in ("shift", "log_ratio", "agrees", "gross")
             )
@@ -73,8 +78,8 @@ class Audit:
             statistics = {
                 "shift_in_sd": monte_carlo.mean(shift),
                 "width_ratio": (np.exp(mean_log), np.exp(mean_log) * error),
-                "decisions_agree": monte_carlo.mean(agrees),
-                "handed_to_stan": (handed, np.sqrt(handed * (1 - handed) / self.fits)),
+                "decisions_agree": monte_carlo.mean(alike),
+                "handed_to_stan": (handed, handed_error),
             }
             rows.append(
                 {"parameter": parameter, "fits": len(shift)}
@@ -85,6 +90,36 @@ class Audit:
                 }
             )
         return rows
+
+
+class Difference(NamedTuple):
+    """Between the engines, for one parameter, with its 95% interval."""
+
+    parameter: str
+    value: float
+    lower: float
+    upper: float
+    # How far the interval reaches from no difference, as a multiple of the bound.
+    reach: float
+
+
+def least_bounded(rows: list[dict[str, Any]]) -> tuple[Difference, Difference]:
+    """Among the ratios of widths, and among the shifts. One without an interval has no bound."""
+    from scipy.special import stdtrit
+
+    def difference(row: dict[str, Any], column: str, none: float, bound: float) -> Difference:
+        value, half = row[column], stdtrit(row["fits"] - 1, 0.975) * row[f"{column}_mcse"]
+        reach = np.nan_to_num((abs(value - none) + half) / bound, nan=np.inf, posinf=np.inf)
+        return Difference(row["parameter"], value, value - half, value + half, float(reach))
+
+    ratios = [difference(row, "width_ratio", 1, WIDTH_BOUND) for row in rows]
+    shifts = [difference(row, "shift_in_sd", 0, SHIFT_BOUND) for row in rows]
+    return max(ratios, key=lambda own: own.reach), max(shifts, key=lambda own: own.reach)
+
+
+def agrees(rows: list[dict[str, Any]]) -> bool:
+    """Whether the fits rule out a difference that matters, for every parameter."""
+    return all(difference.reach <= 1 for difference in least_bounded(rows))
 
 
 def clear_differences(rows: list[dict[str, Any]]) -> list[str]:

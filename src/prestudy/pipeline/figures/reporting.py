@@ -18,6 +18,7 @@ from prestudy.report.answers import (
     power_lines,
     shortfall_lines,
 )
+from prestudy.report.audit import audit_lines
 from prestudy.report.description import (
     listed,
 )
@@ -153,9 +154,9 @@ class Report:
             ]
             yield Table("The commonest reasons", ["status", "reason", "fits"], rows, 2)
         if (audit := self.results.audit) is not None:
-            handed = audit["handed_to_stan"].iloc[0]
-            yield f"The approximation handed {handed:.1%} of its fits to Stan's sampler."
-            yield page_tables.audit_table(audit) if audit["fits"].any() else "No fit was audited."
+            yield " ".join(audit_lines(audit))
+            if audit["fits"].any():
+                yield page_tables.audit_table(audit)
 
     def _provenance(self) -> list[Part]:
         made, spec = self._account.made, self._account.example[1]

@@ -7,12 +7,11 @@ from typing import Any, NoReturn
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from prestudy.errors import RunError
 from prestudy.files import atomically, write_json
-from prestudy.pipeline.auditing import audited
+from prestudy.pipeline.auditing import compare_refits
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.pipeline.tables.answers import Answers
 from prestudy.pipeline.tables.sequences import Sequences
@@ -93,7 +92,8 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
         if monitoring and (whole := sequences.add_look(listed, monitoring, cell)):
             files.add("trajectories", listed.place, whole)
         if listed.audit and listed.key not in seen:
-            _add_to_audit(audit, folder, listed, listed.audit.key, cell)
+            audit.count(cell)
+            compare_refits(audit, folder, listed)
         seen.add(listed.key)
 
     if audit_rows := audit.rows():
@@ -109,16 +109,6 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
 def _summaries(listed: ListedCell, cell: CellEstimates) -> _Rows:
     goals = power.power_rows(cell, listed.goals)
     return {"power": goals, "width": width_rows(cell), "recovery": recovery_rows(cell)}
-
-
-def _add_to_audit(
-    audit: Audit, folder: ResultsFolder, listed: ListedCell, key: str, cell: CellEstimates
-) -> None:
-    audit.count(cell)
-    if reps := audited(folder, listed):
-        exact = folder.blocks(key).read_some(reps, power.needs_quantiles(listed.goals))
-        fast = cell.table.filter(pc.field("rep").isin(reps))
-        audit.compare(CellEstimates(fast, len(reps)), CellEstimates(exact, len(reps)), listed.goals)
 
 
 def _check_audit(folder: ResultsFolder, rows: list[dict[str, Any]]) -> None:
