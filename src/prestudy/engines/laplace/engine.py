@@ -9,7 +9,7 @@ import numpy as np
 
 from prestudy.engines.core.quadrature import LANES
 from prestudy.engines.laplace.ladder import Choice
-from prestudy.engines.laplace.numbers import MOST_POINTS, random_rule
+from prestudy.engines.laplace.numbers import MOST_POINTS, is_exact, random_rule
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.reach import ApproximationError, check_reach
 from prestudy.engines.laplace.sampler import Sample, Sampler
@@ -104,7 +104,7 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
             continue
         if sample.weights.ess < max(min(needed, MOST_POINTS / 8), _LEAST_EFFICIENCY * count):
             continue
-        if _has_light_tail(sample) and _covers_large_sds(sampler, sample):
+        if _has_light_tail(sample) and _covers_large_sds(sampler, sample, attempt):
             return sample
         # Trying on would end with a sample that merely missed the tail.
         if (heavy_tails := heavy_tails + 1) == 2 or not is_strict:
@@ -122,12 +122,18 @@ def _has_light_tail(sample: Sample) -> bool:
     return largest < _HARMLESS or weights.pareto_k() < most_k
 
 
-def _covers_large_sds(sampler: Sampler, sample: Sample) -> bool:
-    """Weights that are even on the whole may still be uneven where an SD's interval ends."""
+def _covers_large_sds(sampler: Sampler, sample: Sample, attempt: int) -> bool:
+    """Weights that are even on the whole may still be uneven where an SD's interval ends.
+
+    Drawn group effects have rare, large weights there. A later sample may pass just by missing
+    them, so it has to do better.
+    """
+    is_drawn = sampler.drawn_effects > 0 or not is_exact(sampler.leaf_width)
+    least = _LEAST_EFFICIENCY_AT_TOP * (2 if is_drawn and attempt else 1)
     for coordinate in sample.points[: len(sampler.posterior.coordinates.units)]:
         shares = sample.weights.shares[np.argsort(-coordinate)]
         top = shares[: np.searchsorted(shares.cumsum(), _TOP) + 1]
-        if Weights(top / top.sum()).ess < _LEAST_EFFICIENCY_AT_TOP * len(top):
+        if Weights(top / top.sum()).ess < least * len(top):
             return False
     return True
 
