@@ -77,7 +77,7 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
     if sampler.drawn_effects > _MOST_DRAWN_EFFECTS:
         raise ApproximationError("too many group effects cannot be integrated out")
     mirrored = sampler.posterior.coordinates.mirrored
-    proposal = Proposal.from_sketch(sketch.centers, sketch.widths, mirrored)
+    proposal = Proposal.from_sketch(sketch.centers, sketch.widths, mirrored, sampler.has_shape)
     count = _FIRST_POINTS * (1 + (len(sketch.centers) > 8))
     choice = Choice(sampler, rung=int(sampler.leaf_width == 1))
     sample = sampler.draw(proposal, count, choice.rule)

@@ -1,6 +1,6 @@
 """What the coordinates are drawn from: margins of any shape, joined by a Gaussian copula."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,7 +17,10 @@ _GRID = np.arange(-_REACH, _REACH + _STEP / 2, _STEP)
 _BETWEEN, _MIDDLES = (_GRID[1:] + _GRID[:-1]) / 2, (_KNOTS[1:] + _KNOTS[:-1]) / 2
 _SPREAD_SLOPES = np.array([np.interp(_BETWEEN, _MIDDLES, own) for own in np.eye(len(_MIDDLES))])
 # Slopes that grow with the score give exponential tails, which is what a log SD has.
-_TAILS = 1 + 0.4 * np.maximum(np.abs(_BETWEEN) - _MIDDLES[-1], 0)
+_BEYOND = np.maximum(_BETWEEN - _MIDDLES[-1], 0)
+_TAILS = 1 + 0.4 * (_BEYOND + _BEYOND[::-1])
+# The slope of a log shape where only its prior bounds it.
+_ON_THE_LEVEL = 6.0
 # The sketch's widths are conditional ones, and a first look should be too wide.
 _FIRST_INFLATION = 1.35
 
@@ -29,16 +32,20 @@ class Proposal:
     positive: np.ndarray
     # Of the normal scores' covariance.
     root: Floats
+    # Whether the last coordinate is a negative binomial's log shape.
+    has_shape: bool
 
     @classmethod
-    def from_sketch(cls, centers: Floats, widths: Floats, mirrored: np.ndarray) -> Self:
+    def from_sketch(
+        cls, centers: Floats, widths: Floats, mirrored: np.ndarray, has_shape: bool
+    ) -> Self:
         positive = np.zeros(len(centers), dtype=bool)
         positive[: len(mirrored)] = mirrored
         widths = _FIRST_INFLATION * widths
         cut_off = np.where(positive, ndtr(-centers / widths), 0)[:, None]
         knots = centers[:, None] + widths[:, None] * ndtri(cut_off + (1 - cut_off) * ndtr(_KNOTS))
         knots[positive] = np.log(knots[positive])
-        return cls(_tabulate(knots), positive, np.eye(len(centers)))
+        return cls(_tabulate(knots, has_shape), positive, np.eye(len(centers)), has_shape)
 
     def draw(self, normals: Floats) -> tuple[Floats, Floats]:
         """From (coordinates, draws): the points, and their log density less a fixed constant."""
@@ -64,7 +71,7 @@ class Proposal:
             weights = Weights.from_logs(0.75 * np.log(weights.shares))
         values = points.copy()
         values[self.positive] = np.log(values[self.positive])
-        tables = _tabulate(weights.quantiles(values, _SMOOTHING))
+        tables = _tabulate(weights.quantiles(values, _SMOOTHING), self.has_shape)
         scores = np.array([np.interp(*own, _GRID) for own in zip(values, tables, strict=True)])
         scores -= (scores @ weights.shares)[:, None]
         covariance = (scores * weights.shares) @ scores.T
@@ -75,13 +82,18 @@ class Proposal:
         values, vectors = np.linalg.eigh(shrunk)
         shrunk = (vectors * np.maximum(values, noise)) @ vectors.T
         inflation = 1 + 0.15 / np.sqrt(size) + widening
-        return Proposal(tables, self.positive, inflation * np.linalg.cholesky(shrunk))
+        return replace(self, tables=tables, root=inflation * np.linalg.cholesky(shrunk))
 
 
-def _tabulate(knots: Floats) -> Floats:
+def _tabulate(knots: Floats, has_shape: bool) -> Floats:
     slopes = np.diff(knots, axis=1) / (_KNOTS[1] - _KNOTS[0])
     slopes = np.maximum(slopes, 0.1 * slopes.mean(axis=1, keepdims=True))
+    spread = np.exp(np.log(slopes) @ _SPREAD_SLOPES) * _TAILS
+    if has_shape:
+        # The likelihood is nearly normal in 1 / shape. So in the log it levels off, at a Poisson's.
+        left = 1 / spread[-1] - _BEYOND
+        spread[-1] = np.maximum(spread[-1], 1 / np.maximum(left, 1 / _ON_THE_LEVEL))
     tables = np.zeros((len(knots), len(_GRID)))
-    tables[:, 1:] = np.cumsum(np.exp(np.log(slopes) @ _SPREAD_SLOPES) * (_STEP * _TAILS), axis=1)
+    tables[:, 1:] = np.cumsum(_STEP * spread, axis=1)
     inner = np.searchsorted(_GRID, _KNOTS[2:4] - _STEP / 2)
     return tables + (knots[:, 2:4] - tables[:, inner]).mean(axis=1, keepdims=True)

@@ -97,6 +97,10 @@ class Sampler:
         return self.posterior.terms.likelihood.kind == NORMAL
 
     @property
+    def has_shape(self) -> bool:
+        return self.posterior.terms.likelihood.kind == NEGBINOMIAL
+
+    @property
     def leaf_width(self) -> int:
         """The number of effects in each integral by quadrature."""
         return 0 if self.is_normal else int(self.posterior.structure.tiers.starts[1])
@@ -139,7 +143,7 @@ class Sampler:
         widening = np.ones(points.shape[1])
         if drift:
             widening += _WITH_SDS / self.posterior.structure.n_fixed**0.5 * drift.heights(points)
-        if self.posterior.terms.likelihood.kind == NEGBINOMIAL:
+        if self.has_shape:
             widening *= np.exp(_WITH_SHAPE * np.maximum(self.sketch.centers[-1] - points[-1], 0))
         return widening
 
