@@ -5,14 +5,18 @@ import numpy as np
 from prestudy.engines.core.quadrature import Runs
 from prestudy.engines.core.records import NEGBINOMIAL, NORMAL, POISSON
 from prestudy.engines.terms import Terms
+from prestudy.model.arithmetic import Floats
 from prestudy.simulation.streams import combine
 
-# A run's terms are multiplied, and more of them could overflow.
+# A run's terms are multiplied, which overflows once their linear predictors add up to this. Each
+# may be this many of the sketch's SDs.
+_OVERFLOW, _MOST_SDS = 700, 10
 _LONGEST_RUN = 25
 _NO_RUNS = Runs(*(np.zeros(1, dtype=kind) for kind in (np.uint32, int, int, bool, np.uint64)))
 
 
-def sort_into_runs(terms: Terms) -> Runs:
+def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
+    """`roots` are the sketch's."""
     entries, likelihood = terms.entries, terms.likelihood
     if likelihood.kind == NORMAL:
         return _NO_RUNS
@@ -26,7 +30,7 @@ def sort_into_runs(terms: Terms) -> Runs:
     deciding = deciding.take(order, axis=1)
     place = np.arange(len(order))
     is_new = np.concatenate([[False], (deciding[:, 1:] != deciding[:, :-1]).any(axis=0)])
-    is_first = (place - np.maximum.accumulate(place * is_new)) % _LONGEST_RUN == 0
+    is_first = (place - np.maximum.accumulate(place * is_new)) % _longest_run(terms, roots) == 0
     starts = np.flatnonzero(is_first)
     levels = np.searchsorted(deciding[-1, starts], np.arange(deciding[-1, -1] + 2))
 
@@ -42,3 +46,11 @@ def sort_into_runs(terms: Terms) -> Runs:
     return Runs(
         order.astype(np.uint32), np.append(starts, len(order)), levels, shared, keys | np.uint64(1)
     )
+
+
+def _longest_run(terms: Terms, roots: Floats) -> int:
+    if not (width := terms.tiers.starts[1]):
+        return _LONGEST_RUN
+    loadings = terms.entries.values[:, :width] @ roots[terms.tiers.grouping[0], :width, :width]
+    sd = np.sqrt(np.square(loadings).sum(axis=1).max())
+    return int(np.fmax(np.fmin(_OVERFLOW / (_MOST_SDS * sd + 1), _LONGEST_RUN), 1))

@@ -81,8 +81,9 @@ class Sampler:
     @classmethod
     def of(cls, problem: Problem, seed: int) -> Self:
         posterior = Posterior(problem, condense=not problem.keep_effects)
-        runs = sort_into_runs(posterior.terms)
-        return cls(posterior, posterior.sketch(), runs, np.random.default_rng(seed))
+        sketch = posterior.sketch()
+        runs = sort_into_runs(posterior.terms, sketch.roots)
+        return cls(posterior, sketch, runs, np.random.default_rng(seed))
 
     def pinned_at_zero(self, slope: int, sd: float) -> Self:
         """Its weights are for the posterior density where that slope, of about this SD, is 0."""
