@@ -7,20 +7,28 @@ from typing import Self
 import numpy as np
 
 from prestudy.engines.core.quadrature import LANES, Rule, Runs
-from prestudy.engines.core.records import NORMAL
+from prestudy.engines.core.records import NEGBINOMIAL, NORMAL
 from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.core.weights import Weighed, weigh
 from prestudy.engines.laplace.drift import Drift
-from prestudy.engines.laplace.numbers import even_normals
+from prestudy.engines.laplace.numbers import even_normals, with_long_tails
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.runs import sort_into_runs
+from prestudy.engines.laplace.tails import Tails
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.naming import name_covariances, name_fixed
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats
 
-_ALIKE = 0.3
+# For half the difference of a pair's log weights. Below the first there is no drift to speak of;
+# above the second the drawn group effects' is followed too, given this many points for each.
+_ALIKE, _UNLIKE, _POINTS_FOR_EACH = 0.3, 0.5, 32
+# Of the effects' tails.
+_STRETCH = 0.35
+# The fixed effects widen by this much for each posterior SD by which an SD is above its mean, and
+# by this power of a falling shape.
+_WITH_SDS, _WITH_SHAPE = 0.15, 0.4
 # A Gaussian this many times narrower than the posterior holds a slope at 0.
 _PINNING = 1e5
 
@@ -33,7 +41,7 @@ class Sample:
     rule: Rule
     # (dimensions, points)
     points: Floats
-    # Of the first fixed effect, in both of a pair.
+    # Of the first normal numbers, in both of a pair: (effects, points).
     shifts: Floats
     # (draws, dimensions)
     normals: Floats
@@ -73,8 +81,9 @@ class Sampler:
     @classmethod
     def of(cls, problem: Problem, seed: int) -> Self:
         posterior = Posterior(problem, condense=not problem.keep_effects)
-        runs = sort_into_runs(posterior.terms)
-        return cls(posterior, posterior.sketch(), runs, np.random.default_rng(seed))
+        sketch = posterior.sketch()
+        runs = sort_into_runs(posterior.terms, sketch.roots)
+        return cls(posterior, sketch, runs, np.random.default_rng(seed))
 
     def pinned_at_zero(self, slope: int, sd: float) -> Self:
         """Its weights are for the posterior density where that slope, of about this SD, is 0."""
@@ -89,6 +98,10 @@ class Sampler:
         return self.posterior.terms.likelihood.kind == NORMAL
 
     @property
+    def has_shape(self) -> bool:
+        return self.posterior.terms.likelihood.kind == NEGBINOMIAL
+
+    @property
     def leaf_width(self) -> int:
         """The number of effects in each integral by quadrature."""
         return 0 if self.is_normal else int(self.posterior.structure.tiers.starts[1])
@@ -99,33 +112,50 @@ class Sampler:
         firsts = self.posterior.structure.tiers.firsts
         return 0 if self.is_normal else int(firsts[-1] - firsts[1])
 
+    @cached_property
+    def _tails(self) -> Tails:
+        return Tails.of(self.posterior, self.sketch)
+
     def draw(
         self, proposal: Proposal, count: int, rule: Rule, drift: Drift | None = None
     ) -> Sample:
         n_fixed, size = self.posterior.structure.n_fixed, len(proposal.root)
         even = even_normals(n_fixed + size + self.drawn_effects, count, self.generator)
         points, log_density = proposal.draw(even[n_fixed : n_fixed + size])
-        # The fixed effects get wider tails, where intervals end.
-        stretch = 0.35 / n_fixed**0.25
-        fixed = np.sinh(stretch * even[:n_fixed]) / stretch
-        log_ratio = (
-            np.square(even[:n_fixed]) - np.square(fixed) + np.log1p(np.square(stretch * fixed))
-        )
+        # The effects get longer tails, where intervals end.
+        fixed, of_fixed = with_long_tails(even[:n_fixed], _STRETCH)
+        least = self._tails.stretches(points) if self.drawn_effects else 0.0
+        drawn, of_drawn = with_long_tails(even[n_fixed + size :], _STRETCH, least)
+        widening = self._widening(points, drift)
+        log_density += of_fixed + of_drawn - n_fixed * np.log(widening)
         normals = np.empty((2 * count, len(even) - size))
-        normals[::2, :n_fixed], normals[::2, n_fixed:] = fixed.T, even[n_fixed + size :].T
+        normals[::2, :n_fixed], normals[::2, n_fixed:] = (widening * fixed).T, drawn.T
         normals[1::2] = -normals[::2]
-        shifts = drift.at(points) if drift else np.zeros(count)
-        unshifted = normals[:, 0].copy()
-        normals[:, 0] += np.repeat(shifts, 2)
+        shifts = drift.at(points) if drift else np.zeros((n_fixed, count))
+        normals[:, : len(shifts)] += np.repeat(shifts.T, 2, axis=0)
         weighed = self.weigh(points, normals, rule)
-        log_weights = (weighed.log_weights + (unshifted**2 - normals[:, 0] ** 2) / 2).reshape(-1, 2)
-        log_weights += (log_ratio.sum(axis=0) / 2 - log_density)[:, None]
+        # The core takes the normal numbers to be standard ones.
+        log_weights = weighed.log_weights - np.einsum("ij,ij->i", normals, normals) / 2
+        log_weights = log_weights.reshape(-1, 2) - log_density[:, None]
         return Sample(proposal, rule, points, shifts, normals, weighed, log_weights)
+
+    def _widening(self, points: Floats, drift: Drift | None) -> Floats:
+        """Of the fixed effects, where the data say less about them than in the sketch."""
+        widening = np.ones(points.shape[1])
+        if drift:
+            widening += _WITH_SDS / self.posterior.structure.n_fixed**0.5 * drift.heights(points)
+        if self.has_shape:
+            widening *= np.exp(_WITH_SHAPE * np.maximum(self.sketch.centers[-1] - points[-1], 0))
+        return widening
+
+    def leaf_variances(self, sample: Sample) -> Floats:
+        """For each point, the sum over the effects that are integrated out."""
+        roots = sample.weighed.roots[:, self.posterior.structure.tiers.grouping[0]]
+        return np.square(roots).sum(axis=(1, 2))
 
     def towards_large_sds(self, sample: Sample) -> Sample:
         """Reweighted so that a third of it is the twentieth where the first tier varies most."""
-        roots = sample.weighed.roots[:, self.posterior.structure.tiers.grouping[0]]
-        order = np.argsort(-np.square(roots).sum(axis=(1, 2)))
+        order = np.argsort(-self.leaf_variances(sample))
         beyond = np.empty(len(order))
         beyond[order] = sample.weights.shares[order].cumsum()
         return replace(sample, log_weights=sample.log_weights - np.log(beyond + 0.02)[:, None])
@@ -133,11 +163,15 @@ class Sampler:
     def drift(self, sample: Sample) -> Drift | None:
         """None if the pairs' weights are so alike that there can be none to speak of."""
         gaps = (sample.log_weights[:, 0] - sample.log_weights[:, 1]) / 2
-        if not sample.shifts.any() and sample.weights.shares @ np.fmin(gaps**2, 100) < _ALIKE**2:
+        unlike = np.sqrt(sample.weights.shares @ np.fmin(gaps**2, 100))
+        if not sample.shifts.any() and unlike < _ALIKE:
             return None
+        shifts, dimensions = sample.shifts, sample.normals.shape[1]
+        if unlike > _UNLIKE and len(gaps) >= _POINTS_FOR_EACH * dimensions:
+            shifts = np.pad(shifts, ((0, dimensions - len(shifts)), (0, 0)))
         sds = sample.points[: len(self.posterior.coordinates.units)]
-        normals = sample.normals[::2, 0] - sample.shifts
-        return Drift.fit(sds, sample.weights, normals, sample.shifts, gaps)
+        normals = sample.normals[::2, : len(shifts)].T - shifts
+        return Drift.fit(sds, sample.weights, normals, shifts, gaps)
 
     def weigh(
         self, points: Floats, normals: Floats, rule: Rule, keep_effects: bool = False
