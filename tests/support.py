@@ -13,10 +13,6 @@ import yaml
 from arviz_stats.base import array_stats
 
 import prestudy
-from prestudy.pipeline.fit_block import store_block
-from prestudy.pipeline.plan import plan_run
-from prestudy.pipeline.results import Results
-from prestudy.pipeline.tables.aggregate import aggregate
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -74,15 +70,7 @@ def call(module, *arguments, cwd=None, **variables):
 
 
 def tables_of(study, folder):
-    """The real jobs' results, in this process and without the figures."""
-    plan = plan_run(prestudy.load(study), Path(folder))
-    for key, spec in plan.all_specs.items():
-        plan.folder.blocks(key).write_spec(spec)
-    plan.manifest.write(plan.folder)
-    for job in plan.jobs:
-        store_block(plan.folder.blocks(job.key), job.span)
-    aggregate(plan.folder)
-    return Results(plan.folder.path)
+    return prestudy.run(study, folder, cores=1, figures=False)
 
 
 def stored_blocks(folder):

@@ -18,13 +18,13 @@ from prestudy.model.matrices import Coding, is_factor
 from prestudy.model.model import FIXED_CLASSES, Model, lay_out
 from prestudy.model.priors import check_priors
 from prestudy.model.spelling import spell_expression, spell_keys
-from prestudy.pipeline.launch import launch
 from prestudy.pipeline.loading import load_study
 from prestudy.pipeline.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
 from prestudy.pipeline.pilot.study import Effects, check_target
 from prestudy.pipeline.pilot.study import write_study as _write_study
 from prestudy.pipeline.plan import plan_run
 from prestudy.pipeline.results import Results
+from prestudy.pipeline.running import make_figures, make_tables
 from prestudy.pipeline.venue import Venue
 from prestudy.simulation import response
 from prestudy.simulation.size import size_of
@@ -73,6 +73,7 @@ def run(
     cores: int | None = None,
     profile: str | None = None,
     set: Changes = (),
+    figures: bool = True,
     **venue: Any,
 ) -> Results:
     """Fit what is missing, then make the tables and figures in `directory`/results/<name>.
@@ -81,8 +82,9 @@ def run(
     """
     loaded, where = load(study, set), Venue(cores, profile, **venue)
     plan = plan_run(loaded, Path(directory), where.sizing)
-    if plan.make_figures:
-        launch(loaded, plan, where, lambda *_: None)
+    plan = make_tables(loaded, plan, where, lambda *_: None)
+    if figures:
+        make_figures(loaded, plan, where)
     return Results(plan.folder.path.absolute())
 
 

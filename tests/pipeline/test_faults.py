@@ -17,9 +17,10 @@ pytestmark = pytest.mark.usefixtures("program")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
-def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop):
+@pytest.mark.parametrize("way", [(), ("--profile", "default")], ids=["here", "snakemake"])
+def test_a_stopped_run_keeps_its_blocks_and_goes_on(tmp_path, stop, way):
     study = write_study(tmp_path, SMALL_STUDY)
-    arguments = ("run", study, "--cores", 1, "--block-size", 2, "--directory", tmp_path)
+    arguments = ("run", study, "--cores", 1, "--block-size", 2, "--directory", tmp_path, *way)
     with subprocess.Popen(
         command("prestudy", *arguments), stderr=subprocess.PIPE, text=True
     ) as run:

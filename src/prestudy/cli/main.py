@@ -30,8 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    if options.command == "check":
-        # Its trial stands for a job.
+    if options.command in ("check", "run"):
+        # A trial stands for a job, and a quick run does its jobs itself.
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     with as_program():
         import_module(f"prestudy.cli.{options.command}").execute(options)

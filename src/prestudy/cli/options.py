@@ -89,6 +89,9 @@ def _add_run(commands: Any) -> None:
     parser.add_argument("--cores", type=int, metavar="N", help="jobs at once (default: all cores)")
     parser.add_argument("--block-size", type=int, metavar="N", help="most replications in one job")
     parser.add_argument("--dry-run", action="store_true", help="say what would run, and stop")
+    parser.add_argument(
+        "--no-figures", dest="figures", action="store_false", help="only the tables and the answer"
+    )
     cluster = parser.add_argument_group("on a cluster")
     cluster.add_argument("--profile", metavar="NAME_OR_PATH", help="slurm, euler, or your own")
     cluster.add_argument("--account", metavar="NAME", help="default: $SBATCH_ACCOUNT, or SLURM's")

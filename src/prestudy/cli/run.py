@@ -1,5 +1,6 @@
 """`prestudy run`."""
 
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,37 +9,44 @@ from dataclasses import fields
 from prestudy import api
 from prestudy.cli.headline import print_headline
 from prestudy.cli.printing import tell
-from prestudy.pipeline.launch import Watcher, launch
+from prestudy.pipeline.launch import Watcher
 from prestudy.pipeline.plan import Plan, plan_run
 from prestudy.pipeline.readiness import require_ready
 from prestudy.pipeline.results import Results
+from prestudy.pipeline.running import make_figures, make_tables
 from prestudy.pipeline.submit import submit
 from prestudy.pipeline.venue import Venue
 from prestudy.words import counted
 
 # The time left follows the pace of this many recent seconds.
 _PACE_SECONDS = 300
+# A run that is over by then logs no progress.
+_QUIET_SECONDS = 3
 
 
 def execute(options: Namespace) -> None:
     venue = Venue(**{field.name: getattr(options, field.name) for field in fields(Venue)})
     study = api.load(options.study, options.set)
     plan = plan_run(study, options.directory, venue.sizing)
-    print(_describe(plan), flush=True)
+    has_work = plan.make_tables or (plan.make_figures and options.figures)
+    print(_describe(plan, options.figures), flush=True)
     if options.dry_run:
         return
-    if plan.make_figures and options.submit:
+    if has_work and options.submit:
         _submit(options, plan, venue)
         return
-    if plan.make_figures:
-        try:
-            with _progress_bar(plan) as watch:
-                launch(study, plan, venue, watch)
-        except KeyboardInterrupt:
-            tell("Stopped. Finished blocks are kept; the same command goes on from there.")
-            raise
-    print_headline(study, plan.manifest, Results(plan.folder.path))
-    print(f"\nTables, figures and report.html are in {plan.folder.path}")
+    try:
+        with _progress_bar(plan) as watch:
+            plan = make_tables(study, plan, venue, watch)
+        print_headline(study, plan.manifest, Results(plan.folder.path))
+        if options.figures:
+            print(flush=True)
+            make_figures(study, plan, venue)
+    except KeyboardInterrupt:
+        tell("Stopped. Finished blocks are kept; the same command goes on from there.")
+        raise
+    made = "Tables, figures and report.html" if options.figures else "\nThe tables"
+    print(f"{made} are in {plan.folder.path}")
 
 
 def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
@@ -49,7 +57,7 @@ def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
     print(f"Follow it with prestudy status, and stop it with scancel {job}")
 
 
-def _describe(plan: Plan) -> str:
+def _describe(plan: Plan, with_figures: bool) -> str:
     manifest = plan.manifest
     fewest = min(plan.reps.values())
     reps = f"{fewest:,} to " * (fewest < manifest.reps) + counted(manifest.reps, "replication")
@@ -57,8 +65,10 @@ def _describe(plan: Plan) -> str:
     if plan.jobs:
         jobs = counted(len(plan.jobs), "job")
         work = f"{counted(plan.fits, plan.noun)} to run in {jobs}, {plan.stored:,} stored"
-    elif plan.make_figures:
-        work = f"All fits are stored; making the {'tables and ' * plan.make_tables}figures"
+    elif stale := ["tables"] * plan.make_tables + ["figures"] * (
+        plan.make_figures and with_figures
+    ):
+        work = f"All fits are stored; making the {' and '.join(stale)}"
     else:
         work = "Nothing to do"
     return f"{manifest.name}: {size}. {work}."
@@ -83,14 +93,14 @@ def _progress_bar(plan: Plan) -> Iterator[Watcher]:
         disable=not (plan.jobs and console.is_terminal),
     )
     task = bar.add_task("Starting", total=plan.fits)
-    last_said = None
+    last_said, quiet_until = None, time.monotonic() + _QUIET_SECONDS
 
     def watch(stage: str, done: int, total: int) -> None:
         nonlocal last_said
         bar.update(task, description=stage, completed=done, total=total)
         # A log file gets a line for each stage and each tenth, instead of a bar.
-        reached = (stage, 10 * done // max(total, 1))
-        if plan.jobs and not console.is_terminal and reached != last_said:
+        reached, is_short = (stage, 10 * done // max(total, 1)), time.monotonic() < quiet_until
+        if plan.jobs and not console.is_terminal and not is_short and reached != last_said:
             seconds = bar.tasks[0].time_remaining
             left = f", {seconds // 60:.0f} min {seconds % 60:.0f} s left" if seconds else ""
             tell(f"{stage}: {done:,}/{total:,} {counted(total, plan.noun).split()[1]}{left}")

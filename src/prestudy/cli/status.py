@@ -25,7 +25,7 @@ def _state(plan: Plan) -> str:
         return "A run is going; fits appear here as their blocks finish"
     if job := submitted_controller(folder):
         return f"The run waits to start, as SLURM job {job}"
-    if not plan.make_figures:
-        return "The tables and figures are up to date"
+    if not plan.make_tables:
+        return f"The tables{'' if plan.make_figures else ' and figures'} are up to date"
     log = folder.path / LOG
     return "No run is going" + (f"; the last submitted one's output is in {log}" * log.exists())

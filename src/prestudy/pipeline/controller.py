@@ -48,7 +48,8 @@ class Controller:
         # The inputs of the rules `fit`, `figures` and `all`.
         self.programs = [self._marker(name) for name, is_lacking in lacking.items() if is_lacking]
         self.tables = [self._marker("tables")] if plan.make_tables else []
-        self.targets = [self._marker("figures")] if plan.make_figures else []
+        figures = [self._marker("figures")] if plan.make_figures else []
+        self.targets = figures if request.stage == "figures" else self.tables
         # For `snakemake --report`.
         self.finished = [] if plan.make_figures else _shown_in_report(plan.folder)
         rows = max(map(rows_in_rep, plan.specs.values()))
@@ -88,8 +89,6 @@ class Controller:
             self._lock = plan.folder.lock()
             shutil.rmtree(self.scratch.parent, ignore_errors=True)
             self.scratch.mkdir(parents=True)
-            for key, spec in plan.all_specs.items():
-                plan.folder.blocks(key).write_spec(spec)
             self._write_round()
 
     def finish(self) -> None:
@@ -113,7 +112,7 @@ class Controller:
 
     def _write_round(self) -> None:
         plan = self._rounds[-1]
-        plan.manifest.write(plan.folder)
+        plan.write()
         # For the progress bar: a byte for each fit.
         with (self.scratch / "planned").open("ab") as planned:
             planned.truncate(sum(own.fits for own in self._rounds))

@@ -18,13 +18,13 @@ def reporting_errors() -> Iterator[None]:
     try:
         yield
     except (InputError, RunError, OSError, MemoryError) as error:
-        print(f"error: {_message(error)}", file=sys.stderr)
+        print(f"error: {cause_of(error)}", file=sys.stderr)
         raise SystemExit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
     except KeyboardInterrupt:
         raise SystemExit(INTERRUPTED) from None
 
 
-def _message(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, MemoryError):
         detail = f" ({str(error).splitlines()[0]})" if str(error) else ""
         return f"out of memory{detail}. Use fewer rows or effects, fewer --cores, or more memory"

@@ -20,6 +20,7 @@ from prestudy.pipeline.request import Request
 from prestudy.pipeline.setup import lacks_kernels, lacks_stan
 from prestudy.pipeline.venue import Venue
 from prestudy.resources import ROOT
+from prestudy.store.folder import Stage
 from prestudy.study.study import Study
 from prestudy.toolchain import cache
 
@@ -30,10 +31,13 @@ _POLL_SECONDS = 0.2
 _WIND_DOWN_SECONDS = 30
 
 
-def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
+def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher, stage: Stage) -> Plan:
+    """Up to this stage. Returns the plan of what is then left."""
     require_ready(plan, not venue.is_cluster)
-    request = Request(str(study.path), study.changes, asdict(venue.sizing), study.digest, True)
-    directory = plan.folder.path.parents[1]
+    request = Request(
+        str(study.path), study.changes, asdict(venue.sizing), study.digest, True, stage
+    )
+    directory = plan.directory
     directory.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
     command += ["--workflow-profile", str(ROOT / "profiles" / "default"), *venue.arguments]
@@ -57,9 +61,14 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> None:
             output.seek(0)
             raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
     # Options such as --dry-run end Snakemake well and leave an earlier study's tables.
-    manifest = (plan if plan.is_last_round else plan_run(study, directory)).manifest
-    if not plan.folder.is_current("figures", manifest.figures_fingerprint()):
-        raise RunError("Snakemake ended without making this study's tables and figures")
+    left = plan.with_tables_made() if plan.is_last_round else plan_run(study, directory)
+    made = {
+        "tables": left.manifest.tables_fingerprint,
+        "figures": left.manifest.figures_fingerprint,
+    }
+    if not plan.folder.is_current(stage, made[stage]()):
+        raise RunError(f"Snakemake ended without making this study's {stage}")
+    return left
 
 
 def _cache_variables(plan: Plan) -> dict[str, str]:

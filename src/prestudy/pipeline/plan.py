@@ -1,6 +1,6 @@
 """What a run has to do: the gaps in the stored blocks, as jobs, and the stages that are stale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prestudy.files import digest
@@ -47,6 +47,17 @@ class Plan:
         return sum(len(job.span.reps) for job in self.jobs)
 
     @property
+    def seconds(self) -> float:
+        """Roughly, of the fits and audits one after another."""
+        costs = (*(job.cost for job in self.jobs), *self.audits.values())
+        return sum(cost.seconds for cost in costs)
+
+    @property
+    def directory(self) -> Path:
+        """The one that holds `results/`."""
+        return self.folder.path.parents[1]
+
+    @property
     def stored(self) -> int:
         return sum(self.reps.values()) - self.fits
 
@@ -58,6 +69,15 @@ class Plan:
     def noun(self) -> str:
         """For one replication."""
         return "fit" if self.settings else "study"
+
+    def write(self) -> None:
+        """What the jobs read instead of the study file."""
+        for key, spec in self.all_specs.items():
+            self.folder.blocks(key).write_spec(spec)
+        self.manifest.write(self.folder)
+
+    def with_tables_made(self) -> "Plan":
+        return replace(self, jobs=[], audits={}, make_tables=False)
 
     def used_files(self) -> list[Path]:
         """The specs and blocks."""

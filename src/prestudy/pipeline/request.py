@@ -26,6 +26,8 @@ class Request:
     digest: str | None = None
     # Whether the run ends when its standard input does: a launcher holds the other end.
     is_launched: bool = False
+    # The last to make.
+    stage: str = "figures"
     # Names the run's markers, so that none of an earlier run can be taken for this one's.
     run_id: str = field(default_factory=lambda: secrets.token_hex(4))
 

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from prestudy.memory import free_megabytes
 from prestudy.pipeline.plan import Plan
 from prestudy.pipeline.replicate import replicate
+from prestudy.pipeline.running import is_quick
 from prestudy.pipeline.setup import set_up
 from prestudy.pipeline.sizing import fit_cost
+from prestudy.pipeline.venue import Venue
 from prestudy.study.spec import Spec
 from prestudy.study.study import Cell, Study
 
 _TRIAL_SECONDS, _MOST_FITS, _SIMPLE_STUDIES = 2.0, 30, 2000
-# To start a job; and for the workflow, tables and figures, which take one core.
-_JOB_SECONDS, _RUN_SECONDS = 2.5, 10
+# To start a job under Snakemake; and for the tables and figures, which take one core.
+_JOB_SECONDS, _RUN_SECONDS = 2.5, 5
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,11 @@ def try_out(study: Study, plan: Plan, cell: Cell, cores: int) -> Trial:
 
     pace = seconds / per_fit.seconds
     fitting = pace * sum(job.cost.seconds for job in plan.jobs)
+    is_here = is_quick(plan, Venue(), pace)
     largest = max((job.cost.megabytes for job in plan.jobs), default=1)
-    at_once = max(min(cores, len(plan.jobs), int(free_megabytes() / largest)), 1)
+    at_once = 1 if is_here else max(min(cores, len(plan.jobs), int(free_megabytes() / largest)), 1)
     rest = sum(cost.seconds for cost in plan.audits.values())
-    rest += _JOB_SECONDS * (len(plan.jobs) + len(plan.audits))
+    rest += 0 if is_here else _JOB_SECONDS * (len(plan.jobs) + len(plan.audits))
     most = fitting * (study.reps * len(plan.specs) - plan.stored) / max(plan.fits, 1)
     reasons = table.drop_duplicates("rep").get("reason", table["rep"][:0]).value_counts()
     doubts = [f"{n} of {count} fits: {reason}" for reason, n in reasons.items() if reason]

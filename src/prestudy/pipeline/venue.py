@@ -62,6 +62,11 @@ class Venue:
         return self._settings.get("executor", "local") != "local"
 
     @property
+    def is_plain(self) -> bool:
+        """Whether nothing asks for Snakemake: neither a profile nor an option of its own."""
+        return self.profile is None and not self.snakemake_options
+
+    @property
     def sizing(self) -> Sizing:
         if not self.is_cluster:
             cores = self.cores or self._settings.get("cores")

@@ -57,7 +57,7 @@ class ResultsFolder:
             lock.release()
 
     def is_in_use(self) -> bool:
-        if not (self.work / "runs").exists():
+        if not (self.work / "lock").exists():
             return False
         try:
             with FileLock(self.work / "lock", timeout=0):

@@ -48,6 +48,9 @@ def aggregate(folder: ResultsFolder) -> None:
         made.append(folder.path / f"{name}.csv")
         write_table(made[-1], table)
     folder.record("tables", manifest.tables_fingerprint(), made)
+    if not folder.is_current("figures", manifest.figures_fingerprint()):
+        # An earlier study's report must not stand beside these tables.
+        folder.record("figures", "", [])
 
 
 class _Files:

@@ -11,7 +11,6 @@ import numpy as np
 from prestudy.model.model import lay_out
 from prestudy.model.syntax import Call, names_in, parse, walk
 from prestudy.pipeline.manifest import ListedCell, Manifest
-from prestudy.pipeline.tables.ceiling import ceiling_advice
 from prestudy.study.design import Design
 from prestudy.study.goals import Goal, leaves
 from prestudy.study.solving import FALSE_CLAIM, Solve
@@ -85,6 +84,9 @@ def _solved(entry: Solve, line: list[_Point]) -> list[dict[str, Any]]:
             share = share_words(most_true.mean(), len(most_true))
             row["advice"] = f"no size can be enough: that conclusion is true in only {share}"
         elif row["status"] == "not_reached" and unit:
+            # Its libraries take half a second to import.
+            from prestudy.pipeline.tables.ceiling import ceiling_advice
+
             ceiling = ceiling_advice(last.spec, unit, last.goals[name], entry.target)
             row["advice"] = ceiling or row["advice"]
         del row["too_liberal"]
