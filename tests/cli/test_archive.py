@@ -215,12 +215,23 @@ def test_clean_says_how_much_and_removes_only_unused_blocks_when_told(main):
     for note in notes:
         note.touch()
     one_cell = ("clean", "study.yaml", *SMALLER, "--set", "grid.people=[12]")
+    assert "holds no block" in main(*one_cell, "--yes")[1], "the tables still rest on both"
+    assert main("run", *one_cell[1:], "--no-figures")[0] == 0
     assert "no longer uses 1 block (" in main(*one_cell)[1]
     assert stored_blocks(Path()) == before
     assert "Removed 1 block" in main(*one_cell, "--yes")[1]
     assert len(stored_blocks(Path())) == 1
     assert all(note.exists() for note in notes)
     assert "2 of 2 fits are done" in main("status", *one_cell[1:])[1]
+
+
+def test_clean_keeps_the_blocks_behind_the_tables_of_format_1(tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("format-1.zip")) as archive:
+        archive.extractall(tmp_path)
+    before, (study,) = stored_blocks(tmp_path), tmp_path.glob("*.yaml")
+    done = call("prestudy", "clean", study, "--yes", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert stored_blocks(tmp_path) == before != {}
 
 
 def test_a_damaged_block_counts_as_missing_and_is_never_archived(main):

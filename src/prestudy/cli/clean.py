@@ -14,7 +14,7 @@ def execute(options: Namespace) -> None:
     plan = plan_run(study, options.directory)
     files = unused_files(plan.folder, set(plan.used_files()))
     if not files:
-        print(f"{plan.folder.path} holds no block that the study does not use.")
+        print(f"{plan.folder.path} holds no block that neither the study nor its tables use.")
         return
     blocks = counted(sum(file.suffix == ".parquet" for file in files), "block")
     megabytes = sum(file.stat().st_size for file in files) / 1e6
