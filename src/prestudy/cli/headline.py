@@ -98,7 +98,8 @@ def _print_widths(study: Study, results: Results) -> None:
 def print_power(study: Study, table: pd.DataFrame, counts: list[str], most_rows: int) -> None:
     digits = 2 if study.reps <= 1000 else 3
     pairs = table.reindex(columns=["probability", "mcse"]).itertuples(index=False)
-    is_marked = table.reindex(columns=list(_MARKS)).fillna("").astype(bool)
+    flags = table.reindex(columns=list(_MARKS))
+    is_marked = flags.notna() & flags.map(bool)
     marks = ["".join(_MARKS[name][0] for name in own.index[own]) for _, own in is_marked.iterrows()]
     shown = [
         f"{mark}{probability:.{digits}f} ± {mcse:.{digits}f}"
