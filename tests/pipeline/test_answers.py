@@ -130,6 +130,19 @@ def test_a_curve_that_turns_gives_the_range_that_is_enough(tmp_path):
     assert second.startswith("It takes d from -0.1")
 
 
+def test_one_cluster_in_each_arm_is_flagged(tmp_path):
+    clusters = {"design.repeats": 10, "model.formula": "y ~ arm + (1 | p)", "reps": 20}
+    results = run(tmp_path, clusters | {"truth.sd_p__Intercept": 0.5, "grid.people": [2, 4]})
+    assert results.power["flagged"].tolist() == [20, 0]
+
+
+def test_no_number_of_rows_makes_up_for_too_few_people(tmp_path):
+    rows = {"design.repeats": "people", "design.units.p.n": 20, "grid.people": [5, 20]}
+    rows |= {"model.formula": "y ~ arm + (1 | p)", "truth.sd_p__Intercept": 0.6, "reps": 100}
+    ceiling = stats.nct.sf(stats.t.ppf(0.975, 19), 19, 0.5 / (0.6 * np.sqrt(4 / 20)))
+    assert f"at most about {ceiling:.2f}" in run(tmp_path, rows).solved["advice"][0]
+
+
 def test_a_null_gets_a_false_positive_rate_with_its_interval_and_no_advice(tmp_path):
     changes = {
         "truth.armb": 0,

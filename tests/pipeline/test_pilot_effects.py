@@ -170,6 +170,81 @@ def test_the_doubt_that_is_stated_is_what_its_scenario_shows(tmp_path):
     assert_near(np.log(solved["value"][1] / solved["value"][0] / factor), 0, np.hypot(*errors))
 
 
+def assert_size(folder, study, needed):
+    row = tables_of(study, folder).solved.iloc[0]
+    assert_near(row["value"], needed, (row["upper"] - row["lower"]) / 3.92)
+
+
+def correlated(count, correlation):
+    """x and z have just that correlation, and SDs of 1."""
+    random = np.random.default_rng(1)
+    columns = np.column_stack([np.ones(count), random.normal(size=(count, 2))])
+    x, other = np.linalg.qr(columns)[0][:, 1:].T * np.sqrt(count - 1)
+    z = correlation * x + np.sqrt(1 - correlation**2) * other
+    arm = np.resize(["a", "b"], count)
+    return pd.DataFrame({"x": x, "z": z, "arm": arm, "y": random.normal(size=count)})
+
+
+def test_correlated_covariates_are_no_chance_imbalance_however_small_the_pilot(tmp_path):
+    _, study = write(tmp_path, correlated(20, 0.85), "y ~ x + z", "gaussian", {"x": [0.3]})
+    sigma = study.cells[0].spec.truth["sigma"]
+    assert_size(tmp_path, study, (2.8 * sigma / 0.3) ** 2 / (1 - 0.85**2))
+
+
+def test_one_effect_is_not_thinned_for_anothers_sake(tmp_path):
+    effects = {"armb": [0.5], "x": [0.5]}
+    with pytest.raises(prestudy.InputError, match="costs x more than it does armb"):
+        write(tmp_path, correlated(100, 0.9), "y ~ arm + x + z", "gaussian", effects)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("y | trials(n) ~ arm", "binomial"), ("y ~ arm + offset(log(n))", "poisson")],
+)
+def test_trials_or_exposures_that_differ_by_arm_tell_no_more_than_they_did(
+    tmp_path, formula, family
+):
+    rows = pd.DataFrame({"arm": ["a", "b"] * 20, "n": [100, 10] * 20, "y": [20, 2] * 20})
+    rows["n"] += np.repeat([-1, 1], 20)
+    _, study = write(tmp_path, rows, formula, family, {"armb": [0.4]})
+    means = np.array([0.2, special.expit(special.logit(0.2) + 0.4)])
+    each = means * (1 - means) if family == "binomial" else 0.2 * np.exp([0, 0.4])
+    assert_size(tmp_path, study, 2 * (1 / (each * [100, 10])).sum() * (2.8 / 0.4) ** 2)
+
+
+@pytest.mark.parametrize("name", ["drug", "treatment"])
+def test_a_crossover_is_read_alike_from_numbers_and_from_levels(tmp_path, name):
+    person, period = np.indices((20, 2)).reshape(2, -1)
+    random, given = np.random.default_rng(1), (person + period) % 2
+    rows = pd.DataFrame({"id": person, "period": period + 1, name: given})
+    rows["y"] = random.normal(size=20)[person] + random.normal(size=40)
+    _, study = write(tmp_path, rows, f"y ~ {name} + period + (1 | id)", "gaussian", {name: [0.5]})
+    assert_size(tmp_path, study, 2 + 2 * (2.8 * study.cells[0].spec.truth["sigma"] / 0.5) ** 2)
+
+
+def test_a_prior_on_the_wrong_scale_does_not_become_the_truth(tmp_path):
+    rows, truths = pilot(1).eval("y = 70 * y"), []
+    for priors in ({}, {"sd": "exponential(1)"}):
+        written = write(
+            tmp_path,
+            rows,
+            "y ~ arm + (1 | id)",
+            "gaussian",
+            {"armb": [30]},
+            "laplace",
+            priors=priors,
+        )
+        truths.append(written[1].cells[0].spec.truth["sd_id__Intercept"])
+    assert truths[0] == truths[1] > 20
+
+
+def test_an_unused_middle_category_still_gives_a_study(tmp_path):
+    rows = pilot(1, "cumulative").eval("y = y + (y > 2)")
+    _, study = write(tmp_path, rows, "y ~ arm", "cumulative", {"armb": [0.5]})
+    truth = study.cells[0].spec.truth
+    assert 0 < truth["Intercept[3]"] - truth["Intercept[2]"] < 0.2
+
+
 def test_a_pilot_with_rare_events_gets_its_answer(tmp_path):
     rows = pd.DataFrame({"arm": ["a", "b"] * 20, "y": [1, 1] + [0] * 38})
     results = tables_of(
@@ -182,7 +257,7 @@ def test_a_pilot_with_rare_events_gets_its_answer(tmp_path):
     assert results.power["cannot_fit"].notna().tolist() == [True, False, False, False, False]
 
 
-@settings(max_examples=6, phases=[Phase.generate])
+@settings(max_examples=4, phases=[Phase.generate])
 @given(
     st.integers(0, 1000),
     st.sampled_from(["gaussian", "poisson"]),

@@ -133,7 +133,7 @@ def test_a_chance_imbalance_is_not_carried_into_the_plan(tmp_path, program):
     generator, person = np.random.default_rng(5), np.repeat(np.arange(16), 5)
     arm = np.arange(16) % 2
     age = np.sort(generator.normal(size=16))[generator.permutation(16)]
-    age = age - arm * (age[1::2].mean() - age[::2].mean() - 1.1 * age.std())
+    age = age - arm * (age[1::2].mean() - age[::2].mean() - 1.3 * age.std())
     rows = pd.DataFrame(
         {"id": person, "arm": np.array(["a", "b"])[arm][person], "age": age[person]}
     )

@@ -13,6 +13,7 @@ from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 from prestudy.pipeline.pilot.fit import PilotFit, pose_problem
+from prestudy.pipeline.tables.aggregate import POWER_COLUMNS
 from prestudy.report.run_view import RunView
 from prestudy.report.style import styled
 from prestudy.study.goals import Goal
@@ -44,7 +45,7 @@ def make_run(axes, goals=POWER, reps=30, parameters=("slope",), drawn=False, dou
         reps=[reps] * len(cells),
         goals=own_goals,
         focal=list(dict.fromkeys(focal)) or [parameters[0]],
-        power=pd.DataFrame(tables["power"], columns=[*axes, *power.COLUMNS]),
+        power=pd.DataFrame(tables["power"], columns=[*axes, *POWER_COLUMNS]),
         width=pd.DataFrame(tables["width"]),
         recovery=pd.DataFrame(tables["recovery"]),
         estimates=everything,
@@ -71,6 +72,7 @@ def _estimates(random, cell, reps, parameters, drawn, doubt):
             "lower": estimate - 1.96 * se,
             "upper": estimate + 1.96 * se,
             "status": status,
+            "reason": "",
             "singular": False,
         }
     )

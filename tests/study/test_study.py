@@ -126,7 +126,7 @@ def test_bad_input_names_file_line_and_cause(tmp_path, old, new, message):
             {"design.factors.site": {"levels": ["a", "b"], "between": "id"}, "grid.people": [3]}
             | {"model.formula": "y ~ arm * site + (1 | id)", "goals": None}
             | {"truth.siteb": 0, "truth.armtreated:siteb": 0},
-            "confounded.*'armtreated:siteb' is 0 in every row",
+            "confounded.*'armtreated:siteb' cannot be told apart",
         ),
         (
             {"model.formula": "y ~ arm + (1 + arm | id)", "truth.sd_id__armtreated": 1},

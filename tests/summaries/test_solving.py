@@ -108,6 +108,23 @@ def test_a_curve_that_turns_has_an_answer_on_each_side(is_hump):
     )
 
 
+@pytest.mark.parametrize(
+    ("values", "shares", "advice"),
+    [
+        ([-0.5, 0, 0.5], (0.02, 0.025, 0.02), "at 0 the goal is met in only 2.5% (± 0.3)"),
+        (
+            [-0.5, 0, 0.5],
+            (0, 0, 0),
+            "at 0 the goal is met in only 0.00% (95% interval 0.00 to 0.19%)",
+        ),
+        ([-1, -0.8, 0.8, 1], (1, 0.99, 0.995, 1), "at -0.8 the goal is met in 99.0% (± 0.2)"),
+    ],
+)
+def test_a_flat_curve_is_not_followed_away_from_its_nearest_cell(values, shares, advice):
+    (found,) = solve_axis(Axis("d", np.array(values, float)), exactly(*shares), 0.8)
+    assert found["advice"] == advice
+
+
 def test_noise_about_the_target_makes_no_turn():
     random, axis = np.random.default_rng(3), Axis("n", np.arange(10.0, 110, 10), 1)
     chances = np.linspace(0.75, 0.85, 10)
@@ -121,7 +138,7 @@ def test_noise_about_the_target_makes_no_turn():
         ((0.1, 0.3, 0.5), "not_reached", "add 160 and 320 to grid.n"),
         ((0.9, 0.95, 1), "below_grid", "add 6 and 10 to grid.n"),
         ((0.1, 0.2, 1), "ok", "coarse here; add 52 and 66 to grid.n"),
-        ((0.3, 0.6, 0.2), "not_reached", "at 40 the goal is met in only 60% (± 1), and on either"),
+        ((0.3, 0.6, 0.2), "not_reached", "at 40 the goal is met in only 60% (± 1)"),
     ],
 )
 def test_it_never_extrapolates_and_says_what_to_add(shares, status, advice):

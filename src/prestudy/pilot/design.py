@@ -74,7 +74,7 @@ def infer_design(
             room /= len(counts)
         elif unit and (is_factor(values) or 1 < len(counts) <= _FEW_VALUES):
             factors[name] = _options(values) | _between(values, unit, units.members[unit])
-        elif not is_factor(values):
+        elif not is_factor(values) and len(counts) != 2:
             covariates[name] = _covariate(values, unit, units, name in formula.offset_variables)
         else:
             factors[name] = _options(values) | _spread(values, units, factors, room, data)
@@ -148,12 +148,7 @@ def _covariate(
     values: pd.Series, unit: str | None, units: _Units, is_offset: bool
 ) -> dict[str, Any]:
     own = (values.groupby(units.members[unit]).first() if unit else values).to_numpy()
-    if set(own) == {0, 1}:
-        draw = f"bernoulli({own.mean():.3g})"
-    elif is_offset and own.min() > 0:
-        draw = _normal("lognormal", np.log(own))
-    else:
-        draw = _normal("normal", own)
+    draw = _lognormal(own) if is_offset and own.min() > 0 else _normal(own)
     coarser = (
         units.leaves if unit is None else [units.parents[unit]] if unit in units.parents else []
     )
@@ -175,10 +170,16 @@ def _icc(values: np.ndarray, members: Integers) -> float:
     return round(float(1 - within / values.var(ddof=1)), 3)
 
 
-def _normal(name: str, values: np.ndarray) -> str:
-    # A constant exposure is a distribution too narrow to matter.
+def _normal(values: np.ndarray) -> str:
+    # A constant is a distribution too narrow to matter.
     spread = max(values.std(ddof=1), 1e-9)
-    return f"{name}({rounded(values.mean(), spread)}, {rounded(spread, spread)})"
+    return f"normal({rounded(values.mean(), spread)}, {rounded(spread, spread)})"
+
+
+def _lognormal(values: np.ndarray) -> str:
+    """With their mean and variance."""
+    variance = max(math.log1p(values.var() / values.mean() ** 2), 1e-18)
+    return f"lognormal({math.log(values.mean()) - variance / 2:.4g}, {math.sqrt(variance):.3g})"
 
 
 def rounded(value: float, spread: float) -> float | int:
@@ -207,11 +208,10 @@ def _sized(units: _Units) -> dict[str, dict[str, Any]]:
 
 
 def _size(sizes: np.ndarray) -> int | str:
-    """Their number if they are equal, else a lognormal with their mean and variance."""
+    """Their number if they are equal, else a distribution."""
     if np.ptp(sizes) == 0:
         return max(1, round(float(sizes[0])))
-    variance = math.log1p(sizes.var() / sizes.mean() ** 2)
-    return f"lognormal({math.log(sizes.mean()) - variance / 2:.3g}, {math.sqrt(variance):.3g})"
+    return _lognormal(sizes)
 
 
 def _with_rows(

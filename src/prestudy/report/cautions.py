@@ -156,8 +156,8 @@ def study_lines(cells: Iterable[tuple[Spec, Mapping[str, Goal]]]) -> list[str]:
 
 
 _THINNED = (
-    "The answer is approximate: the predictors of the real study go together, but are simulated "
-    "as independent, in rows that are thinned to tell as much as the real ones."
+    "The answer is approximate: the real study's predictors go together, or its trials are uneven. "
+    "They are simulated as independent and even, in rows that are thinned to tell about as much."
 )
 
 

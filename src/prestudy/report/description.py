@@ -71,8 +71,8 @@ def design_clauses(design: Design) -> list[str]:
     clauses += [f"{100 * design.missing:.3g}% of rows missing at random"] * (design.missing > 0)
     if design.thinned:
         clauses.append(
-            f"predictors that go together, for which {100 * design.thinned:.3g}% of rows were "
-            "left out of the simulation alone"
+            f"predictors that go together or uneven trials, for which {100 * design.thinned:.3g}% "
+            "of rows were left out of the simulation alone"
         )
     if dropout := design.dropout:
         chances = dropout.cumulative.values() if dropout.by else [dropout.cumulative]

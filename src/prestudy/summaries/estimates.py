@@ -13,6 +13,8 @@ from prestudy.study.goals import DEFAULT_LEVEL
 
 # In the log Bayes factor.
 _ROUGH, _OVERWHELMING = 0.15, 7.0
+# In standard errors.
+_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,12 @@ class CellEstimates:
         return stored_quantile(quantiles, (1 - level) / 2), stored_quantile(
             quantiles, (1 + level) / 2
         )
+
+    def rounding(self, parameter: str) -> float:
+        """By how much a truth that is computed may miss its exact value."""
+        errors = self.values("se", parameter)
+        errors = errors[np.isfinite(errors)]
+        return _ROUNDING * float(np.median(errors)) if len(errors) else 0.0
 
     def has_rough_bayes_factor(self, parameter: str) -> np.ndarray:
         """Whether its Monte Carlo error is large where the evidence is not overwhelming."""

@@ -19,8 +19,6 @@ COLUMNS = (
 )
 
 MAX_FAILED_SHARE = 0.1
-# A truth that is computed may miss its bound by rounding error. In standard errors.
-_ROUNDING = 1e-7
 
 # From the interval's two ends and the condition's value.
 _ON_INTERVAL: dict[str, Callable[[Floats, Floats, Any], np.ndarray]] = {
@@ -119,9 +117,7 @@ def _may_hold(cell: CellEstimates, goal: Goal) -> np.ndarray:
 def _is_true(cell: CellEstimates, goal: Goal) -> np.ndarray:
     if goal.parameter is None:
         return np.ones(cell.reps, dtype=bool)
-    truth, errors = (cell.values(column, goal.parameter) for column in ("truth", "se"))
-    errors = errors[np.isfinite(errors)]
-    rounding = _ROUNDING * np.median(errors) if len(errors) else 0.0
+    truth, rounding = cell.values("truth", goal.parameter), cell.rounding(goal.parameter)
     is_zero = np.abs(truth) <= rounding
     holds = interval_meets(goal, truth - rounding, truth + rounding)
     holds += [~is_zero] * bool(goal.bf10_above or goal.sign) + [is_zero] * bool(goal.bf01_above)

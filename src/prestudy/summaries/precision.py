@@ -38,6 +38,8 @@ def _recovery(cell: CellEstimates, parameter: str) -> dict[str, Any]:
         cell.values(column, parameter)[is_estimated]
         for column in ("truth", "estimate", "se", "lower", "upper")
     )
+    # A computed truth of 0 may have rounding error.
+    truth = np.where(np.abs(truth) < cell.rounding(parameter), 0.0, truth)
     is_fixed = len(np.unique(truth)) == 1
     is_known = ~np.isnan(truth + lower)
     statistics = {

@@ -59,7 +59,7 @@ def solve_axis(axis: Axis, met: list[np.ndarray], target: float) -> list[dict[st
     curves = np.vstack([shares, _resampled(met)])
     for cells, direction in directions:
         _make_monotone(curves[:, cells][:, ::direction], reps[cells][::direction])
-    stretches = [_Stretch.of(axis, curves, reps, target, *own) for own in directions]
+    stretches = [_Stretch.of(axis, shares, curves, reps, target, *own) for own in directions]
     if crossing := [own for own in stretches if own.status == "ok"]:
         return [own.answer() for own in crossing]
     # The stretch that comes nearest to the target.
@@ -115,8 +115,9 @@ class _Stretch:
     axis: Axis
     direction: int
     target: float
-    # Of the whole axis. The first curve is the observed one, and the others are resampled.
+    # Of the whole axis. The first curve is the observed one made monotone; the rest are resampled.
     x: Floats
+    observed: Floats
     curves: Floats
     reps: np.ndarray
     # This stretch's cells among them.
@@ -125,11 +126,20 @@ class _Stretch:
 
     @classmethod
     def of(
-        cls, axis: Axis, curves: Floats, reps: np.ndarray, target: float, cells: slice, sign: int
+        cls,
+        axis: Axis,
+        shares: Floats,
+        curves: Floats,
+        reps: np.ndarray,
+        target: float,
+        cells: slice,
+        sign: int,
     ) -> "_Stretch":
         x = sign * axis.scaled(axis.values)[::sign]
         first, last = sorted(np.arange(len(x))[::sign][cells][[0, -1]].tolist())
-        return cls(axis, sign, target, x, curves[:, ::sign], reps[::sign], first, last)
+        return cls(
+            axis, sign, target, x, shares[::sign], curves[:, ::sign], reps[::sign], first, last
+        )
 
     @property
     def shares(self) -> Floats:
@@ -217,14 +227,20 @@ class _Stretch:
 
     def _outside_advice(self) -> str:
         x, at, is_enough = self.x, self.nearest, self.status == "below_grid"
+        if not self.axis.step:
+            # Along an effect, the best or worst cell may be inside the grid without a clear turn.
+            margins = np.abs(self.observed - self.target)
+            ties = np.flatnonzero(margins == margins.min())
+            at = at if len(ties) > 1 and x[0] * x[-1] >= 0 else ties[np.abs(x[ties]).argmin()]
         value = self.axis.values[:: self.direction][at]
-        probability = share_words(self.shares[at], self.reps[at])
+        probability = share_words(self.observed[at], self.reps[at])
         said = f"at {value:g} the goal is met in {'' if is_enough else 'only '}{probability}"
-        if 0 < at < len(x) - 1:
-            said += f", and on either side in {'more' if is_enough else 'fewer'}"
+        if at != (0 if is_enough else len(x) - 1):
             return said
         if self.axis.step and self.direction > 0:
             wanted = x[at] * np.sqrt([0.25, 0.5] if is_enough else [2, 4])
+            # With one unit in each condition, nothing shows how units vary.
+            wanted = wanted[wanted**2 > self.axis.step + 0.5]
         else:
             wanted = x[at] + np.ptp(x) * np.array([-0.5, -0.25] if is_enough else [0.5, 1])
             # An effect or an SD is halved instead of taken past 0.

@@ -1,6 +1,7 @@
 """Fit data sets by maximum likelihood: search each, then work out all their intervals at once."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from prestudy.engines.ml.maximum import Maximum, find_maximum
 from prestudy.engines.ml.pilot import for_a_pilot
 from prestudy.engines.ml.sampling import LaplaceSampling, RemlSampling, Sampling
 from prestudy.engines.record import Fit, Problem
+from prestudy.model.model import Layout
 from prestudy.model.outcome import constant_outcome, unbounded_effect
 
 _ENGINE = "ml"
@@ -60,8 +62,21 @@ def _fits(maxima: list[Maximum]) -> list[Fit]:
 
 def _doubt(maximum: Maximum, is_suspect: bool) -> str:
     unfinished = "" if maximum.optimum.converged else "the optimiser did not converge"
-    reason = maximum.runaway or unfinished
+    reason = maximum.runaway or unfinished or _spanned(maximum.structure.layout)
     return (_unbounded(maximum.problem) or reason) if reason or is_suspect else ""
+
+
+@lru_cache(maxsize=1)
+def _spanned(layout: Layout) -> str:
+    """lme4 fits such a model too, but the SD stays where its search began."""
+    fixed = layout.matrices.fixed.values
+    for grouping in layout.matrices.groupings:
+        if len(grouping.levels) <= fixed.shape[1] and "Intercept" in grouping.columns.names:
+            members = np.eye(len(grouping.levels))[grouping.index]
+            basis = np.linalg.qr(fixed)[0]
+            if np.allclose(basis @ (basis.T @ members), members, atol=1e-6):
+                return f"the fixed effects tell every {grouping.name} apart, so its SD is unknown"
+    return ""
 
 
 def _unbounded(problem: Problem) -> str | None:

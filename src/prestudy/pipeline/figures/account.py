@@ -10,6 +10,7 @@ import pandas as pd
 
 from prestudy.files import read_json
 from prestudy.model.distributions import Distribution
+from prestudy.model.estimands import free_names
 from prestudy.pipeline.manifest import ListedCell, Manifest
 from prestudy.pipeline.results import Results
 from prestudy.report.description import (
@@ -190,21 +191,25 @@ class Account:
         if not isinstance(spec, Spec):
             yield "The Bayes factor BF10, for an effect against none."
             return
+        # An estimand is followed by what the slopes in it mean.
+        named = (
+            own for name in focal for own in (name, *free_names(spec.estimands.get(name, "0")))
+        )
+        shown = [n for n in dict.fromkeys(named) if n in focal or spec.parameters.get(n) == "b"]
         effects = {
-            str(cell.place): effect_words(own, own.parameters.keys() & focal)
+            str(cell.place): effect_words(own, own.parameters.keys() & shown)
             for cell, own in self._cells
             if isinstance(own, Spec)
         }
         items = []
-        for name in focal:
+        for name in shown:
             if text := spec.estimands.get(name):
                 items.append(
                     f"{name} = {text}" + ", for a typical unit" * (name in spec.for_a_typical_unit)
                 )
             else:
-                items += self._variants(lambda at, _, n=name: effects[str(at.place)].get(n)) or [
-                    name
-                ]
+                lines = self._variants(lambda at, _, n=name: effects[str(at.place)].get(n))
+                items += lines or [name]
         yield Listing(items)
 
     def methods(self, findings: Sequence[str]) -> Iterator[Part]:

@@ -18,12 +18,14 @@ from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping
 from prestudy.model.model import FIXED_CLASSES, Layout, cor_names, sd_names
+from prestudy.model.outcome import unbounded_effect
 from prestudy.model.priors import resolve_priors
 from prestudy.pipeline.pilot.fit import PilotFit, pilot_settings, solve_problem
 from prestudy.study.spec import FitSettings
 
 _SEED = 1
 _ENDS = (0.025, 0.975)
+_CENTRED = "at the predictors' centre"
 # Rounding may change a covariance by this share, in any direction.
 _ROUNDING = 2e-3
 
@@ -56,19 +58,25 @@ class Nuisance:
         return pd.DataFrame(draws)
 
     def doubts(self) -> list[Doubt]:
-        """Of the values that bear on a standard error. An SD is that at the predictors' centre."""
+        """Of the values that bear on a standard error."""
         kinds, found = self._layout.parameters, []
-        units = {
-            name: unit
+        rows = {
+            name: (row, at)
             for grouping in self._layout.matrices.groupings
-            for name, unit in zip(
-                sd_names(grouping), self._bases[grouping.name].diagonal(), strict=True
+            for at, (name, row) in enumerate(
+                zip(sd_names(grouping), self._bases[grouping.name], strict=True)
             )
         }
         for name in (name for name in self._spreads if kinds[name] != "cor"):
-            ends = np.quantile(self._posterior.draws[name], _ENDS)
+            ends, (row, at) = (
+                np.quantile(self._posterior.draws[name], _ENDS),
+                rows.get(name, ([1.0], 0)),
+            )
             values = tuple(self._as_stated(self._centres | {name: end}) for end in ends)
-            found.append(Doubt(name, tuple(ends * units.get(name, 1.0)), values))
+            is_own = np.count_nonzero(np.abs(row) > 1e-6 * abs(row[at])) == 1
+            found.append(
+                Doubt(name if is_own else f"{name} {_CENTRED}", tuple(ends * row[at]), values)
+            )
         # Rarer events tell less.
         if "Intercept" in kinds and not self._layout.model.family.is_normal:
             fixed = self._layout.matrices.fixed
@@ -76,7 +84,7 @@ class Nuisance:
             ends = np.quantile(centred, _ENDS)
             shifted = self.values["Intercept"] + ends - centred.mean()
             values = tuple(self.values | {"Intercept": float(own)} for own in shifted)
-            found.append(Doubt("the Intercept at the predictors' centre", tuple(ends), values))
+            found.append(Doubt(f"the Intercept {_CENTRED}", tuple(ends), values))
         return found
 
     @property
@@ -90,10 +98,11 @@ class Nuisance:
     @cached_property
     def _keeps_fixed(self) -> bool:
         """Whether the pilot's own fixed effects will do, so that its means stay as they were."""
-        fixed = self.pilot.parameters["estimate"].drop(
-            [*self._spreads, *self.pilot.problem.estimands]
-        )
-        return self.pilot.is_bayesian or (self.pilot.status == "ok" and not fixed.isna().any())
+        model, estimates = self._layout.model, self.pilot.parameters["estimate"]
+        # Maximum likelihood gives an unused category no width, or no threshold at all.
+        thresholds = estimates[list(model.auxiliary_names) * model.is_ordinal]
+        are_sound = thresholds.notna().all() and (np.diff(thresholds) > 0).all()
+        return self.pilot.is_bayesian or (self.pilot.status == "ok" and bool(are_sound))
 
     @property
     def _has_posterior(self) -> bool:
@@ -115,18 +124,9 @@ class Nuisance:
         return centres
 
     @cached_property
-    def _stated_priors(self) -> Mapping[str, Distribution]:
-        return self._layout.model.priors if self.pilot.is_bayesian else {}
-
-    @cached_property
     def _bases(self) -> dict[str, Floats]:
-        """For each grouping, what its columns are multiplied by. A stated prior is for its own."""
-        kinds = {self._layout.parameters.get(key, key) for key in self._stated_priors}
-        is_stated = not kinds.isdisjoint(("sd", "cor"))
-        return {
-            grouping.name: np.eye(len(sd_names(grouping))) if is_stated else _standardiser(grouping)
-            for grouping in self._layout.matrices.groupings
-        }
+        """For each grouping, what its columns are multiplied by."""
+        return {g.name: _standardiser(g) for g in self._layout.matrices.groupings}
 
     @cached_property
     def _posterior(self) -> Fit:
@@ -138,7 +138,12 @@ class Nuisance:
             replace(g, columns=replace(g.columns, values=g.columns.values @ self._bases[g.name]))
             for g in layout.matrices.groupings
         )
-        model = replace(layout.model, priors={**_priors(layout, response), **self._stated_priors})
+        # The user's priors are for the analysis: a truth taken from one could never contradict it.
+        priors = _priors(layout, response)
+        if unbounded_effect(layout, response, {}):
+            stated = self.pilot.problem.priors.items()
+            priors |= {name: prior for name, prior in stated if name not in self._spreads}
+        model = replace(layout.model, priors=priors)
         layout = Layout(model, replace(layout.matrices, groupings=groupings), layout.trials)
         problem = Problem(layout, response, resolve_priors(layout, response), keep_effects=True)
         # Not through `solve_problem`, which would make a user of `ml` install Stan in any case.

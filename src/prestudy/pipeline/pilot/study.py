@@ -65,10 +65,9 @@ def write_study(pilot: PilotFit, path: Path, effects: Effects, vary: str | None)
     # Of each effect the smallest, which sets the size; a 0 only shows the false-positive rate.
     smallest = [min(filter(None, values), key=abs, default=0.0) for values in effects.values()]
     design = infer_design(pilot.data, layout.model.formula, layout.model.codings)
-    design_notes = _match_information(
-        Information(stated, stated.truth(nuisance.values, smallest)), design
-    )
     unit = _varied_unit(design["units"], vary)
+    information = Information(stated, stated.truth(nuisance.values, smallest))
+    design_notes = _match_information(information, design, unit)
     checked = validate(Design, design, {})
     sizes = _sizes(stated, nuisance.values, checked, unit, effects)
     doubt, feared = _greatest_doubt(stated, nuisance, checked, unit, smallest)
@@ -106,35 +105,49 @@ def _varied_unit(units: dict[str, Any], vary: str | None) -> str:
     return max(roots, key=lambda name: (not _ITEMS.search(name), units[name]["n"]))
 
 
-def _match_information(information: Information, design: dict[str, Any]) -> list[str]:
+def _match_information(information: Information, design: dict[str, Any], unit: str) -> list[str]:
     """A study file cannot say how predictors go together, as treatment and period do in a stepped
-    wedge. Independent ones tell more, so this thins the design's rows where needed, and says so."""
-    checked = validate(Design, design, {})
-    ratio = information.error_ratio(checked)
-    if _TOLERANCE < ratio < math.inf:
-        return [
-            f"This design's standard error is {ratio - 1:.0%} larger than the pilot's, so it "
-            "understates the power. Check that it is the design that you will run."
-        ]
-    if ratio >= 1 / _TOLERANCE:
-        return []
-    together = f"The pilot's predictors go together, which loses {1 - ratio**2:.0%} of information."
-    if information.is_chance(checked):
-        return [
-            f"{together} That is within chance, so the study has them independent, as "
-            "randomisation makes them. If they will go together again, it needs about "
-            f"{ratio**-2:.1f} times the size."
-        ]
-    design["thinned"] = information.matching_thinning(checked)
+    wedge, nor that trials differ between rows. Independent and even ones tell more, so this thins
+    the design's rows where needed, and says so."""
+    checked, names = validate(Design, design, {}), information.stated.names
+    ratios = information.variance_ratios(checked)
+    is_flattered, notes = ratios < _TOLERANCE**-2, []
+    by_chance = (
+        is_flattered & information.is_chance(checked) if is_flattered.any() else is_flattered
+    )
+    for name, ratio, is_chance in zip(names, ratios, by_chance, strict=True):
+        if _TOLERANCE**2 < ratio < math.inf:
+            notes.append(
+                f"This design tells {1 - 1 / ratio:.0%} less about {name} than the pilot's rows, "
+                "so it understates the power. Check that it is the design that you will run."
+            )
+        elif is_chance:
+            notes.append(
+                f"The pilot's rows tell {1 - ratio:.0%} less about {name} than balanced ones. That "
+                "is within chance, so the study is balanced, as randomisation makes it. If it will "
+                f"be as unbalanced again, it needs about {1 / ratio:.1f} times the size."
+            )
+    if not (is_flattered & ~by_chance).any():
+        return notes
+    wanted = np.where(by_chance, 1, ratios)
+    worst = int(wanted.argmin())
     require(
-        information.error_ratio(validate(Design, design, {})) >= 1 / _TOLERANCE,
+        wanted.max() < _TOLERANCE**2 * wanted[worst],
+        f"the pilot's predictors go together, which costs {names[worst]} more than it does "
+        f"{names[wanted.argmax()]}, and one design cannot stand for both. Write a study for each",
+        "effect",
+    )
+    design["thinned"] = information.matching_thinning(checked, unit, wanted[worst], worst)
+    require(
+        design["thinned"] is not None,
         "cannot make a study of this pilot: its predictors are so nearly confounded that no "
         "design with independent ones tells as little. Drop one of them",
     )
     return [
-        f"{together} The study simulates them as independent, and `thinned: {design['thinned']}` "
-        "takes that gain away: it stands for information, not for missing data, and makes the "
-        "answer approximate. Remove it only if the new design is better."
+        f"The pilot's rows tell {1 - wanted[worst]:.0%} less than rows with independent predictors "
+        f"and even trials, which the study has. `thinned: {design['thinned']}` takes that gain "
+        "away: it stands for information, not for missing data, and makes the answer approximate. "
+        "Remove it only if the new design is better."
     ]
 
 
@@ -171,11 +184,15 @@ def _greatest_doubt(
         return float(np.max(sizes, where=np.array(effects) != 0, initial=0))
 
     planned = size(nuisance.values)
-    if not (0 < planned < math.inf and (doubts := nuisance.doubts())):
+    if planned == math.inf:
+        return f"No number of {unit} may be enough, for the other units are too few.", {}
+    if not (planned and (doubts := nuisance.doubts())):
         return "", {}
     factors = np.array([[size(values) for values in doubt.values] for doubt in doubts]) / planned
     worst = int(np.argmax(factors.max(axis=1) / factors.min(axis=1)))
     doubt = doubts[worst]
+    if factors[worst].max() < _TOLERANCE * factors[worst].min():
+        return "Within its 95% interval, no value of the pilot's moves the size by much.", {}
     first, second = (
         f"{own:.2g} times" if own < math.inf else "any multiple of" for own in factors[worst]
     )

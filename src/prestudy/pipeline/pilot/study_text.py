@@ -150,7 +150,7 @@ class Draft:
             yield f"  {as_text(name)}: {value}{comment}"
 
     def _doubt_block(self) -> str:
-        if not self.doubt:
+        if not self.feared:
             return ""
         planned, feared = self._truth(self.nuisance.values), self._truth(self.feared)
         changes = (

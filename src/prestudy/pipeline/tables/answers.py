@@ -83,7 +83,7 @@ def _solved(entry: Solve, line: list[_Point]) -> list[dict[str, Any]]:
         elif row["status"] == "not_reached" and step and most_true.mean() < entry.target:
             share = share_words(most_true.mean(), len(most_true))
             row["advice"] = f"no size can be enough: that conclusion is true in only {share}"
-        elif row["status"] == "not_reached" and unit:
+        elif row["status"] == "not_reached" and step and (unit or _adds_rows(line)):
             # Its libraries take half a second to import.
             from prestudy.pipeline.tables.ceiling import ceiling_advice
 
@@ -91,6 +91,12 @@ def _solved(entry: Solve, line: list[_Point]) -> list[dict[str, Any]]:
             row["advice"] = ceiling or row["advice"]
         del row["too_liberal"]
     return [{"goal": name, "axis": entry.axis, "target": entry.target} | row for row in rows]
+
+
+def _adds_rows(line: list[_Point]) -> bool:
+    """Whether the axis measures the same conditions more often, and does nothing else."""
+    first, last = (point.spec.design for point in (line[0], line[-1]))
+    return first.factors == last.factors
 
 
 def _misses_at(line: list[_Point], row: Mapping[str, Any]) -> list[Misses]:
@@ -107,8 +113,8 @@ def _misses_at(line: list[_Point], row: Mapping[str, Any]) -> list[Misses]:
 def _liberal_advice(entry: Solve, axis: Axis, line: list[_Point]) -> str:
     spec = line[-1].spec
     if spec.truth_formula:
-        cure = "give the model the terms that truth.formula has"
-    elif spec.fit.is_bayesian:
+        return "give the model the terms that truth.formula has, or else enlarge the study"
+    if spec.fit.is_bayesian:
         cure = "widen the priors"
     else:
         cure = "plan a Bayesian analysis (fit.engine: laplace), which allows for uncertain SDs"

@@ -20,8 +20,8 @@ from prestudy.study.spec import Spec
 _ENDLESS = 1e6
 
 
-def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | None:
-    """None unless even the most hopeful ceiling is below the target."""
+def ceiling_advice(spec: Spec, unit: str | None, goal: Goal, target: float) -> str | None:
+    """None unless even the most hopeful ceiling is below the target. No `unit` means rows."""
     truth = spec.typical_truth
     if spec.truth_formula or isinstance(spec.truth.get(goal.parameter or ""), Distribution):
         return None
@@ -46,8 +46,8 @@ def ceiling_advice(spec: Spec, unit: str, goal: Goal, target: float) -> str | No
         return None
     names = " and ".join(grouping.name for grouping in remaining)
     return (
-        f"no number of {unit} can reach it: the variation between the levels of {names} holds the "
-        f"probability to at most about {ceiling:.2f}. Add more of {names}"
+        f"no number of {unit or 'rows'} can reach it: the variation between the levels of {names} "
+        f"holds the probability to at most about {ceiling:.2f}. Add more of {names}"
     )
 
 
