@@ -27,6 +27,7 @@ _MOST_ROUNDS = 5
 _LEAST_EFFICIENCY = 0.1
 # Likewise among the points in this share of the posterior, where an SD is largest.
 _LEAST_EFFICIENCY_AT_TOP, _TOP = 0.25, 0.1
+_NEARLY = 0.7
 # For each further round that is needed: rare, large weights mean that a tail is too thin.
 _WIDENING = 0.12
 _MOST_PARETO_K, _FINITE_VARIANCE_K = 0.7, 0.5
@@ -126,10 +127,11 @@ def _covers_large_sds(sampler: Sampler, sample: Sample, attempt: int) -> bool:
     """Weights that are even on the whole may still be uneven where an SD's interval ends.
 
     Drawn group effects have rare, large weights there. A later sample may pass just by missing
-    them, so it has to do better.
+    them, so it has to be nearly as efficient there as elsewhere.
     """
-    is_drawn = sampler.drawn_effects > 0 or not is_exact(sampler.leaf_width)
-    least = _LEAST_EFFICIENCY_AT_TOP * (2 if is_drawn and attempt else 1)
+    least = _LEAST_EFFICIENCY_AT_TOP
+    if attempt and (sampler.drawn_effects or not is_exact(sampler.leaf_width)):
+        least = max(least, _NEARLY * sample.weights.ess / len(sample.weights.shares))
     for coordinate in sample.points[: len(sampler.posterior.coordinates.units)]:
         shares = sample.weights.shares[np.argsort(-coordinate)]
         top = shares[: np.searchsorted(shares.cumsum(), _TOP) + 1]
