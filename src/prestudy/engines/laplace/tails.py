@@ -13,7 +13,7 @@ import numpy as np
 from prestudy.engines.core.records import NEGBINOMIAL, POISSON, Coordinates
 from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.posterior import Posterior
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.model.arithmetic import Floats, Integers, sum_by
 
 # The stretch for each standard error in an SD, and in the length over which a likelihood falls.
 _WITH_SD, _WITH_LENGTH = 0.4, 0.5
@@ -38,7 +38,7 @@ class Tails:
         effects = tiers.firsts[-1] - 1 - entries.unknowns[:, drawn].astype(np.int64).ravel()
 
         def by_effect(per_entry: Floats) -> Floats:
-            return np.bincount(effects, per_entry.ravel(), count)
+            return sum_by(effects, per_entry.ravel(), count)
 
         # How steeply each term's log likelihood falls, far below its peak and far above it.
         below, above = likelihood.linear, likelihood.count - likelihood.linear
