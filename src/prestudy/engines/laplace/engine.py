@@ -27,7 +27,8 @@ _MOST_ROUNDS = 5
 _LEAST_EFFICIENCY = 0.1
 # Likewise among the points in this share of the posterior, where an SD is largest.
 _LEAST_EFFICIENCY_AT_TOP, _TOP = 0.25, 0.1
-_NEARLY = 0.7
+# For a repeated sample there: this share of its efficiency overall, or an ample one.
+_NEARLY, _AMPLE = 0.7, 0.5
 # For each further round that is needed: rare, large weights mean that a tail is too thin.
 _WIDENING = 0.12
 _MOST_PARETO_K, _FINITE_VARIANCE_K = 0.7, 0.5
@@ -131,7 +132,8 @@ def _covers_large_sds(sampler: Sampler, sample: Sample, attempt: int) -> bool:
     """
     least = _LEAST_EFFICIENCY_AT_TOP
     if attempt and (sampler.drawn_effects or not is_exact(sampler.leaf_width)):
-        least = max(least, _NEARLY * sample.weights.ess / len(sample.weights.shares))
+        overall = sample.weights.ess / len(sample.weights.shares)
+        least = max(least, min(_NEARLY * overall, _AMPLE))
     for coordinate in sample.points[: len(sampler.posterior.coordinates.units)]:
         shares = sample.weights.shares[np.argsort(-coordinate)]
         top = shares[: np.searchsorted(shares.cumsum(), _TOP) + 1]
