@@ -95,19 +95,31 @@ class Arrangement:
         return Entries(values, positions, unknowns, cells, bounds)
 
     def entries_with(self, fixed: Floats, rows: Integers) -> Entries:
-        """Of these rows, with the fixed effects' columns."""
-        own, columns = some_entries(self.entries, rows), np.arange(self.n_fixed)
+        """Of these rows, which are in order, with the fixed effects' columns."""
+        if len(rows) == self.rows:
+            own = self._all_placed
+        else:
+            own, fixed = self._placed(some_entries(self.entries, rows)), fixed.take(rows, axis=0)
+        return own._replace(values=_joined(own.values, fixed))
 
-        def joined(groups: np.ndarray, others: np.ndarray) -> np.ndarray:
-            table = np.empty((len(rows), own.bounds[-1] + self.n_fixed), dtype=groups.dtype)
-            table[:, : own.bounds[-1]], table[:, own.bounds[-1] :] = groups, others
-            return table
+    @cached_property
+    def _all_placed(self) -> Entries:
+        """Replications that differ in a covariate share these."""
+        return self._placed(self.entries)
 
-        return own._replace(
-            values=joined(own.values, fixed.take(rows, axis=0)),
-            positions=joined(own.positions, self.tiers.starts[-2] + columns),
-            unknowns=joined(own.unknowns, self.tiers.firsts[-1] + columns),
+    def _placed(self, entries: Entries) -> Entries:
+        """With the fixed effects' places, but not yet their values."""
+        columns = np.arange(self.n_fixed)
+        return entries._replace(
+            positions=_joined(entries.positions, self.tiers.starts[-2] + columns),
+            unknowns=_joined(entries.unknowns, self.tiers.firsts[-1] + columns),
         )
+
+
+def _joined(groups: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    table = np.empty((len(groups), groups.shape[1] + fixed.shape[-1]), dtype=groups.dtype)
+    table[:, : groups.shape[1]], table[:, groups.shape[1] :] = groups, fixed
+    return table
 
 
 def some_entries(entries: Entries, terms: Integers) -> Entries:

@@ -77,7 +77,8 @@ def find_maximum(problem: Problem) -> Maximum:
         if not deviance.fixed_vector[0] > max(rounding, (_NO_DIGITS * size) ** 2):
             raise np.linalg.LinAlgError("the fit is exact")
     basis, units = search.covariances.basis, search.covariances.units
-    boundary = measure_boundary(search, optimum) if any(uses_covariances(problem)) else None
+    needs_boundary = bool(problem.estimands) and any(uses_covariances(problem))
+    boundary = measure_boundary(search, optimum) if needs_boundary else None
     if back:
         matrices = stacked(back, structure.groupings)
         basis, units = matrices @ basis, np.linalg.norm(matrices * units[:, None], axis=2)

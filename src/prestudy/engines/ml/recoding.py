@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Grouping
@@ -43,7 +44,8 @@ def recode(layout: Layout) -> Recoded:
         groupings.append(replace(grouping, columns=columns) if grouping.name in back else grouping)
     fixed, means = layout.matrices.fixed, layout.column_means
     fixed_back, slopes = np.eye(len(means)), slice(int(layout.model.formula.centered), None)
-    if len(means[slopes]) > 1:
+    # A normal outcome's fixed effects are solved for, not searched, and keep enough digits.
+    if len(means[slopes]) > 1 and not layout.model.family.is_normal:
         centered = fixed.values - means
         if (own := _orthogonalising(centered[:, slopes])) is not None:
             fixed_back[slopes, slopes] = own
@@ -57,9 +59,9 @@ def recode(layout: Layout) -> Recoded:
 def _orthogonalising(columns: Floats) -> Floats | None:
     """None where the columns serve as they are."""
     squares = columns.T @ columns
-    try:
-        lower = np.linalg.cholesky(squares)
-    except np.linalg.LinAlgError:
+    # On matrices this small, NumPy's checks would take longer than LAPACK's work.
+    lower, has_failed = dpotrf(squares, lower=True)
+    if has_failed:
         return None
     if not _DEPENDENT < (lower.diagonal() ** 2 / squares.diagonal()).min() < _NEARLY_DEPENDENT:
         return None
