@@ -18,6 +18,7 @@ EXAMPLES = ROOT / "config" / "examples"
 SMALL, LONG = EXAMPLES / "two_groups.yaml", "--set reps=10000"
 RUNS = {
     "`prestudy run`": f"prestudy run {SMALL}",
+    "`prestudy run --no-figures`": f"prestudy run {SMALL} --no-figures",
     "`snakemake`": f"snakemake -s {ROOT / 'Snakefile'} --cores all --configfile {SMALL}",
     "`prestudy.run()`": f"python -c 'import prestudy; prestudy.run(\"{SMALL}\")'",
 }
@@ -58,7 +59,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             report(f"{label}, 1,000 t-tests", command, folder)
             report(f"{label}, nothing to do", command, folder)
-            for name, rest in AFTER_A_RUN.items() if command.startswith("prestudy") else ():
+            for name, rest in AFTER_A_RUN.items() if label == "`prestudy run`" else ():
                 report(name, f"prestudy {rest}", folder, 2 * name.startswith("Refus"))
     for label, arguments in LONG_RUNS.items():
         with tempfile.TemporaryDirectory() as folder:
