@@ -97,6 +97,14 @@ def test_the_audit_seldom_fails_a_sound_engine_and_finds_a_poor_one(error, fewes
     assert fewest <= failures <= most
 
 
+@pytest.mark.parametrize(("shift", "fails"), [(0.07, False), (0.2, True), (-0.2, True)])
+def test_the_audit_fails_an_engine_whose_estimates_are_clearly_shifted(shift, fails):
+    row = {"parameter": "b", "fits": 20, "far_off": 0, "width_ratio": 1, "width_ratio_mcse": 0.01}
+    assert (
+        bool(clear_differences([row | {"shift_in_sd": shift, "shift_in_sd_mcse": 0.02}])) == fails
+    )
+
+
 def test_ml_needs_no_cmdstan_counts_singular_fits_and_verifies(tmp_path, program):
     cache, options = tmp_path / "cache", ("--set", "fit.engine=ml", "--set", "reps=300")
     shutil.copytree(kernel_folder(), cache / "kernels" / kernel_folder().name)

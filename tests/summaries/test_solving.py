@@ -57,7 +57,8 @@ def test_the_interval_covers_the_true_size_in_about_95_percent(design):
 
 
 @pytest.mark.parametrize(
-    ("target", "reps"), [(0.99, 100), (0.99, 500), (0.95, 100), (0.8, 10), (0.8, 30), (0.8, 100)]
+    ("target", "reps"),
+    [(0.99, 100), (0.99, 500), (0.95, 100), (0.95, 600), (0.8, 10), (0.8, 30), (0.8, 100)],
 )
 def test_the_interval_is_honest_where_misses_are_rare(target, reps):
     _, effect, parts = DESIGNS["two groups"]
@@ -65,11 +66,11 @@ def test_the_interval_is_honest_where_misses_are_rare(target, reps):
     truth = optimize.brentq(lambda n: power(n, effect, parts) - target, sizes[0], sizes[-1])
     random, axis = np.random.default_rng(2), Axis("n", np.array(sizes, float), 1)
     runs = (
-        solve_axis(axis, successes(sizes, effect, parts, reps, random), target) for _ in range(100)
+        solve_axis(axis, successes(sizes, effect, parts, reps, random), target) for _ in range(150)
     )
     found = [row for (row,) in runs]
     covered = sum(not (row["lower"] > truth or row["upper"] < truth) for row in found)
-    assert covered >= stats.binom.ppf(0.001, 100, 0.95)
+    assert covered >= stats.binom.ppf(0.001, 150, 0.95)
     # So many successes in a row would be no surprise at the target itself.
     cannot_tell = target**reps > 0.025
     assert {row["status"] for row in found} == {"too_few_reps" if cannot_tell else "ok"}

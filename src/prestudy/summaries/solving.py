@@ -23,7 +23,7 @@ _FINE = np.linspace(0, 1, 33)
 _TAIL = 0.025
 # With fewer successes or failures, a cell's normal score is little more than a bound.
 _FEW = 3
-# The misses to expect at the target, from which on resampling alone gives an honest interval.
+# At the target and in the cell above it: the misses from which on resampling alone is honest.
 _ENOUGH_MISSES = 20
 # In standard errors: a smaller change of direction is noise.
 _CLEAR_TURN = 3.5
@@ -162,7 +162,7 @@ class _Stretch:
         smooth, straight = self._crossings(self.curves)
         found, ends = smooth[0], np.quantile(smooth[1:], [_TAIL, 1 - _TAIL], method="inverted_cdf")
         rarer, reps = min(self.target, 1 - self.target), self.reps[self.nearest]
-        if rarer * reps < _ENOUGH_MISSES:
+        if min(rarer, 1 - self.shares[self.nearest]) * reps < _ENOUGH_MISSES:
             limits = self._crossings(self._binomial_limits())[0]
             ends = np.array([min(ends[0], limits[0]), max(ends[1], limits[1])])
         ends, advice = self._widened(found, straight[0], ends) if status == "ok" else (ends, "")
@@ -195,6 +195,11 @@ class _Stretch:
 
         x, target, edge = self.x, self.target, 0.5 / self.reps.max()
         scores = ndtri(np.clip(curves, min(edge, target / 2), max(1 - edge, (1 + target) / 2)))
+        for at in range(self.first + 2, self.last + 1):
+            # A cell without a miss only bounds its score, and must not flatten the curve before it.
+            slope = (scores[:, at - 1] - scores[:, at - 2]) / (x[at - 1] - x[at - 2])
+            onward = np.maximum(scores[:, at], scores[:, at - 1] + slope * (x[at] - x[at - 1]))
+            scores[:, at] = np.where(curves[:, at] == 1, onward, scores[:, at])
         above = self.first + (curves[:, self.first : self.last + 1] < target).sum(axis=1)
         piece = np.clip(above - 1, self.first, self.last - 1)
         width = np.diff(x)[piece]
