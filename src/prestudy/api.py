@@ -85,7 +85,7 @@ def run(
     plan = make_tables(loaded, plan, where, lambda *_: None)
     if figures:
         make_figures(loaded, plan, where)
-    return Results(plan.folder.path.absolute())
+    return Results(plan.folder.path.absolute()).kept(plan.manifest.tables_fingerprint())
 
 
 def fit(

@@ -29,12 +29,14 @@ T_TEST = {
     "solve": [{"goal": "power", "target": 0.8, "axis": "people"}],
 }
 FEW_CLINICS = {
-    "grid": {"people": [4, 6, 10, 40]},
+    "grid": {"people": [4, 6, 10, 100]},
     "design.units.patient": {"n": 100, "in": "p"},
     "model": {"formula": "y ~ arm + (1 | p)", "family": "bernoulli"},
     "truth": {"Intercept": -0.5, "armb": 1, "sd_p__Intercept": 0.5},
     "reps": 400,
 }
+BY_MEANS = {"estimands.gain": "mean(arm=b) - mean(arm=a)", "goals.power.parameter": "gain"}
+OPPOSITE = {"truth.Intercept": -2, "truth.armb": 4}
 BAYESIAN = {"fit": {"engine": "laplace", "audit": 0}, "reps": 60}
 
 
@@ -66,12 +68,44 @@ def test_no_size_is_recommended_on_a_test_that_is_too_liberal(tmp_path):
     results = run(tmp_path, FEW_CLINICS)
     row, first = results.solved.iloc[0], said(results)[0]
     assert (row["status"], np.isnan(row["value"]), row["coverage"] < 0.9) == ("too_liberal", 1, 1)
-    assert first.startswith("The test is too liberal") and "At people = 40" in first
+    assert first.startswith("The test is too liberal") and "At people = 100" in first
     assert "It takes" not in " ".join(said(results))
 
     without = run(tmp_path, FEW_CLINICS | {"solve": None})
     assert "too liberal at people=4" in said(without)[0]
     assert "people = 10," not in power_lines(without.power, ["people"], "people")[0]
+
+
+def test_too_few_replications_to_clear_a_test_on_few_groups_ask_for_more(tmp_path):
+    changes = FEW_CLINICS | {"reps": 100, "grid": {"people": [6, 12, 24]}}
+    for seed in range(1, 5):
+        first = said(run(tmp_path, changes | {"seed": seed}))[0]
+        assert "is too liberal" in first or "may be too liberal" in first
+
+
+def test_a_test_that_is_too_liberal_only_without_the_effect_recommends_no_size(tmp_path):
+    changes = {"model.priors": {"b": "normal(0.3, 0.155)"}, "truth.armb": "d", "reps": 150}
+    results = run(tmp_path, BAYESIAN | changes | {"grid": {"people": [60, 200], "d": [0, 0.3]}})
+    assert results.power["too_liberal"].tolist() == [True, False] * 2
+    assert results.solved["status"][1] == "too_liberal"
+
+
+@pytest.mark.parametrize(
+    ("text", "goal"), [("exp(armb)", "above"), ("100 * (2 - exp(armb))", "below")]
+)
+def test_an_odds_ratio_has_the_power_of_its_log(tmp_path, text, goal):
+    changes = {"model.family": "bernoulli", "truth": {"Intercept": 0, "armb": 0.9}, "reps": 200}
+    changes["goals.power"] = {"parameter": "armb", "above": 0}
+    changes["goals.ratio"] = {"parameter": "ratio", goal: 1 if goal == "above" else 100}
+    power = run(tmp_path, changes | {"estimands.ratio": text}).power
+    assert power["probability"][::2].tolist() == power["probability"][1::2].tolist()
+
+
+def test_a_later_run_does_not_change_an_earlier_ones_results(tmp_path):
+    first, second = (run(tmp_path, {"truth.armb": d, "reps": 50}) for d in (0.1, 1.5))
+    assert first.power["probability"].max() < 0.5 < second.power["probability"].min()
+    with pytest.raises(prestudy.RunError, match="a later run has replaced"):
+        _ = first.estimates
 
 
 def test_a_model_that_omits_the_clusters_is_too_liberal(tmp_path):
@@ -86,9 +120,15 @@ def test_a_model_that_omits_the_clusters_is_too_liberal(tmp_path):
     [
         ({"model.priors": {"b": "normal(0, 1)"}}, None),
         ({"model.priors": {"b": "normal(0, 0.15)"}}, "the true armb lies far out"),
-        ({"model.priors": {"b": "normal(0.5, 0.2)"}}, "before any data"),
-        ({"model.priors": {"Intercept": "normal(0, 0.1)"}, "truth.Intercept": -0.25}, None),
-        ({"model.priors": {"Intercept": "normal(0, 0.05)"}}, "the true Intercept lies far out"),
+        ({"model.priors": {"b": "normal(0.5, 0.2)"}}, "narrows the posterior of armb"),
+        ({"model.priors": {"b": "cauchy(0, 0.03)"}}, "the posterior of armb"),
+        ({"model.priors": {"b": "normal(0.5, 0.2)"}} | BY_MEANS, "the posterior of gain"),
+        ({"model.priors": {"b": "normal(0, 1)"}} | BY_MEANS, None),
+        ({"model.priors": {"Intercept": "normal(0, 0.1)"}, "truth.Intercept": 2}, "true Intercept"),
+        # The prior is for the mean of both arms, which is 0 here.
+        ({"model.priors": {"Intercept": "normal(0, 0.01)"}} | OPPOSITE, None),
+        # Far out, but to no harm of the arms' difference.
+        ({"model.priors": {"Intercept": "normal(0, 0.05)"}}, None),
         ({"model.priors": {"sigma": "normal(0, 0.1)"}}, "the true sigma lies far out"),
     ],
 )

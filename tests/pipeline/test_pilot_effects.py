@@ -238,6 +238,13 @@ def test_a_prior_on_the_wrong_scale_does_not_become_the_truth(tmp_path):
     assert truths[0] == truths[1] > 20
 
 
+def test_a_prior_that_shrinks_the_pilots_effect_leaves_its_baseline(tmp_path):
+    rows = pd.DataFrame({"arm": ["a"] * 30 + ["b"] * 30, "y": [1] * 3 + [0] * 42 + [1] * 15})
+    written = {"engine": "laplace", "priors": {"b": "normal(0, 0.5)"}}
+    _, study = write(tmp_path, rows, "y ~ arm", "bernoulli", {"armb": [0.5]}, **written)
+    assert special.expit(study.cells[0].spec.truth["Intercept"]) == pytest.approx(0.1, abs=0.01)
+
+
 def test_an_unused_middle_category_still_gives_a_study(tmp_path):
     rows = pilot(1, "cumulative").eval("y = y + (y > 2)")
     _, study = write(tmp_path, rows, "y ~ arm", "cumulative", {"armb": [0.5]})

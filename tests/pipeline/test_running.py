@@ -1,5 +1,9 @@
 """Quick work is done in the calling process, with the jobs and numbers that Snakemake has."""
 
+import subprocess
+import sys
+from textwrap import dedent
+
 import pandas as pd
 import pytest
 from support import SMALL_STUDY, call, stored_blocks, write_study
@@ -30,6 +34,28 @@ def test_either_way_and_a_change_of_ways_give_the_same_blocks_and_numbers(tmp_pa
     for results in ways.values():
         pd.testing.assert_frame_equal(results.estimates, ways["here"].estimates, check_exact=True)
         assert not (results.folder / "report.html").exists()
+
+
+@pytest.mark.parametrize("engine", ["ml", "laplace"])
+def test_an_interrupt_during_the_fits_stops_them_cleanly(tmp_path, engine):
+    script = f"""
+        import os, signal, sys, threading, prestudy
+        from prestudy.pipeline.replicate import replicate
+        spec = prestudy.load(sys.argv[1], {{"fit.engine": "{engine}"}}).cells[0].spec
+        replicate(spec, [1])
+        for _ in range(30):
+            try:
+                threading.Timer(0.03, os.kill, (os.getpid(), signal.SIGINT)).start()
+                replicate(spec, range(1, 100_000))
+            except KeyboardInterrupt:
+                print("stopped")
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", dedent(script), write_study(tmp_path, SMALL_STUDY)],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout.count("stopped")) == (0, 30), done.stderr
 
 
 def test_long_work_is_left_to_snakemake(tmp_path):

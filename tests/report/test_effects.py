@@ -46,6 +46,12 @@ def said(spec, name):
     return effect_words(spec, [name])[name]
 
 
+def test_a_number_with_two_values_is_stated_between_them(tmp_path):
+    coded = {"g": {"values": [-1, 1], "between": "id"}}
+    spec = spec_of(tmp_path, "g", {"Intercept": 0, "g": 0.5}, coded, "bernoulli")
+    assert "g (1 against -1) is an odds ratio of 2.72" in said(spec, "g")
+
+
 def test_the_page_states_the_odds_ratio_between_the_groups(tmp_path):
     study = write_study(tmp_path, ODDS | {"goals": {"p": {"parameter": "group1", "excludes": 0}}})
     run = call("prestudy", "run", study, "--cores", 1, cwd=tmp_path)

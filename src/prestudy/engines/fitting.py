@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from prestudy.engines.record import Fit, Problem
+from prestudy.interrupts import deferring_interrupts
 from prestudy.model.outcome import unbounded_effect
 from prestudy.study.spec import FitSettings
 
@@ -17,6 +18,7 @@ def fit_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
     return fit
 
 
+@deferring_interrupts()
 def fit_problems(
     problems: Sequence[Problem], settings: FitSettings, seeds: Sequence[int]
 ) -> list[Fit]:

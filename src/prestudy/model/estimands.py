@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from prestudy.errors import InputError, unknown_name
-from prestudy.model.arithmetic import Floats, evaluate, evaluate_number
+from prestudy.model.arithmetic import FUNCTIONS, Floats, evaluate, evaluate_number
 from prestudy.model.formula import Formula
 from prestudy.model.matrices import Coding, Columns, build_columns, build_offset
 from prestudy.model.model import Model
-from prestudy.model.syntax import Call, names_in, parse, walk
+from prestudy.model.syntax import Call, Negation, Node, Operation, names_in, parse, walk
 
 MAX_COMBINATIONS = 10_000
 
@@ -53,8 +53,44 @@ class Estimand:
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         """From one number for each parameter, or from arrays of draws that have one shape."""
+        return self._value(parse(self.text), values)
+
+    @cached_property
+    def inverse_link(self) -> Call | None:
+        """The exp() or inv_logit() of which this is only a shift or a multiple, if any."""
+        node = parse(self.text)
+        while True:
+            match node:
+                case Call("exp" | "inv_logit", (_,)):
+                    return node
+                case Negation(operand):
+                    node = operand
+                case Operation("+" | "-" | "*" | "/", left, right) if self._is_constant(right):
+                    node = left
+                case Operation("+" | "-" | "*", left, right) if self._is_constant(left):
+                    node = right
+                case _:
+                    return None
+
+    def on_link_scale(self, values: Mapping[str, Any]) -> Any:
+        """The argument of `inverse_link`."""
+        assert self.inverse_link
+        return self._value(self.inverse_link.arguments[0], values)
+
+    def from_link_scale(self, argument: Floats) -> Floats:
+        assert self.inverse_link
+        function = self.inverse_link.function
+        special = {function: lambda call: FUNCTIONS[function](argument)}
+        return evaluate(parse(self.text), self.constants, "parameter", special)
+
+    def _is_constant(self, node: Node) -> bool:
+        """Without a call, so that the only one left is the inverse link."""
+        has_call = any(isinstance(part, Call) for part in walk(node))
+        return not has_call and self.constants.keys() >= {*names_in(node)}
+
+    def _value(self, tree: Node, values: Mapping[str, Any]) -> Any:
         special = {"mean": lambda call: self.mean_at(self._settings(call), values)}
-        return evaluate(parse(self.text), {**self.constants, **values}, "parameter", special)
+        return evaluate(tree, {**self.constants, **values}, "parameter", special)
 
     def check(self, name: str, parameters: Collection[str]) -> None:
         """Refuse a name that is taken, and an expression that is unreadable or constant."""

@@ -1,13 +1,15 @@
 """A finished run, as pandas frames."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
-from prestudy.errors import require
+from prestudy.errors import InputError, RunError, require
+from prestudy.store.folder import ResultsFolder
 from prestudy.store.tables import read_table
 from prestudy.study.spec import Spec
 
@@ -15,6 +17,16 @@ from prestudy.study.spec import Spec
 @dataclass(frozen=True)
 class Results:
     folder: Path
+    # What the tables were made from, if a later run's must not be taken for them.
+    fingerprint: str | None = None
+
+    def kept(self, fingerprint: str) -> "Results":
+        """With the small tables read now, so that they outlast the folder's next run."""
+        results = Results(self.folder, fingerprint)
+        for name in ("power", "width", "recovery", "audit", "solved", "evidence"):
+            with suppress(InputError):
+                getattr(results, name)
+        return results
 
     @cached_property
     def power(self) -> pd.DataFrame:
@@ -54,6 +66,8 @@ class Results:
 
     def _file(self, name: str) -> Path:
         require((self.folder / name).exists(), f"this kind of study makes no {name}")
+        if self.fingerprint not in (None, ResultsFolder(self.folder).fingerprint("tables")):
+            raise RunError(f"a later run has replaced {name}; run this study again to read it")
         return self.folder / name
 
 

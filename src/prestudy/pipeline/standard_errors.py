@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from prestudy.interrupts import deferring_interrupts
 from prestudy.model.arithmetic import Floats, sum_by
 from prestudy.model.model import Layout, correlation_root, sd_names
 
 
+@deferring_interrupts()
 def fixed_covariance(
     layout: Layout, values: Mapping[str, float], row_information: Floats | float
 ) -> Floats:

@@ -69,8 +69,8 @@ def _answer(crossings: Sequence[Row], axes: Sequence[str], counts: str) -> str:
     aim += f" {100 * row['target']:.4g}% of studies" + f" at {place}" * bool(place)
     if row["status"] == "too_liberal":
         return (
-            f"The test is too liberal, so no value of {axis} is recommended to {aim}: where it "
-            f"reaches that target, {coverage_words(row)}."
+            f"The test is too liberal, so no value of {axis} is recommended to {aim}: at the "
+            f"value that reaches it, {coverage_words(row)}."
         )
     if row["status"] == "too_few_reps":
         return f"There are too few replications to tell what value of {axis} it takes to {aim}."
@@ -121,8 +121,11 @@ def _number(row: Row, column: str) -> str:
 def coverage_words(row: Row) -> str:
     """From a row of power.csv or solved.csv."""
     coverage, error = row["coverage"], row["coverage_mcse"]
-    share = share_words(coverage, coverage * (1 - coverage) / error**2) if error else "0"
-    return f"its {100 * row['interval_level']:g}% intervals have a coverage of only {share}"
+    intervals = f"its {100 * row['interval_level']:g}% intervals"
+    if not error:
+        return f"none of {intervals} held the truth"
+    share = share_words(coverage, coverage * (1 - coverage) / error**2)
+    return f"the coverage of {intervals} falls to {share}"
 
 
 def shortfall_lines(table: pd.DataFrame, wanted: float | None) -> list[str]:

@@ -45,12 +45,13 @@ def caution_lines(
 ) -> list[str]:
     """Of each kind, one for the worst of the cells that the answers rest on."""
     rows = _deciding(power, solved, axes)
+    judged = rows if rows["unjudged"].any() else power
     kinds: list[tuple[pd.DataFrame, Any, Callable[[Row], str]]] = [
-        (rows, rows["prior_meets_goal"].notna(), _prior_meets_goal),
+        (rows, rows["prior_dominates"].notna() & rows["prior_conflict"].isna(), _prior_dominates),
         (rows, rows["prior_conflict"].notna(), _prior_conflict),
         (power, _share(power, "failed") * power["cannot_fit"].notna(), _cannot_fit),
         (rows, _share(rows, "failed", _MANY_FAILED) * rows["cannot_fit"].isna(), _failed),
-        (power, _share(power, "unjudged"), _unjudged),
+        (judged, _share(judged, "unjudged"), _unjudged),
         (rows, _share(rows, "flagged", _MANY_FLAGGED), _flagged),
         (rows, _share(rows, "singular", _MANY_SINGULAR), _singular),
     ]
@@ -93,10 +94,11 @@ def _of_fits(row: Row, count: str) -> str:
     return f"{row[count]:,} of {counted(row['reps'], 'fit')}"
 
 
-def _prior_meets_goal(row: Row) -> str:
+def _prior_dominates(row: Row) -> str:
     return (
-        f"the prior, not the data, sets the answer: that of {row['prior_meets_goal']} meets the "
-        f'goal "{row["goal"]}" before any data are seen. Use one that leaves the question open.'
+        f"a prior, and not the data alone, sets the answer: it narrows the posterior of "
+        f"{row['prior_dominates']} a good deal, or pulls it from the truth. Check model.priors, "
+        "and compare with a wider one."
     )
 
 
@@ -111,7 +113,9 @@ def _prior_conflict(row: Row) -> str:
 def _cannot_fit(row: Row) -> str:
     return (
         f"the study is often too small to fit: {_of_fits(row, 'failed')} failed, and count as not "
-        f"meeting any goal. The commonest cause: {row['cannot_fit']}."
+        f"meeting any goal. The commonest cause: {row['cannot_fit']}"
+        + "."
+        * (not row["cannot_fit"].endswith("?"))
     )
 
 

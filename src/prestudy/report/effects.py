@@ -214,6 +214,11 @@ def _against_others(name: str, level: Any, factor: Factor) -> list[Setting]:
 def _per_unit(design: Design, name: str) -> Setting:
     if _is_binary(design, name):
         return _against(name, 1, 0)
+    if name in design.factors and len(values := design.factors[name].values or ()) == 2:
+        low, high = sorted(values)
+        return Setting(
+            name, {high: 1.0, low: -1.0}, f"{name} ({number(high)} against {number(low)})"
+        )
     return Setting(name, {1.0: 1.0, 0.0: -1.0}, f"{name} (per unit)")
 
 

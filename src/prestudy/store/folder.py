@@ -72,6 +72,9 @@ class ResultsFolder:
     def outputs(self, stage: Stage) -> list[Path]:
         return [self.path / name for name in self._record(stage)[1]]
 
+    def fingerprint(self, stage: Stage) -> str:
+        return self._record(stage)[0]
+
     def is_current(self, stage: Stage, fingerprint: str) -> bool:
         """Whether the stage last ran for this fingerprint, and its files are as it left them."""
         recorded, files = self._record(stage)

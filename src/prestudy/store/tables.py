@@ -16,7 +16,7 @@ _TEXT_COLUMNS = (
     "advice",
     "cannot_fit",
     "prior_conflict",
-    "prior_meets_goal",
+    "prior_dominates",
 )
 # A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
 _LIKE_FORMULA = re.compile(r"(?![+-][0-9.]*\Z)[=+\-@'\t\r]")

@@ -9,7 +9,7 @@ _OF_MODELS = """
     goal probability mcse reps flagged failed probability_if_failed_met type_s type_m is_null
     reps_used mean_width width_q50 width_q80 width_q95 mean_estimate median_estimate estimate_q2.5
     estimate_q97.5 bias empirical_se mean_se rmse coverage
-    unjudged probability_unflagged cannot_fit too_liberal prior_conflict prior_meets_goal
+    unjudged probability_unflagged cannot_fit too_liberal prior_conflict prior_dominates
     interval_level
 """
 _OF_TESTS = """

@@ -8,11 +8,14 @@ from scipy.special import betainc
 
 from prestudy.study.goals import DEFAULT_LEVEL, ON_INTERVAL, Goal, leaves
 from prestudy.summaries.estimates import CellEstimates
+from prestudy.summaries.monte_carlo import share_interval
 
 COLUMNS = ("coverage", "coverage_mcse", "interval_level", "too_liberal")
 
 # Bradley's (1978) liberal criterion: a test is sound up to this multiple of its stated error rate.
 _TOLERATED = 1.5
+# A multiple that must be ruled out before a test is called sound.
+GRAVE = 2.0
 # The share of runs in which exact intervals would still be called too liberal.
 _FALSE_ALARMS = 0.002
 
@@ -35,6 +38,15 @@ class Misses(NamedTuple):
             self.share <= _TOLERATED * self.claimed
             or self.helpful <= _TOLERATED * self.helpful_claimed
         )
+
+    @property
+    def most(self) -> float:
+        """The upper end of the share's 95% interval."""
+        return share_interval(self.share, self.intervals)[1]
+
+    @property
+    def is_clearly_sound(self) -> bool:
+        return self.share <= _TOLERATED * self.claimed and self.most <= GRAVE * self.claimed
 
     @property
     def is_too_liberal(self) -> bool:

@@ -8,6 +8,7 @@ from prestudy.engines.ml.boundary import slopes_at_boundary, uses_covariances
 from prestudy.engines.ml.sampling import Sampling
 from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Estimates
 from prestudy.model.arithmetic import Floats
+from prestudy.model.estimands import Estimand
 from prestudy.model.model import FIXED_CLASSES
 
 # In standard errors.
@@ -41,13 +42,23 @@ def wald(sampling: Sampling) -> list[Estimates]:
     below = np.full((*se.shape, len(_BELOW_MEDIAN)), np.nan)
     below[tested] = se[tested][:, None] * t_quantiles(df[tested])
     around = np.concatenate([below, np.zeros((*se.shape, 1)), -below[..., ::-1]], axis=-1)
+    ends = estimate[..., None] + around
+    for at, name in enumerate(named):
+        if (estimand := problem.estimands.get(name)) and estimand.inverse_link:
+            centre = estimand.on_link_scale({own: named[own][:, :1] for own in kinds})
+            ends[:, at] = _transformed(estimand, centre, around[:, at])
     df[np.isinf(df)] = np.nan
     return [
         Estimates(dict(zip(("estimate", "se", "df", "p"), numbers, strict=True)), quantiles)
-        for *numbers, quantiles in zip(
-            estimate, se, df, p, estimate[..., None] + around, strict=True
-        )
+        for *numbers, quantiles in zip(estimate, se, df, p, ends, strict=True)
     ]
+
+
+def _transformed(estimand: Estimand, centre: Floats, around: Floats) -> Floats:
+    """An odds ratio's interval is that of its log, transformed, as R's users get it."""
+    step = 1e-5
+    rise = estimand.from_link_scale(centre + step) - estimand.from_link_scale(centre - step)
+    return estimand.from_link_scale(centre + around * 2 * step / rise)
 
 
 def t_quantiles(df: Floats) -> Floats:

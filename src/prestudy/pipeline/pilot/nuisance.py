@@ -102,7 +102,10 @@ class Nuisance:
         # Maximum likelihood gives an unused category no width, or no threshold at all.
         thresholds = estimates[list(model.auxiliary_names) * model.is_ordinal]
         are_sound = thresholds.notna().all() and (np.diff(thresholds) > 0).all()
-        return self.pilot.is_bayesian or (self.pilot.status == "ok" and bool(are_sound))
+        if self.pilot.is_bayesian:
+            # A prior that shrinks the pilot's effect also pulls its baseline.
+            return not model.priors
+        return self.pilot.status == "ok" and bool(are_sound)
 
     @property
     def _has_posterior(self) -> bool:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from prestudy.errors import InputError, require, require_known
 from prestudy.files import atomically, refuse_to_overwrite
+from prestudy.interrupts import deferring_interrupts
 from prestudy.model.model import MAX_ROWS, Layout
 from prestudy.pilot.design import infer_design
 from prestudy.pipeline.loading import load_study
@@ -57,6 +58,7 @@ def check_target(
     check_codings(layout, data, effects)
 
 
+@deferring_interrupts()
 def write_study(pilot: PilotFit, path: Path, effects: Effects, vary: str | None) -> list[str]:
     """`vary` is the unit whose number becomes an axis. Returns what the user should know."""
     layout, nuisance = pilot.problem.layout, Nuisance(pilot)

@@ -120,7 +120,7 @@ def _summaries(listed: ListedCell, spec: Spec, cell: CellEstimates, answers: Ans
     exact = {name for name in tested if truth_is_exact(spec, name)}
     misses = {name: coverage.goal_misses(cell, goals, name, exact) for name in goals}
     answers.add(listed, spec, cell, misses)
-    priors = prior_influence.prior_columns(spec, cell, goals)
+    priors = prior_influence.prior_columns(spec, cell, goals, exact)
     powers = [
         row | coverage.coverage_columns(misses[name].values()) | priors[name]
         for name, row in zip(goals, power.power_rows(cell, goals), strict=True)

@@ -11,15 +11,20 @@ import numpy as np
 from prestudy.model.model import lay_out
 from prestudy.model.syntax import Call, names_in, parse, walk
 from prestudy.pipeline.manifest import ListedCell, Manifest
+from prestudy.simulation.size import size_of
 from prestudy.study.design import Design
 from prestudy.study.goals import Goal, leaves
 from prestudy.study.solving import FALSE_CLAIM, Solve
 from prestudy.study.spec import Spec
-from prestudy.summaries.coverage import Misses, coverage_columns
+from prestudy.summaries.coverage import GRAVE, Misses, coverage_columns
 from prestudy.summaries.estimates import CellEstimates
 from prestudy.summaries.monte_carlo import share_words
 from prestudy.summaries.power import goals_met, goals_true
 from prestudy.summaries.solving import Axis, solve_axis
+
+_FEW_GROUPS = 50
+# These put a coverage within about a point and a half.
+_REPS_FOR_COVERAGE = 1000
 
 
 class _Point(NamedTuple):
@@ -59,11 +64,29 @@ class Answers:
                 self._lines[at, others].append(point)
 
     def rows(self) -> list[dict[str, Any]]:
-        return [
-            dict(others) | row
-            for (at, others), line in sorted(self._lines.items(), key=lambda item: item[0][0])
-            for row in _solved(self._entries[at], sorted(line, key=lambda point: point.place))
-        ]
+        lines = {key: sorted(own, key=lambda p: p.place) for key, own in self._lines.items()}
+        nulls = {key: line for key, line in lines.items() if not any(p.is_true.any() for p in line)}
+        rows = []
+        for (at, others), line in sorted(lines.items(), key=lambda item: item[0][0]):
+            for (entry, place), null in nulls.items():
+                if entry == at and len(set(place) - set(others)) == 1:
+                    line = _with_null(line, null, str(place))
+            rows += [dict(others) | row for row in _solved(self._entries[at], line)]
+        return rows
+
+
+def _with_null(line: list[_Point], null: list[_Point], label: str) -> list[_Point]:
+    """A test is also too liberal if the same design and analysis show that without the effect."""
+
+    def setting(point: _Point) -> tuple[Any, ...]:
+        return point.place, point.spec.design, point.spec.model, point.spec.fit
+
+    if list(map(setting, line)) != list(map(setting, null)):
+        return line
+    return [
+        point._replace(misses={**point.misses, **{n + label: m for n, m in other.misses.items()}})
+        for point, other in zip(line, null, strict=True)
+    ]
 
 
 def _solved(entry: Solve, line: list[_Point]) -> list[dict[str, Any]]:
@@ -74,12 +97,16 @@ def _solved(entry: Solve, line: list[_Point]) -> list[dict[str, Any]]:
     rows = solve_axis(axis, [point.met for point in line], entry.target)
     most_true = max((point.is_true for point in line), key=np.mean)
     for row in rows:
-        row |= coverage_columns(_misses_at(line, row))
+        misses = _misses_at(line, row)
+        row |= coverage_columns(misses)
         if not most_true.any():
             row["advice"] = FALSE_CLAIM
         elif row["status"] in ("ok", "below_grid") and row["too_liberal"]:
             row |= dict.fromkeys(("value", "lower", "upper"), math.nan)
             row |= {"status": "too_liberal", "advice": _liberal_advice(entry, axis, line)}
+        elif row["status"] == "ok":
+            doubt = _coverage_advice(line[places.index(row["nearest"])].spec, misses)
+            row["advice"] = "; ".join(filter(None, (doubt, row["advice"])))
         elif row["status"] == "not_reached" and step and most_true.mean() < entry.target:
             share = share_words(most_true.mean(), len(most_true))
             row["advice"] = f"no size can be enough: that conclusion is true in only {share}"
@@ -110,18 +137,42 @@ def _misses_at(line: list[_Point], row: Mapping[str, Any]) -> list[Misses]:
     ]
 
 
+def _coverage_advice(spec: Spec, misses: list[Misses]) -> str:
+    """Where the replications are too few to clear a test that is often too liberal, or looks it."""
+    worst = max(misses, key=lambda own: own.most / own.claimed, default=None)
+    if worst is None or worst.is_clearly_sound or worst.intervals >= _REPS_FOR_COVERAGE:
+        return ""
+    looks_liberal = worst.share > GRAVE * worst.claimed and not worst.is_tolerable
+    if not (looks_liberal or spec.truth_formula or _has_few_groups(spec)):
+        return ""
+    coverage = share_words(1 - worst.share, worst.intervals)
+    return (
+        f"the test may be too liberal: its coverage of {coverage} is too rough to tell, so set "
+        f"reps to {_REPS_FOR_COVERAGE} before you rely on this"
+    )
+
+
+def _has_few_groups(spec: Spec) -> bool:
+    """For Wald intervals, which take the groups' SDs as known."""
+    if spec.fit.is_bayesian or spec.fitted.family.is_normal:
+        return False
+    return any(len(grouping.levels) < _FEW_GROUPS for grouping in size_of(spec).groupings)
+
+
 def _liberal_advice(entry: Solve, axis: Axis, line: list[_Point]) -> str:
     spec = line[-1].spec
     if spec.truth_formula:
-        return "give the model the terms that truth.formula has, or else enlarge the study"
+        return (
+            "if truth.formula has variation that the model lacks, add it; if not, enlarge the study"
+        )
     if spec.fit.is_bayesian:
         cure = "widen the priors"
     else:
-        cure = "plan a Bayesian analysis (fit.engine: laplace), which allows for uncertain SDs"
+        cure = "plan a Bayesian analysis (fit.engine: laplace), which needs no Wald approximation"
     if not axis.step:
         return f"enlarge the study, or {cure}"
     for point in line:
-        is_sound = all(misses.is_tolerable for misses in point.misses.values())
+        is_sound = all(misses.is_clearly_sound for misses in point.misses.values())
         if is_sound and point.met.mean() >= entry.target and point.misses:
             worst = max(point.misses.values())
             coverage = share_words(1 - worst.share, worst.intervals)
