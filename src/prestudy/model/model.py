@@ -192,6 +192,16 @@ def correlation_matrix(grouping: Grouping, values: Mapping[str, float]) -> Float
     return matrix
 
 
+def group_covariance(grouping: Grouping, values: Mapping[str, Any]) -> Floats:
+    """From numbers, or with a first axis from arrays of draws."""
+    sds = np.stack([values[name] for name in sd_names(grouping)], axis=-1)
+    covariance = sds[..., :, None] * sds[..., None, :]
+    correlations = np.zeros_like(covariance, dtype=float) + np.eye(sds.shape[-1])
+    for (first, second), name in cor_names(grouping).items():
+        correlations[..., first, second] = correlations[..., second, first] = values[name]
+    return covariance * correlations
+
+
 def correlation_root(grouping: Grouping, values: Mapping[str, float]) -> Floats:
     matrix = correlation_matrix(grouping, values)
     # The small ridge admits correlations of exactly 1.

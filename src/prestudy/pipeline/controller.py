@@ -89,6 +89,7 @@ class Controller:
             self._lock = plan.folder.lock()
             shutil.rmtree(self.scratch.parent, ignore_errors=True)
             self.scratch.mkdir(parents=True)
+            plan.write_specs()
             self._write_round()
 
     def finish(self) -> None:
@@ -112,7 +113,7 @@ class Controller:
 
     def _write_round(self) -> None:
         plan = self._rounds[-1]
-        plan.write()
+        plan.manifest.write(plan.folder)
         # For the progress bar: a byte for each fit.
         with (self.scratch / "planned").open("ab") as planned:
             planned.truncate(sum(own.fits for own in self._rounds))

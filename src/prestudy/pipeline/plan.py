@@ -70,11 +70,10 @@ class Plan:
         """For one replication."""
         return "fit" if self.settings else "study"
 
-    def write(self) -> None:
-        """What the jobs read instead of the study file."""
+    def write_specs(self) -> None:
+        """What the jobs read instead of the study file. They are the same in every round."""
         for key, spec in self.all_specs.items():
             self.folder.blocks(key).write_spec(spec)
-        self.manifest.write(self.folder)
 
     def with_tables_made(self) -> "Plan":
         return replace(self, jobs=[], audits={}, make_tables=False)

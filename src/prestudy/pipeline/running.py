@@ -79,9 +79,10 @@ def _run_while_quick(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> 
         elapsed = time.monotonic() - start
         return elapsed / expected if elapsed > QUICK_SECONDS / 3 and expected else 1.0
 
+    plan.write_specs()
     while True:
         total, left = done + plan.fits, plan.seconds
-        plan.write()
+        plan.manifest.write(folder)
         for job in plan.jobs:
             if pace() * left > QUICK_SECONDS:
                 return plan_run(study, plan.directory, venue.sizing)

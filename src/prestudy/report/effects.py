@@ -15,11 +15,11 @@ import pandas as pd
 
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import build_columns, build_matrices, factors_coded_in_full
-from prestudy.model.model import Layout, lay_out
+from prestudy.model.model import Layout, group_covariance, lay_out
 from prestudy.report.description import listed, number
 from prestudy.simulation.exactness import exact_truths
 from prestudy.simulation.population import build_population, expected_rows
-from prestudy.simulation.translation import Translation, fixed_predictor, group_covariance
+from prestudy.simulation.translation import Translation, fixed_predictor
 from prestudy.study.design import Design, Factor
 from prestudy.study.spec import Spec
 
@@ -236,7 +236,7 @@ def _is_binary(design: Design, name: str) -> bool:
 
 
 def _shares(factor: Factor) -> dict[Any, float]:
-    shares = factor.allocation or [1] * len(factor.options)
+    shares = factor.shares
     return {own: share / sum(shares) for own, share in zip(factor.options, shares, strict=True)}
 
 

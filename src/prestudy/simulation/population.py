@@ -49,11 +49,10 @@ def expected_rows(design: Design) -> Table:
 
     None is lost, covariates are at their means, and drawn sizes are near theirs.
     """
-    units = dict(design.units)
     for name, unit in design.units.items():
         if isinstance(unit.n, Distribution):
-            units[name] = unit.model_copy(update={"n": _even_size(design, name, unit.n.mean())})
-    table = build_outline(design.model_copy(update={"units": units}), Streams(0, 0)).rows.table
+            design = design.with_size(name, _even_size(design, name, unit.n.mean()))
+    table = build_outline(design, Streams(0, 0)).rows.table
     constants = {name: own[0] for name, own in design.reference().items() if name not in table}
     return {**table, **{name: np.full(count_rows(table), own) for name, own in constants.items()}}
 

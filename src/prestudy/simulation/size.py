@@ -69,8 +69,7 @@ def with_fewer_rows(design: Design, size: Size) -> Design:
         if design.repeats > max(counts[name], _FEW_MEMBERS):
             design = design.model_copy(update={"repeats": design.repeats // 2})
         elif counts[name] > _FEW_MEMBERS:
-            halved = design.units[name].model_copy(update={"n": counts[name] // 2})
-            design = design.model_copy(update={"units": design.units | {name: halved}})
+            design = design.with_size(name, counts[name] // 2)
         else:
             break
         numbers /= 2

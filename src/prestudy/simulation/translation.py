@@ -14,7 +14,7 @@ import pandas as pd
 
 from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Grouping
-from prestudy.model.model import Layout, cor_names, correlation_matrix, lay_out, sd_names
+from prestudy.model.model import Layout, cor_names, group_covariance, lay_out, sd_names
 from prestudy.model.nesting import as_function
 from prestudy.simulation.limit import Expectation
 from prestudy.simulation.population import MOST_NODES, build_population, expected_rows
@@ -166,11 +166,6 @@ def fixed_predictor(layout: Layout, values: Mapping[str, float]) -> Floats:
     """The linear predictor with all group effects at 0."""
     slopes = layout.model.slopes(layout.matrices.fixed)
     return slopes.values @ np.array([values[n] for n in slopes.names]) + layout.matrices.offset
-
-
-def group_covariance(grouping: Grouping, values: Mapping[str, float]) -> Floats:
-    sds = np.array([values[name] for name in sd_names(grouping)])
-    return np.outer(sds, sds) * correlation_matrix(grouping, values)
 
 
 def _group_truth(grouping: Grouping, covariance: Floats) -> dict[str, float]:

@@ -206,6 +206,14 @@ class Design(Section):
             line.append(parent)
         return line
 
+    def growing_with(self, unit: str | None) -> set[str]:
+        """The unit, and those that are nested in it."""
+        return {name for name in self.units if unit in self.lineage(name)}
+
+    def with_size(self, unit: str, n: int) -> Self:
+        resized = self.units[unit].model_copy(update={"n": n})
+        return self.model_copy(update={"units": self.units | {unit: resized}})
+
     def shares_over(self, unit: str) -> dict[str, tuple[int, ...]]:
         """Of the factors whose levels the unit's members get in turn."""
         return {

@@ -68,7 +68,7 @@ class Information:
         """The share of rows to leave out for that effect's variance to rise by 1 / `ratio`, in a
         study so large that thinning does nothing else. None if none will do."""
         own = _size(design, unit)
-        large = _with_size(design, unit, own * max(_TRIED_ROWS // 4 // self._rows, 1))
+        large = design.with_size(unit, own * max(_TRIED_ROWS // 4 // self._rows, 1))
 
         def variance(thinned: float) -> float:
             drawn = self._draw(large.model_copy(update={"thinned": thinned}), min(self._sets, 4))
@@ -88,7 +88,7 @@ class Information:
         size = own * int(np.clip(_STEADY / own, 1, max(_TRIED_ROWS / self._rows, 1)))
 
         def variances(count: int) -> Floats:
-            drawn = self._draw(_with_size(design, unit, count), min(self._sets, 5), True)
+            drawn = self._draw(design.with_size(unit, count), min(self._sets, 5), True)
             return np.median([self._variances(own) for own in drawn], axis=0)
 
         now, then = variances(size), variances(2 * size)
@@ -101,7 +101,7 @@ class Information:
 
     def _has_other_units(self, design: Design, unit: str) -> bool:
         """Whether some group effects are as few, however many there are of the unit."""
-        grown = {name for name in design.units if unit in design.lineage(name)}
+        grown = design.growing_with(unit)
         return any(grown.isdisjoint(g.by) for g in self.stated.layout.matrices.groupings)
 
     @property
@@ -169,8 +169,3 @@ def _size(design: Design, unit: str) -> int:
     count = design.units[unit].n
     assert isinstance(count, int)
     return count
-
-
-def _with_size(design: Design, unit: str, count: int) -> Design:
-    units = design.units | {unit: design.units[unit].model_copy(update={"n": count})}
-    return design.model_copy(update={"units": units})

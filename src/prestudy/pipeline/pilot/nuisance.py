@@ -17,7 +17,7 @@ from prestudy.engines.record import Fit, Problem
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping
-from prestudy.model.model import FIXED_CLASSES, Layout, cor_names, sd_names
+from prestudy.model.model import FIXED_CLASSES, Layout, cor_names, group_covariance, sd_names
 from prestudy.model.outcome import unbounded_effect
 from prestudy.model.priors import resolve_priors
 from prestudy.pipeline.pilot.fit import PilotFit, pilot_settings, solve_problem
@@ -162,7 +162,7 @@ class Nuisance:
         for digits in range(4, 18):
             values = exact | {name: float(f"{exact[name]:.{digits}g}") for name in self._spreads}
             pairs = (
-                [_covariance(grouping, own) for own in (exact, values)]
+                [group_covariance(grouping, own) for own in (exact, values)]
                 for grouping in self._layout.matrices.groupings
             )
             ratios = (np.linalg.eigvals(np.linalg.solve(*pair)) for pair in pairs)
@@ -175,22 +175,12 @@ class Nuisance:
         values: dict[str, Any] = {}
         for grouping in self._layout.matrices.groupings:
             basis = self._bases[grouping.name]
-            covariance = basis @ _covariance(grouping, standardised) @ basis.T
+            covariance = basis @ group_covariance(grouping, standardised) @ basis.T
             sds = np.sqrt(covariance.diagonal(axis1=-2, axis2=-1)).T
             values |= dict(zip(sd_names(grouping), sds, strict=True))
             for (first, second), name in cor_names(grouping).items():
                 values[name] = covariance[..., first, second] / (sds[first] * sds[second])
         return values
-
-
-def _covariance(grouping: Grouping, values: Mapping[str, Any]) -> Floats:
-    """From numbers, or with a first axis from arrays of draws."""
-    sds = np.stack([values[name] for name in sd_names(grouping)], axis=-1)
-    covariance = sds[..., :, None] * sds[..., None, :]
-    correlations = np.zeros_like(covariance) + np.eye(sds.shape[-1])
-    for (first, second), name in cor_names(grouping).items():
-        correlations[..., first, second] = correlations[..., second, first] = values[name]
-    return covariance * correlations
 
 
 def _standardiser(grouping: Grouping) -> Floats:

@@ -26,7 +26,7 @@ def ceiling_advice(spec: Spec, unit: str | None, goal: Goal, target: float) -> s
     if spec.truth_formula or isinstance(spec.truth.get(goal.parameter or ""), Distribution):
         return None
     layout = lay_out(spec.fitted, build_rows(spec.design, Streams(spec.seed, 1), True).table)
-    grown = {name for name in spec.design.units if unit in spec.design.lineage(name)}
+    grown = spec.design.growing_with(unit)
     fixed = layout.matrices.fixed.names
     remaining = [g for g in layout.matrices.groupings if not grown & set(g.by)]
     if goal.parameter not in fixed or not remaining or _prior_leans(spec, goal.parameter):
