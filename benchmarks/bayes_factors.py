@@ -13,7 +13,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from peers import HERE, PROGRAMS, rscript, seconds_a_fit
 
-from prestudy.pipeline.setup import ensure_kernels
+from prestudy.engines.setup import ensure_kernels
 from prestudy.study.study import read_study
 
 STUDIES = 10_000

@@ -13,7 +13,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 from peers import Brms, cell_spec, nutpie_timing, seconds_a_fit
 
-from prestudy.pipeline.setup import set_up
+from prestudy.engines.setup import set_up
 from prestudy.simulation.response import simulate
 
 DATA_SETS = 3

@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 from peers import cell_spec, seconds_a_fit
 
-from prestudy.pipeline.replicate import replicate
-from prestudy.pipeline.setup import set_up
+from prestudy.engines.setup import set_up
+from prestudy.run.replicate import replicate
 from prestudy.study.spec import FitSettings
 from prestudy.toolchain.cache import cache_folder
 

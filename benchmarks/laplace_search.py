@@ -27,11 +27,11 @@ from arviz_stats.base import array_stats
 from prestudy.engines.laplace.engine import fit_with_laplace
 from prestudy.engines.laplace.reach import ApproximationError
 from prestudy.engines.posterior import Posterior
+from prestudy.engines.setup import set_up
 from prestudy.engines.stan import engine as stan
 from prestudy.engines.stan.system import System
 from prestudy.files import digest
-from prestudy.pipeline.replicate import _pose
-from prestudy.pipeline.setup import set_up
+from prestudy.run.replicate import _pose
 from prestudy.simulation.response import Simulator
 from prestudy.study.spec import FitSettings
 from prestudy.study.study import read_study

@@ -13,7 +13,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["RAYON_NUM_THREADS"] = "1"
 import numpy as np
 from peers import cell_spec, lme4_fits, mcpower_seconds, seconds_a_fit
 
-from prestudy.pipeline.setup import ensure_kernels
+from prestudy.engines.setup import ensure_kernels
 from prestudy.simulation.response import simulate
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from peers import HERE, fit_seconds, measure_command
 
-from prestudy.pipeline.setup import set_up
+from prestudy.engines.setup import set_up
 from prestudy.study.spec import FitSettings
 
 ROOT, BIN = HERE.parent, Path(sys.executable).parent

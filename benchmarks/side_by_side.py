@@ -22,7 +22,7 @@ import designs
 import numpy as np
 import peers
 
-from prestudy.pipeline.setup import set_up
+from prestudy.engines.setup import set_up
 from prestudy.simulation.response import simulate
 from prestudy.study.spec import FitSettings
 

@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from prestudy.pipeline.exits import as_program
+from prestudy.run.exits import as_program
 
 with as_program():
-    from prestudy.pipeline.auditing import audit_cell
+    from prestudy.run.auditing import audit_cell
     from prestudy.store.folder import ResultsFolder
 
     audit_cell(ResultsFolder(Path(sys.argv[1])), sys.argv[2])

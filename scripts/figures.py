@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from prestudy.pipeline.exits import as_program
+from prestudy.run.exits import as_program
 
 with as_program():
-    from prestudy.pipeline.figures.draw import draw
+    from prestudy.report.draw import draw
     from prestudy.store.folder import ResultsFolder
 
     draw(ResultsFolder(Path(sys.argv[1])))

@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from prestudy.pipeline.exits import as_program
+from prestudy.run.exits import as_program
 
 with as_program():
-    from prestudy.pipeline.tables.aggregate import aggregate
+    from prestudy.run.aggregate import aggregate
     from prestudy.store.folder import ResultsFolder
 
     aggregate(ResultsFolder(Path(sys.argv[1])))

@@ -25,13 +25,13 @@ from scipy import stats
 
 from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import PROBABILITIES, Problem
+from prestudy.engines.setup import set_up
 from prestudy.engines.stan import sampler
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, cor_names, lay_out
 from prestudy.model.priors import resolve_priors
-from prestudy.pipeline.setup import set_up
 from prestudy.simulation.response import draw_response
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams

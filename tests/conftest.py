@@ -6,7 +6,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
-from prestudy.pipeline.setup import ensure_kernels
+from prestudy.engines.setup import ensure_kernels
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import ensure_program
 

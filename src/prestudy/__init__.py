@@ -7,7 +7,7 @@ from prestudy.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from prestudy.api import fit, load, run, simulate
-    from prestudy.bayes.observed import log_bayes_factor
+    from prestudy.inference.bayes.observed import log_bayes_factor
 
 __all__ = ["InputError", "RunError", "fit", "load", "log_bayes_factor", "run", "simulate"]
 
@@ -16,5 +16,5 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `prestudy --help` and each job load only what they need."""
     if name not in __all__:
         raise AttributeError(f"module 'prestudy' has no attribute '{name}'")
-    module = "bayes.observed" if name == "log_bayes_factor" else "api"
+    module = "inference.bayes.observed" if name == "log_bayes_factor" else "api"
     return getattr(import_module(f"prestudy.{module}"), name)

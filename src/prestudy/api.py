@@ -18,16 +18,16 @@ from prestudy.model.matrices import Coding, is_factor
 from prestudy.model.model import FIXED_CLASSES, Model, lay_out
 from prestudy.model.priors import check_priors
 from prestudy.model.spelling import spell_expression, spell_keys
-from prestudy.pipeline.loading import load_study
-from prestudy.pipeline.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
-from prestudy.pipeline.pilot.study import Effects, check_target
-from prestudy.pipeline.pilot.study import write_study as _write_study
-from prestudy.pipeline.plan import plan_run
-from prestudy.pipeline.results import Results
-from prestudy.pipeline.running import make_figures, make_tables
-from prestudy.pipeline.venue import Venue
+from prestudy.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
+from prestudy.pilot.study import Effects, check_target
+from prestudy.pilot.study import write_study as _write_study
+from prestudy.run.plan import plan_run
+from prestudy.run.running import make_figures, make_tables
+from prestudy.run.venue import Venue
 from prestudy.simulation import response
+from prestudy.simulation.loading import load_study
 from prestudy.simulation.size import size_of
+from prestudy.store.results import Results
 from prestudy.study.fields import validate
 from prestudy.study.spec import FitSettings, Spec
 from prestudy.study.study import Coordinate, Study
@@ -110,7 +110,7 @@ def fit(
 
     `settings` are those of a study's `fit` section. `reading` is `decimal`, `sheet` or `encoding`.
     """
-    from prestudy.pilot import read_pilot
+    from prestudy.pilot.reading.reader import read_pilot
 
     with at_key("formula"):
         parsed = parse_formula(formula)
@@ -149,7 +149,7 @@ def fit(
         said = _write_study(fitted, Path(write_study), effect, vary)
         fitted = replace(fitted, notes=(*fitted.notes, *said))
     if figures:
-        from prestudy.pipeline.pilot.figures import draw_pilot
+        from prestudy.report.pilot.draw import draw_pilot
 
         draw_pilot(fitted, Path(figures))
     return fitted

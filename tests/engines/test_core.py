@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from scipy import linalg, special
 
 from prestudy.engines.arrangement import new_unknowns
-from prestudy.engines.core import elementary
-from prestudy.engines.core.criterion import evaluate
 from prestudy.engines.ml.search import laplace_search, reml_search
 from prestudy.engines.terms import make_terms
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
+from prestudy.numerics import elementary
+from prestudy.numerics.criterion import evaluate
 
 pytestmark = pytest.mark.usefixtures("program")
 

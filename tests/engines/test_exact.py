@@ -20,7 +20,7 @@ from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
-from prestudy.pipeline.pilot.fit import pose_problem
+from prestudy.pilot.fit import pose_problem
 from prestudy.study.spec import FitSettings
 
 pytestmark = pytest.mark.usefixtures("program")

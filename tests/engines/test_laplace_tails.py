@@ -22,7 +22,7 @@ from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
-from prestudy.pipeline.pilot.fit import pose_problem
+from prestudy.pilot.fit import pose_problem
 
 PAIRS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 # brms's default for an intercept and an SD.

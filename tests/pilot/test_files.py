@@ -8,7 +8,8 @@ import pytest
 from prestudy.errors import InputError
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
-from prestudy.pilot import columns, read_pilot, sources
+from prestudy.pilot.reading import columns, sources
+from prestudy.pilot.reading.reader import read_pilot
 
 FORMULA, GAUSSIAN = parse_formula("y ~ größe + (1 | id)"), FAMILIES["gaussian"]
 PLAIN = "id,größe,y\n1,très gros,1.5\n2,petit,-0.25\n10,petit,1234\n"

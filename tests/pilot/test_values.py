@@ -6,7 +6,7 @@ import pytest
 from prestudy.errors import InputError
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
-from prestudy.pilot import read_pilot
+from prestudy.pilot.reading.reader import read_pilot
 
 
 def read(formula, family="gaussian", options=None, **columns):

@@ -12,14 +12,14 @@ from prestudy.engines.record import Estimates, Fit
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
-from prestudy.pipeline.pilot.fit import PilotFit, pose_problem
-from prestudy.pipeline.tables.aggregate import POWER_COLUMNS
+from prestudy.pilot.fit import PilotFit, pose_problem
+from prestudy.planning import power
+from prestudy.planning.estimates import CellEstimates
+from prestudy.planning.precision import recovery_rows, width_rows
 from prestudy.report.run_view import RunView
 from prestudy.report.style import styled
+from prestudy.run.aggregate import POWER_COLUMNS
 from prestudy.study.goals import Goal
-from prestudy.summaries import power
-from prestudy.summaries.estimates import CellEstimates
-from prestudy.summaries.precision import recovery_rows, width_rows
 
 POWER = {"power": Goal(parameter="slope", above=0)}
 

@@ -6,8 +6,8 @@ import pytest
 from report.synthetic import collisions, drawn, make_fit, words
 
 from prestudy.model.arithmetic import logit
-from prestudy.pipeline.pilot.figures import draw_pilot, pilot_view
-from prestudy.report.pilot_figures import pilot_figures
+from prestudy.report.pilot.draw import draw_pilot, pilot_view
+from prestudy.report.pilot.figures import pilot_figures
 
 ODD = r"$\é{$"
 THRESHOLDS = {"Intercept[1]": -1, "Intercept[2]": 1}

@@ -4,7 +4,7 @@ import matplotlib
 from report.synthetic import make_run
 
 from prestudy.model.estimands import uses_mean
-from prestudy.pipeline.figures.draw import size_axis
+from prestudy.report.draw import size_axis
 from prestudy.report.lettering import text_width, wrap
 from prestudy.report.power_curves import power_curves
 from prestudy.report.saving import file_stems, save_figure

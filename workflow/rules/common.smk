@@ -5,12 +5,12 @@ from pathlib import Path
 # may have been edited since: all it needs is in its wildcards and under its key.
 controller = None
 if workflow.is_main_process:
-    from prestudy.pipeline.exits import as_program
+    from prestudy.run.exits import as_program
 
     with as_program():
         from prestudy.memory import free_megabytes
-        from prestudy.pipeline.controller import Controller
-        from prestudy.pipeline.sizing import Sizing
+        from prestudy.run.controller import Controller
+        from prestudy.run.sizing import Sizing
 
     limits = workflow.resource_settings
     job_minutes = (

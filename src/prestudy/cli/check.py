@@ -5,12 +5,7 @@ from argparse import Namespace
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell
-from prestudy.pipeline.plan import plan_run
-from prestudy.pipeline.readiness import require_ready, require_room
-from prestudy.pipeline.setup import lacks_kernels, lacks_stan, require_cache
-from prestudy.pipeline.sizing import Sizing, fit_cost
-from prestudy.pipeline.trial import try_out
-from prestudy.pipeline.venue import available_cores
+from prestudy.engines.setup import lacks_kernels, lacks_stan, require_cache
 from prestudy.report.description import (
     MAX_CONDITIONS,
     conditions,
@@ -19,6 +14,11 @@ from prestudy.report.description import (
     test_words,
 )
 from prestudy.report.methods import data_words, plan_words
+from prestudy.run.plan import plan_run
+from prestudy.run.readiness import require_ready, require_room
+from prestudy.run.sizing import Sizing, fit_cost
+from prestudy.run.trial import try_out
+from prestudy.run.venue import available_cores
 from prestudy.study.spec import Spec
 from prestudy.study.study import Cell
 from prestudy.words import counted

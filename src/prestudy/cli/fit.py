@@ -11,7 +11,7 @@ from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell, to_precision
 from prestudy.errors import at_key
 from prestudy.model.estimands import uses_mean
-from prestudy.pipeline.pilot.fit import PilotFit
+from prestudy.pilot.fit import PilotFit
 from prestudy.study.fields import read_number
 from prestudy.words import counted
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from prestudy.cli.printing import print_table, to_precision
-from prestudy.pipeline.manifest import Manifest
-from prestudy.pipeline.results import Results, headline_parameters
 from prestudy.report.answers import answer_lines, shortfall_lines
 from prestudy.report.audit import audit_lines
 from prestudy.report.cautions import caution_lines, liberal_lines, study_lines
 from prestudy.report.grid import spread
+from prestudy.store.manifest import Manifest
+from prestudy.store.results import Results, headline_parameters
 from prestudy.study.spec import Spec
 from prestudy.study.study import Study
 

@@ -9,13 +9,13 @@ from dataclasses import fields
 from prestudy import api
 from prestudy.cli.headline import print_headline
 from prestudy.cli.printing import tell
-from prestudy.pipeline.launch import Watcher
-from prestudy.pipeline.plan import Plan, plan_run
-from prestudy.pipeline.readiness import require_ready
-from prestudy.pipeline.results import Results
-from prestudy.pipeline.running import make_figures, make_tables
-from prestudy.pipeline.submit import submit
-from prestudy.pipeline.venue import Venue
+from prestudy.run.launch import Watcher
+from prestudy.run.plan import Plan, plan_run
+from prestudy.run.readiness import require_ready
+from prestudy.run.running import make_figures, make_tables
+from prestudy.run.submit import submit
+from prestudy.run.venue import Venue
+from prestudy.store.results import Results
 from prestudy.words import counted
 
 # The time left follows the pace of this many recent seconds.

@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from prestudy import api
 from prestudy.cli.headline import print_power
-from prestudy.pipeline.plan import Plan, plan_run
-from prestudy.pipeline.status import DONE, MISSING, power_so_far
-from prestudy.pipeline.submit import LOG, submitted_controller
+from prestudy.run.plan import Plan, plan_run
+from prestudy.run.status import DONE, MISSING, power_so_far
+from prestudy.run.submit import LOG, submitted_controller
 from prestudy.words import counted
 
 

@@ -24,7 +24,7 @@ def execute(options: Namespace) -> None:
 
 
 def _rerun(archive: Archive, count: int) -> None:
-    from prestudy.pipeline.verifying import rerun
+    from prestudy.run.verifying import rerun
 
     differing = 0
     for label, differences in rerun(archive, count):

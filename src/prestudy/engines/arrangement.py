@@ -8,10 +8,10 @@ from operator import mul
 
 import numpy as np
 
-from prestudy.engines.core.records import Entries, Tiers, Workspace
 from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.matrices import Grouping
 from prestudy.model.nesting import Tier, arrange_tiers
+from prestudy.numerics.records import Entries, Tiers, Workspace
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from prestudy.engines.arrangement import make_tiers
-from prestudy.engines.core.records import NORMAL, Entries, Tiers
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms
 from prestudy.model.arithmetic import Floats, Integers, sum_by
+from prestudy.numerics.records import NORMAL, Entries, Tiers
 
 # Multiplications that the search costs for each row, and that any elimination does.
 _SEARCH_COST, _FIXED_COST = 1000, 10_000

@@ -7,14 +7,14 @@ import numpy as np
 
 from prestudy.engines.arrangement import new_roots, new_unknowns, new_workspace
 from prestudy.engines.condensing import condensed
-from prestudy.engines.core.parameters import PRIOR_KINDS
-from prestudy.engines.core.records import Coordinates, Entries, Likelihood, Tiers, Workspace
-from prestudy.engines.core.sketch import Sketch, sketch
 from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms, make_terms
 from prestudy.model.arithmetic import Floats
 from prestudy.model.model import FIXED_CLASSES, cor_names, sd_names
+from prestudy.numerics.parameters import PRIOR_KINDS
+from prestudy.numerics.records import Coordinates, Entries, Likelihood, Tiers, Workspace
+from prestudy.numerics.sketch import Sketch, sketch
 
 _EVALUATIONS = 1000
 _FIRST_WIDTHS = {"sd": 0.3, "cor": 0.4, "auxiliary": 0.15}

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from prestudy.engines.arrangement import Arrangement
-from prestudy.engines.core.records import Entries, Tiers
 from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
+from prestudy.numerics.records import Entries, Tiers
 from prestudy.simulation.streams import combine
 
 _SAMPLED_ROWS = 100

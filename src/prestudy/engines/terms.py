@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from prestudy.engines.arrangement import new_unknowns, some_entries
-from prestudy.engines.core import records
-from prestudy.engines.core.newton import expand
-from prestudy.engines.core.records import Entries, Likelihood, Tiers
 from prestudy.engines.structure import Structure, structure_of
 from prestudy.model.arithmetic import Floats, Integers, logit, sum_by
 from prestudy.model.model import Layout
+from prestudy.numerics import records
+from prestudy.numerics.newton import expand
+from prestudy.numerics.records import Entries, Likelihood, Tiers
 
 _FIRST_SHAPE = 2.0
 _KINDS = {

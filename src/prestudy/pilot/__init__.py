@@ -1,5 +1,1 @@
-"""Users' own data files, read into clean frames."""
-
-from prestudy.pilot.reader import Pilot, read_pilot
-
-__all__ = ["Pilot", "read_pilot"]
+"""From a user's file to its fit, and to a study like it."""

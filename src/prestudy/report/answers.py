@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from prestudy.planning.monte_carlo import share_words
 from prestudy.report.text import with_error
 from prestudy.study.plans import describe_boundary
 from prestudy.study.solving import FALSE_CLAIM, USUAL_TARGET
 from prestudy.study.study import cell_label
-from prestudy.summaries.monte_carlo import share_words
 
 Row = Mapping[str, Any]
 

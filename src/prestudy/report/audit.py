@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
+from prestudy.planning.audit import SHIFT_BOUND, WIDTH_BOUND, Difference, agrees, least_bounded
 from prestudy.report.description import listed
-from prestudy.summaries.audit import SHIFT_BOUND, WIDTH_BOUND, Difference, agrees, least_bounded
 from prestudy.words import counted
 
 

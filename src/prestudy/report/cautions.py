@@ -8,13 +8,13 @@ import pandas as pd
 
 from prestudy.model.model import lay_out
 from prestudy.model.syntax import quote
+from prestudy.planning.monte_carlo import share_words
 from prestudy.report.answers import Row, coverage_words, place_of
 from prestudy.study.design import Design
 from prestudy.study.goals import Goal
 from prestudy.study.solving import FALSE_CLAIM
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
-from prestudy.summaries.monte_carlo import share_words
 from prestudy.words import counted
 
 # Shares of a cell's fits, from which on they are a large part of its result.

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from prestudy.report.curves import draw_curve
-from prestudy.report.pilot_view import FEW_ON_X, Comparison, Comparisons
+from prestudy.report.pilot.view import FEW_ON_X, Comparison, Comparisons
 from prestudy.report.sheet import Panel, panel_height, sheet_for
 from prestudy.report.style import key, series_style, styled
 from prestudy.report.text import sentences, shown

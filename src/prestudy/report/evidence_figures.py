@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from prestudy.model.arithmetic import Floats
+from prestudy.planning.evidence import Trajectories
 from prestudy.report.saving import file_stems
 from prestudy.report.sheet import Panel, Sheet, sheet_for
 from prestudy.report.style import DARK, GREY, LIGHT, REFERENCE, styled
 from prestudy.report.text import sentences, shown
 from prestudy.report.ticks import Ticks, round_ticks
 from prestudy.study.plans import Plan, describe_boundary
-from prestudy.summaries.evidence import Trajectories
 from prestudy.words import counted
 
 MAX_CELLS = 8

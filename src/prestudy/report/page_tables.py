@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from prestudy.planning.monte_carlo import share_interval
 from prestudy.report.page import MAX_ROWS, Table
 from prestudy.report.text import shown, with_error
-from prestudy.summaries.monte_carlo import share_interval
 
 _ERRORS = "Values are ± their Monte Carlo standard error; a share of 0 or 1 has its 95% interval."
 _SHARES = {

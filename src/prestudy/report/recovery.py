@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from prestudy.model.arithmetic import Floats
+from prestudy.planning.monte_carlo import Z_95, share_interval
 from prestudy.report import curves
 from prestudy.report.grid import Grid
 from prestudy.report.run_view import FigurePage, RunView, pages
 from prestudy.report.sheet import sheet_for
 from prestudy.report.style import MAX_SERIES, REFERENCE, TRUTH, key, styled
 from prestudy.report.text import sentences, shown
-from prestudy.summaries.monte_carlo import Z_95, share_interval
 
 _PANELS = 12
 _MAX_FACETS = 3

@@ -13,12 +13,19 @@ _FITTING = (
     "study/spec.py",
     "study/truth.py",
     "simulation/*.py",
+    "numerics/*.py",
     "engines/**/*.py",
     "store/estimates.py",
-    "pipeline/replicate.py",
+    "run/replicate.py",
 )
 # These refuse input or print, and so decide no stored number.
-_NOT_FITTING = ("model/effect_sizes.py", "simulation/check.py", "simulation/size.py")
+_NOT_FITTING = (
+    "model/effect_sizes.py",
+    "simulation/check.py",
+    "simulation/loading.py",
+    "engines/setup.py",
+    "simulation/size.py",
+)
 _FITTING_LIBRARIES = ("numpy", "numba", "scipy", "pandas", "cmdstanpy", "arviz-stats")
 
 
@@ -32,7 +39,9 @@ def fitting_code() -> str:
 def test_code() -> str:
     """Of the simple tests' trajectories."""
     model = ("model/arithmetic.py", "model/distributions.py", "model/hypotheses.py")
-    return _code_digest(_files("bayes/*.py", "study/evidence.py", "simulation/streams.py", *model))
+    return _code_digest(
+        _files("inference/bayes/*.py", "study/evidence.py", "simulation/streams.py", *model)
+    )
 
 
 @cache
@@ -41,14 +50,13 @@ def fitting_libraries() -> dict[str, str]:
 
 
 def table_code() -> str:
-    job = ("pipeline/tables/*.py", "pipeline/auditing.py", "pipeline/standard_errors.py")
+    job = ("run/aggregate.py", "run/auditing.py")
     stored = ("store/tables.py", "store/provenance.py", "study/plans.py", "study/goals.py")
-    return _code_digest(_files("summaries/*.py", *job, *stored))
+    return _code_digest(_files("planning/*.py", *job, *stored))
 
 
 def figure_code() -> str:
-    job = ("pipeline/figures/*.py", "pipeline/results.py")
-    return _code_digest(_files("report/**/*.py", "report/templates/*", *job))
+    return _code_digest(_files("report/**/*.py", "report/templates/*", "store/results.py"))
 
 
 @cache

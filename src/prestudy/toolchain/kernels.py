@@ -13,7 +13,7 @@ from prestudy.toolchain.cache import cache_folder
 @cache
 def kernel_folder() -> Path:
     """A new one after any edit: numba itself notices none in a function that another calls."""
-    sources = sorted((PACKAGE / "engines" / "core").glob("*.py"))
+    sources = sorted((PACKAGE / "numerics").glob("*.py"))
     texts = [file.read_bytes() for file in sources]
     digest = hashlib.sha256(repr((texts, version("numba"), sys.version)).encode())
     return cache_folder() / "kernels" / digest.hexdigest()[:16]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prestudy.engines.core.quadrature import Rule
 from prestudy.engines.laplace.numbers import is_exact, rule_at, rungs
 from prestudy.engines.laplace.reach import ApproximationError
 from prestudy.engines.laplace.sampler import Sample, Sampler
+from prestudy.numerics.quadrature import Rule
 
 # For the SD of a rule's error in the log posterior. A fixed rule's could shift a mean by as many
 # posterior SDs; a random rule's only costs draws.

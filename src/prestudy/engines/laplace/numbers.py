@@ -7,9 +7,9 @@ import numpy as np
 import scipy
 from scipy.special import ndtri
 
-from prestudy.engines.core.quadrature import LANES, Rule
 from prestudy.files import atomically
 from prestudy.model.arithmetic import Floats
+from prestudy.numerics.quadrature import LANES, Rule
 from prestudy.toolchain.kernels import kernel_folder
 
 MOST_POINTS = 2**14

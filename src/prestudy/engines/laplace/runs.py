@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from prestudy.engines.core.quadrature import Runs
-from prestudy.engines.core.records import NEGBINOMIAL, NORMAL, POISSON
 from prestudy.engines.terms import Terms
 from prestudy.model.arithmetic import Floats
+from prestudy.numerics.quadrature import Runs
+from prestudy.numerics.records import NEGBINOMIAL, NORMAL, POISSON
 from prestudy.simulation.streams import combine
 
 # A run's terms are multiplied, which overflows once their linear predictors add up to this. Each

@@ -6,10 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from prestudy.engines.core.quadrature import LANES, Rule, Runs
-from prestudy.engines.core.records import NEGBINOMIAL, NORMAL
-from prestudy.engines.core.sketch import Sketch
-from prestudy.engines.core.weights import Weighed, weigh
 from prestudy.engines.laplace.drift import Drift
 from prestudy.engines.laplace.numbers import even_normals, with_long_tails
 from prestudy.engines.laplace.proposal import Proposal
@@ -20,6 +16,10 @@ from prestudy.engines.naming import name_covariances, name_fixed
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
 from prestudy.model.arithmetic import Floats
+from prestudy.numerics.quadrature import LANES, Rule, Runs
+from prestudy.numerics.records import NEGBINOMIAL, NORMAL
+from prestudy.numerics.sketch import Sketch
+from prestudy.numerics.weights import Weighed, weigh
 
 # For half the difference of a pair's log weights. Below the first there is no drift to speak of;
 # above the second the drawn group effects' is followed too, given this many points for each.

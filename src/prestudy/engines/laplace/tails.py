@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from prestudy.engines.core.records import NEGBINOMIAL, POISSON, Coordinates
-from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.posterior import Posterior
 from prestudy.model.arithmetic import Floats, Integers, sum_by
+from prestudy.numerics.records import NEGBINOMIAL, POISSON, Coordinates
+from prestudy.numerics.sketch import Sketch
 
 # The stretch for each standard error in an SD, and in the length over which a likelihood falls.
 _WITH_SD, _WITH_LENGTH = 0.4, 0.5

@@ -12,8 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prestudy.engines.core.criterion import evaluate
-from prestudy.engines.core.optimizer import Optimum
 from prestudy.engines.ml.covariances import Covariances
 from prestudy.engines.ml.search import Search
 from prestudy.engines.naming import name_covariances
@@ -21,6 +19,8 @@ from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
 from prestudy.model.arithmetic import Floats
 from prestudy.model.estimands import free_names
+from prestudy.numerics.criterion import evaluate
+from prestudy.numerics.optimizer import Optimum
 
 # As shares of the variance of one level's estimated effect.
 _PROBE, _STEPS = 1e-3, np.array([1e-6, 4e-6])

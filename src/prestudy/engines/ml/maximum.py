@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prestudy.engines.core.optimizer import Optimum
 from prestudy.engines.ml.boundary import Boundary, measure_boundary, uses_covariances
 from prestudy.engines.ml.recoding import recode, stacked
 from prestudy.engines.ml.runaway import runaway_sd
@@ -13,6 +12,7 @@ from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import make_terms
 from prestudy.model.arithmetic import Floats
+from prestudy.numerics.optimizer import Optimum
 
 # Residuals this much smaller than the group effects, or than the response, are rounding error.
 _NO_NOISE, _NO_DIGITS = 1e-6, 1e-12

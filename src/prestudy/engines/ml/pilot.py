@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln
 
-from prestudy.engines.core.deviance import draw_effects
 from prestudy.engines.ml.maximum import Maximum
 from prestudy.engines.ml.recoding import recode
 from prestudy.engines.ml.sampling import Sampling
@@ -13,6 +12,7 @@ from prestudy.engines.ml.search import Search
 from prestudy.engines.record import STORED_EFFECTS, Fit
 from prestudy.model.arithmetic import Floats
 from prestudy.model.model import FIXED_CLASSES
+from prestudy.numerics.deviance import draw_effects
 
 _MOST_DRAWS = 4000
 

@@ -9,10 +9,10 @@ A large SD among levels that are well measured is sound.
 
 import numpy as np
 
-from prestudy.engines.core.newton import expand
-from prestudy.engines.core.optimizer import Optimum
 from prestudy.engines.ml.search import Search
 from prestudy.model.arithmetic import Floats, Integers, sum_by
+from prestudy.numerics.newton import expand
+from prestudy.numerics.optimizer import Optimum
 
 # A conditional SD, on the scale of the linear predictor. In simulations of every family, Wald
 # intervals keep about their coverage up to here, and lose it beyond.

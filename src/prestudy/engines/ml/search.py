@@ -7,13 +7,13 @@ import numpy as np
 
 from prestudy.engines.arrangement import Arrangement, group_entries, new_unknowns, new_workspace
 from prestudy.engines.condensing import condensed
-from prestudy.engines.core.criterion import Criterion
-from prestudy.engines.core.elimination import assemble
-from prestudy.engines.core.optimizer import Optimum, minimize
-from prestudy.engines.core.records import CUMULATIVE
 from prestudy.engines.ml.covariances import Covariances
 from prestudy.engines.terms import Terms
 from prestudy.model.arithmetic import Floats
+from prestudy.numerics.criterion import Criterion
+from prestudy.numerics.elimination import assemble
+from prestudy.numerics.optimizer import Optimum, minimize
+from prestudy.numerics.records import CUMULATIVE
 
 # On the scale of the linear predictor.
 _LONGEST_FIXED_STEP = 4.0

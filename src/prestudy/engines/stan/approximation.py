@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.stan.quadratic import Bordered, Quadratic, quadratic_of
 from prestudy.engines.stan.system import System
+from prestudy.numerics.sketch import Sketch
 
 
 @dataclass(frozen=True)

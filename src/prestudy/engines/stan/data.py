@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from prestudy.engines.core.records import NEGBINOMIAL
 from prestudy.engines.naming import name_fixed
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.likelihood import likelihood_data
@@ -14,6 +13,7 @@ from prestudy.engines.stan.system import System, by_column
 from prestudy.engines.stan.whitening import Whitening, whiten_grouping
 from prestudy.model.arithmetic import Floats
 from prestudy.model.model import cor_names, sd_names
+from prestudy.numerics.records import NEGBINOMIAL
 
 
 def stan_data(approximation: Approximation) -> dict[str, Any]:

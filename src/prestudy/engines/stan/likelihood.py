@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from prestudy.engines.core.records import CUMULATIVE, NEGBINOMIAL
 from prestudy.engines.stan.packing import Packer
 from prestudy.engines.stan.quadratic import Quadratic
 from prestudy.engines.stan.system import System
 from prestudy.model.arithmetic import Integers
 from prestudy.model.matrices import first_rows
 from prestudy.model.nesting import as_function
+from prestudy.numerics.records import CUMULATIVE, NEGBINOMIAL
 
 # The codes of the distinct values that some columns of `x` take, and a mask of those columns.
 _Source = tuple[Integers, np.ndarray]

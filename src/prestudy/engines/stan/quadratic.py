@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from prestudy.engines.core.sketch import Sketch
 from prestudy.engines.stan.system import System
 from prestudy.model.arithmetic import Floats
+from prestudy.numerics.sketch import Sketch
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Intervals, tests and Bayes factors, from what an engine returns."""

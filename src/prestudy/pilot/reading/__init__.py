@@ -1,0 +1,1 @@
+"""Users' own data files, read into clean frames."""

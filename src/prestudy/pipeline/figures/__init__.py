@@ -1,1 +1,0 @@
-"""The job that makes a run's figures and report from its tables."""

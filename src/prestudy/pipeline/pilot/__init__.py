@@ -1,1 +1,0 @@
-"""From a pilot's data to its fit, its figures and a study like it."""

@@ -1,0 +1,35 @@
+"""The fixed effects' covariance by generalised least squares, with known SDs and no priors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from prestudy.interrupts import deferring_interrupts
+from prestudy.model.arithmetic import Floats, sum_by
+from prestudy.model.model import Layout, correlation_root, sd_names
+
+
+@deferring_interrupts()
+def fixed_covariance(
+    layout: Layout, values: Mapping[str, float], row_information: Floats | float
+) -> Floats:
+    """Of the coefficients; not finite, or not positive, if they are confounded."""
+    from prestudy.engines.arrangement import new_roots, new_unknowns, new_workspace
+    from prestudy.engines.structure import Structure
+    from prestudy.numerics.deviance import reml
+    from prestudy.numerics.elimination import assemble
+
+    structure = Structure(layout, n_cuts=0)
+    tiers = structure.tiers
+    roots, work = new_roots(tiers), new_workspace(tiers)
+    for root, grouping in zip(roots, structure.groupings, strict=True):
+        sds = np.array([values[name] for name in sd_names(grouping)])
+        root[: len(sds), : len(sds)] = sds[:, None] * correlation_root(grouping, values)
+    weights = sum_by(structure.distinct[0], np.broadcast_to(row_information, len(layout.trials)))
+    assemble(tiers, structure.entries, weights, 0 * weights, 1.0, work.matrix)
+    # The core centres the predictors.
+    uncentring = np.eye(structure.n_fixed)
+    uncentring[0] -= structure.column_means
+    with np.errstate(invalid="ignore"):
+        centred = reml(tiers, work, 1.0, roots, new_unknowns(tiers)).fixed_matrix
+        return uncentring @ centred @ uncentring.T

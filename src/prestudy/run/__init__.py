@@ -1,0 +1,1 @@
+"""The plan of a run, its jobs, and the two ways to run them."""

@@ -1,0 +1,126 @@
+"""Run the workflow as a child process, and follow its progress."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from prestudy.engines.setup import lacks_kernels, lacks_stan
+from prestudy.errors import RunError
+from prestudy.resources import ROOT
+from prestudy.run.plan import Plan, plan_run
+from prestudy.run.readiness import require_ready
+from prestudy.run.request import Request
+from prestudy.run.venue import Venue
+from prestudy.store.folder import Stage
+from prestudy.study.study import Study
+from prestudy.toolchain import cache
+
+# Is told what the run is doing, and how many fits are done of how many.
+Watcher = Callable[[str, int, int], None]
+
+_POLL_SECONDS = 0.2
+_WIND_DOWN_SECONDS = 30
+
+
+def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher, stage: Stage) -> Plan:
+    """Up to this stage. Returns the plan of what is then left."""
+    require_ready(plan, not venue.is_cluster)
+    request = Request(
+        str(study.path), study.changes, asdict(venue.sizing), study.digest, True, stage
+    )
+    directory = plan.directory
+    directory.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    command += ["--workflow-profile", str(ROOT / "profiles" / "default"), *venue.arguments]
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        subprocess.Popen(
+            command,
+            cwd=directory,
+            env=venue.environment | _cache_variables(plan) | request.as_environment(),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as workflow,
+    ):
+        try:
+            _follow(workflow, plan, request, watch)
+        finally:
+            _stop(workflow)
+        if workflow.returncode:
+            output.seek(0)
+            raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
+    # Options such as --dry-run end Snakemake well and leave an earlier study's tables.
+    left = plan.with_tables_made() if plan.is_last_round else plan_run(study, directory)
+    made = {
+        "tables": left.manifest.tables_fingerprint,
+        "figures": left.manifest.figures_fingerprint,
+    }
+    if not plan.folder.is_current(stage, made[stage]()):
+        raise RunError(f"Snakemake ended without making this study's {stage}")
+    return left
+
+
+def _cache_variables(plan: Plan) -> dict[str, str]:
+    """The jobs work in another folder. Snakemake stops if it cannot write a cache of its own."""
+    variables = {cache.VARIABLE: str(cache.cache_folder())}
+    if cache.write_fault(user_cache_path("snakemake").absolute()):
+        variables["XDG_CACHE_HOME"] = str(plan.folder.work.absolute() / "cache")
+    return variables
+
+
+def _follow(
+    workflow: "subprocess.Popen[bytes]", plan: Plan, request: Request, watch: Watcher
+) -> None:
+    scratch, settings = plan.folder.scratch(request.run_id), plan.settings
+    done, total = 0, plan.fits
+    while workflow.poll() is None:
+        with suppress(FileNotFoundError):
+            total = max((scratch / "planned").stat().st_size, total)
+            done = min((scratch / "progress").stat().st_size, total)
+        stage = "Fitting" if settings else "Simulating"
+        if done == total:
+            stage = "Auditing, then summarising" if plan.audits else "Summarising"
+        elif not done and lacks_stan(settings):
+            stage = "Setting up Stan (once, 2 to 3 minutes)"
+        elif not done and lacks_kernels(settings):
+            stage = "Compiling (once, a minute)"
+        watch(stage, done, total)
+        with suppress(subprocess.TimeoutExpired):
+            workflow.wait(_POLL_SECONDS)
+
+
+def _stop(workflow: "subprocess.Popen[bytes]") -> None:
+    """Interrupt the workflow with its jobs, and kill whatever is left."""
+    with suppress(ProcessLookupError, PermissionError):
+        if workflow.poll() is None:
+            os.killpg(workflow.pid, signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+                workflow.wait(_WIND_DOWN_SECONDS)
+        os.killpg(workflow.pid, signal.SIGKILL)
+
+
+def _cause(scratch: Path, output: str) -> str:
+    """A job's own message if there is one, else the end of what Snakemake said."""
+    logs = [log.read_text(errors="replace").strip() for log in sorted(scratch.glob("*.log"))]
+    for text in (*logs, output):
+        _, found, message = f"\n{text}".rpartition("\nerror: ")
+        if found:
+            return message.strip()
+    if refusal := re.search(r"(sbatch: error|sinfo|slurm_load_partitions):.*", output):
+        return f"SLURM did not take the job: {refusal[0]}"
+    last_lines = "\n".join((max(logs, key=len, default="") or output).splitlines()[-25:])
+    return (
+        "the workflow stopped, as when a job is killed or the disk is full. "
+        f"Finished blocks are kept; run again to go on.\n{last_lines}"
+    )

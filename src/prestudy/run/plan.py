@@ -1,0 +1,192 @@
+"""What a run has to do: the gaps in the stored blocks, as jobs, and the stages that are stale."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prestudy.files import digest
+from prestudy.run.audit_rounds import audit_for_now, first_audit
+from prestudy.run.auditing import unaudited
+from prestudy.run.rounds import reps_for_now
+from prestudy.run.sizing import Cost, Sizing, fit_cost, most_in_block, split
+from prestudy.store.blocks import Span, describe_spec
+from prestudy.store.folder import ResultsFolder
+from prestudy.store.manifest import ListedAudit, ListedCell, Manifest
+from prestudy.study.evidence import AnySpec
+from prestudy.study.spec import FitSettings, Spec
+from prestudy.study.study import Study
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    span: Span
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: ResultsFolder
+    manifest: Manifest
+    # By key. Cells that resolve alike share one.
+    specs: dict[str, AnySpec]
+    reps: dict[str, int]
+    # Those specs, and the ones that the audit compares them with.
+    all_specs: dict[str, AnySpec]
+    jobs: list[Job]
+    # Whether no cell's replications may still rise once those jobs are done.
+    is_final: bool
+    # By key, the cells whose audit may lack a fit.
+    audits: dict[str, Cost]
+    # Whether neither the replications nor the audit may still grow.
+    is_last_round: bool
+    make_tables: bool
+    make_figures: bool
+
+    @property
+    def fits(self) -> int:
+        return sum(len(job.span.reps) for job in self.jobs)
+
+    @property
+    def seconds(self) -> float:
+        """Roughly, of the fits and audits one after another."""
+        costs = (*(job.cost for job in self.jobs), *self.audits.values())
+        return sum(cost.seconds for cost in costs)
+
+    @property
+    def directory(self) -> Path:
+        """The one that holds `results/`."""
+        return self.folder.path.parents[1]
+
+    @property
+    def stored(self) -> int:
+        return sum(self.reps.values()) - self.fits
+
+    @property
+    def settings(self) -> set[FitSettings]:
+        return {spec.fit for spec in self.specs.values() if isinstance(spec, Spec)}
+
+    @property
+    def noun(self) -> str:
+        """For one replication."""
+        return "fit" if self.settings else "study"
+
+    def write_specs(self) -> None:
+        """What the jobs read instead of the study file. They are the same in every round."""
+        for key, spec in self.all_specs.items():
+            self.folder.blocks(key).write_spec(spec)
+
+    def with_tables_made(self) -> "Plan":
+        return replace(self, jobs=[], audits={}, make_tables=False)
+
+    def used_files(self) -> list[Path]:
+        """The specs and blocks."""
+        reps = {cell.audit.key: cell.reps for cell in self.manifest.cells if cell.audit} | self.reps
+        return [file for key in reps for file in self.folder.blocks(key).used_files(reps[key])]
+
+
+def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
+    """Reads the results folder. It changes nothing there, but may set a damaged block aside."""
+    folder = ResultsFolder(directory / "results" / study.name)
+    keys = [digest(describe_spec(cell.spec)) for cell in study.cells]
+    specs = {key: cell.spec for key, cell in zip(keys, study.cells, strict=True)}
+    counts = [
+        reps_for_now(folder.blocks(key), cell, study.precision)
+        if study.precision
+        else (study.reps, True)
+        for key, cell in zip(keys, study.cells, strict=True)
+    ]
+    exact = {
+        key: spec.on_stan()
+        for key, spec in specs.items()
+        if isinstance(spec, Spec) and spec.fit.engine == "laplace"
+    }
+    exact_keys = {key: digest(describe_spec(spec)) for key, spec in exact.items()}
+    cells = _listed_cells(study, keys, [count for count, _ in counts], exact_keys)
+    is_final = is_last_round = all(is_final for _, is_final in counts)
+    if is_final:
+        cells, is_last_round = audit_for_now(folder, cells, [c.audit is None for c in study.cells])
+    manifest = _manifest(study, cells)
+    reps = {cell.key: cell.reps for cell in sorted(manifest.cells, key=lambda cell: cell.reps)}
+
+    gaps = [(key, gap) for key in specs for gap in folder.blocks(key).cover(reps[key])[1]]
+    jobs = _jobs(gaps, specs, sizing)
+    is_stored = is_last_round and not jobs
+    make_tables = not is_stored or not folder.is_current("tables", manifest.tables_fingerprint())
+    make_figures = make_tables or not folder.is_current("figures", manifest.figures_fingerprint())
+    audits = _audits(folder, manifest, exact, {job.key for job in jobs}) if make_tables else {}
+    all_specs = specs | {exact_keys[key]: spec for key, spec in exact.items()}
+    return Plan(
+        folder,
+        manifest,
+        specs,
+        reps,
+        all_specs,
+        jobs,
+        is_final,
+        audits,
+        is_last_round,
+        make_tables,
+        make_figures,
+    )
+
+
+def _listed_cells(
+    study: Study, keys: list[str], reps: list[int], exact_keys: dict[str, str]
+) -> list[ListedCell]:
+    """With the audit's first round."""
+    usual = first_audit(len(exact_keys))
+    cells = []
+    for cell, key, count in zip(study.cells, keys, reps, strict=True):
+        audited = min(usual if cell.audit is None else cell.audit, count)
+        cells.append(
+            ListedCell(
+                coordinates=cell.coordinates,
+                key=key,
+                reps=count,
+                goals=cell.goals,
+                audit=ListedAudit(key=exact_keys[key], fits=audited) if key in exact_keys else None,
+                monitoring=cell.monitoring,
+            )
+        )
+    return cells
+
+
+def _manifest(study: Study, cells: list[ListedCell]) -> Manifest:
+    axes = {axis: list(values) for axis, values in study.axes.items()}
+    mcse = study.precision.mcse if study.precision else None
+    return Manifest(name=study.name, axes=axes, cells=cells, solve=list(study.solve), mcse=mcse)
+
+
+def _audits(
+    folder: ResultsFolder, manifest: Manifest, exact: dict[str, Spec], unfinished: set[str]
+) -> dict[str, Cost]:
+    counts = {
+        cell.key: cell.audit.fits
+        for cell in manifest.cells
+        if cell.audit and cell.audit.fits and (cell.key in unfinished or unaudited(folder, cell))
+    }
+    per_fit = _fit_costs({key: exact[key] for key in counts})
+    return {key: per_fit[key].times(count) for key, count in counts.items()}
+
+
+def _fit_costs(specs: dict[str, AnySpec]) -> dict[str, Cost]:
+    # Cells that differ only in their truth cost the same.
+    shapes = {key: spec.model_dump_json(exclude={"truth"}) for key, spec in specs.items()}
+    costs = {
+        shape: fit_cost(specs[key]) for shape, key in {s: k for k, s in shapes.items()}.items()
+    }
+    return {key: costs[shape] for key, shape in shapes.items()}
+
+
+def _jobs(gaps: list[tuple[str, Span]], specs: dict[str, AnySpec], sizing: Sizing) -> list[Job]:
+    per_fit = _fit_costs({key: specs[key] for key, _ in gaps})
+    length = sizing.job_seconds(sum(per_fit[key].seconds * len(gap.reps) for key, gap in gaps))
+    sizes = {
+        key: min(sizing.block_size or length / cost.seconds, most_in_block(specs[key], cost))
+        for key, cost in per_fit.items()
+    }
+    return [
+        Job(key, span, per_fit[key].times(len(span.reps)))
+        for key, gap in gaps
+        for span in split(gap, sizes[key])
+    ]

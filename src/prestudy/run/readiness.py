@@ -1,0 +1,24 @@
+"""What would stop a run's jobs on this machine, found before any of them starts."""
+
+from prestudy.engines.setup import require_cache
+from prestudy.memory import require_memory
+from prestudy.run.plan import Plan
+from prestudy.run.sizing import Cost
+from prestudy.study.study import cell_label
+
+_ADVICE = "Use fewer rows or effects, or more memory, as on a cluster with run --profile"
+
+
+def require_ready(plan: Plan, is_local: bool) -> None:
+    """On a cluster each job asks for its own memory, so this machine's is no limit."""
+    if plan.make_tables:
+        require_cache(plan.settings)
+    costs = [*((job.key, job.cost) for job in plan.jobs), *plan.audits.items()]
+    if is_local and costs:
+        key, cost = max(costs, key=lambda own: own[1].megabytes)
+        listed = next(cell for cell in plan.manifest.cells if cell.key == key)
+        require_room(cost, cell_label(listed.coordinates))
+
+
+def require_room(cost: Cost, label: str) -> None:
+    require_memory(cost.megabytes, f"a fit at {label}" if label else "a fit", _ADVICE)

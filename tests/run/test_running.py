@@ -1,0 +1,92 @@
+"""Quick work is done in the calling process, with the jobs and numbers that Snakemake has."""
+
+import subprocess
+import sys
+from textwrap import dedent
+
+import pandas as pd
+import pytest
+from prestudy.run.figures import draw
+from support import SMALL_STUDY, call, stored_blocks, write_study
+
+import prestudy
+from prestudy.run import running
+
+pytestmark = pytest.mark.usefixtures("program")
+IN_ROUNDS = {"fit.engine": "ml", "reps": {"mcse": 0.03, "max": 400}, "truth.armtreated": 1.3}
+
+
+def run(folder, **options):
+    study = prestudy.load(write_study(folder.parent, SMALL_STUDY), IN_ROUNDS)
+    return prestudy.run(study, folder, cores=1, figures=False, **options)
+
+
+def test_either_way_and_a_change_of_ways_give_the_same_blocks_and_numbers(tmp_path, monkeypatch):
+    ways = {"here": run(tmp_path / "here"), "there": run(tmp_path / "there", profile="default")}
+    # As when a later round turns out to be long.
+    verdicts = iter([True, False])
+    monkeypatch.setattr(running, "is_quick", lambda *_: next(verdicts))
+    ways["both"] = run(tmp_path / "both")
+
+    assert [(tmp_path / way / ".snakemake").exists() for way in ways] == [False, True, True]
+    names = [{file.parts[-2:] for file in stored_blocks(tmp_path / way)} for way in ways]
+    assert names[0] == names[1] == names[2] and len(names[0]) > 2
+    for results in ways.values():
+        pd.testing.assert_frame_equal(results.estimates, ways["here"].estimates, check_exact=True)
+        assert not (results.folder / "report.html").exists()
+
+
+@pytest.mark.parametrize("engine", ["ml", "laplace"])
+def test_an_interrupt_during_the_fits_stops_them_cleanly(tmp_path, engine):
+    script = f"""
+        import os, signal, sys, threading, prestudy
+        from prestudy.run.replicate import replicate
+        spec = prestudy.load(sys.argv[1], {{"fit.engine": "{engine}"}}).cells[0].spec
+        replicate(spec, [1])
+        for _ in range(30):
+            try:
+                threading.Timer(0.03, os.kill, (os.getpid(), signal.SIGINT)).start()
+                replicate(spec, range(1, 100_000))
+            except KeyboardInterrupt:
+                print("stopped")
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", dedent(script), write_study(tmp_path, SMALL_STUDY)],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout.count("stopped")) == (0, 30), done.stderr
+
+
+def test_long_work_is_left_to_snakemake(tmp_path):
+    path = write_study(tmp_path, SMALL_STUDY)
+    plans = [running.plan_run(prestudy.load(path, {"reps": n}), tmp_path) for n in (4, 4000)]
+    assert [running.is_quick(plan, running.Venue()) for plan in plans] == [True, False]
+
+
+def test_without_figures_no_earlier_report_stays_and_a_later_run_draws_them(tmp_path):
+    write_study(tmp_path, SMALL_STUDY + "fit: {engine: ml}\n")
+    page = tmp_path / "results" / "small" / "report.html"
+
+    def said(*options):
+        done = call("prestudy", "run", "study.yaml", *options, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert "Probability of meeting" in said("--no-figures") and not page.exists()
+    assert "making the figures" in said() and page.exists()
+    assert "Nothing to do" in said("--no-figures") and page.exists()
+    assert "fits to run" in said("--no-figures", "--set", "seed=2") and not page.exists()
+
+
+def test_the_answer_is_printed_before_any_figure_is_drawn(tmp_path, monkeypatch, capsys):
+    from prestudy.cli.options import build_parser
+    from prestudy.cli.run import execute
+
+    seen = []
+    monkeypatch.setattr(draw, "draw", lambda _: seen.append(capsys.readouterr().out))
+    study = write_study(tmp_path, SMALL_STUDY + "fit: {engine: ml}\n")
+    options = build_parser().parse_args(["run", str(study), "--directory", str(tmp_path)])
+    options.snakemake_options = []
+    execute(options)
+    assert ["Probability of meeting" in text for text in seen] == [True]
