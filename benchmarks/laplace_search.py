@@ -12,7 +12,6 @@ import math
 import os
 import sys
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -25,12 +24,12 @@ import yaml
 from arviz_stats.base import array_stats
 
 from prestudy.engines.laplace.engine import fit_with_laplace
-from prestudy.engines.laplace.reach import ApproximationError
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.setup import set_up
 from prestudy.engines.stan import engine as stan
 from prestudy.engines.stan.system import System
 from prestudy.files import digest
+from prestudy.inference.posterior import summarize_posterior
 from prestudy.run.replicate import _pose
 from prestudy.simulation.response import Simulator
 from prestudy.study.spec import FitSettings
@@ -132,7 +131,7 @@ def long_run(study, problem):
         run = stan._usual_run(LONG, approximation)
         run = replace(run, max_depth=min(run.max_depth, 5), adapt_delta=0.85)
         fit, found = stan._attempt(approximation, data, run, 1), {}
-        has_mixed = fit.estimates and (fit.estimates.numbers["rhat"] < 1.01).all()
+        has_mixed = fit.posterior and (fit.posterior.diagnostics["rhat"] < 1.01).all()
         status = "ok" if has_mixed and fit.divergences <= MOST_DIVERGENCES else "doubtful"
         for name, draws in fit.draws.items():
             lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975])
@@ -151,8 +150,8 @@ def compare(number):
     traits, study = design(number)
     problem, fits = replace(pose(study), estimands={}), []
     for seed in range(SEEDS):
-        with suppress(ApproximationError):
-            fits.append(fit_with_laplace(problem, seed).estimates.columns)
+        if estimates := summarize_posterior(problem, fit_with_laplace(problem, seed)).estimates:
+            fits.append(estimates.columns)
     shared = {"design": number, **traits, "handed": 1 - len(fits) / SEEDS}
     if not fits or (exact := long_run(study, problem))["status"] != "ok":
         return [shared]

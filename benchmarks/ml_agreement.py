@@ -17,9 +17,9 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 from peers import lme4_fits
 
-from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Problem
 from prestudy.engines.setup import ensure_kernels
+from prestudy.inference.fitting import fit_problem
 from prestudy.model.families import FAMILIES
 from prestudy.model.model import lay_out, read_response
 from prestudy.simulation.response import simulate

@@ -17,7 +17,7 @@ import yaml
 from peers import measure_command
 
 import prestudy
-from prestudy.engines.record import PROBABILITIES
+from prestudy.inference.estimates import PROBABILITIES
 from prestudy.run.plan import plan_run
 from prestudy.run.venue import Venue
 from prestudy.store.estimates import SCHEMA

@@ -23,10 +23,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prestudy.engines.fitting import fit_problem
-from prestudy.engines.record import PROBABILITIES, Problem
+from prestudy.engines.record import Problem
 from prestudy.engines.setup import set_up
 from prestudy.engines.stan import sampler
+from prestudy.inference.estimates import PROBABILITIES
+from prestudy.inference.fitting import fit_problem
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula

@@ -128,7 +128,8 @@ def fit(
         require_known("coding", chosen, get_args(Coding), "coding", name)
     model = Model(parsed, found_family, parsed_priors, coding or {}, pilot.categories)
     model, estimands, effect = _in_own_spelling(model, pilot.data, estimands or {}, effect or {})
-    problem = pose_problem(model, pilot.data, estimands, engine != "ml")
+    is_bayesian = validate(FitSettings, {"engine": engine}, {}).is_bayesian
+    problem = pose_problem(model, pilot.data, estimands, is_bayesian)
     chosen_settings = validate(
         FitSettings, {**pilot_settings(problem), "engine": engine, **(settings or {})}, {}
     )

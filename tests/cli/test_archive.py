@@ -15,7 +15,7 @@ from rocrate.rocrate import ROCrate
 from support import ROOT, SMALL_STUDY, call, stored_blocks, write_study
 
 import prestudy
-from prestudy.engines.record import NAMED_QUANTILES
+from prestudy.inference.estimates import NAMED_QUANTILES
 from prestudy.run.replicate import replicate
 from prestudy.run.verifying import differences
 

@@ -15,7 +15,7 @@ from scipy import optimize, stats
 from scipy.special import expit, logsumexp
 from support import assert_near, moments_with_errors
 
-from prestudy.engines.fitting import fit_problem
+from prestudy.inference.fitting import fit_problem
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula

@@ -10,7 +10,7 @@ import prestudy
 from prestudy.engines.laplace.ladder import Choice
 from prestudy.engines.laplace.numbers import rungs
 from prestudy.engines.laplace.weighted import Weights, smoother
-from prestudy.engines.record import PROBABILITIES
+from prestudy.inference.estimates import PROBABILITIES
 from prestudy.run.replicate import replicate
 
 pytestmark = pytest.mark.usefixtures("program")

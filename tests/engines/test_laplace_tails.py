@@ -1,6 +1,5 @@
 """The laplace engine where a posterior reaches to large SDs, beside exact integrals."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +15,8 @@ from prestudy.engines.laplace.engine import fit_with_laplace
 from prestudy.engines.laplace.ladder import Choice
 from prestudy.engines.laplace.numbers import rule_at, rungs
 from prestudy.engines.laplace.proposal import Proposal
-from prestudy.engines.laplace.reach import ApproximationError
 from prestudy.engines.laplace.sampler import Sampler
+from prestudy.inference.posterior import summarize_posterior
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
@@ -57,8 +56,8 @@ def width_errors(problem, name, expected, seeds):
     """In logs, for the fits that are not handed over."""
     errors = []
     for seed in range(seeds):
-        with suppress(ApproximationError):
-            columns = fit_with_laplace(problem, seed).estimates.columns
+        if estimates := summarize_posterior(problem, fit_with_laplace(problem, seed)).estimates:
+            columns = estimates.columns
             found = (columns["upper"] - columns["lower"])[problem.names.index(name)]
             errors.append(np.log(found / expected))
     return np.array(errors)

@@ -11,9 +11,9 @@ from scipy import stats
 from support import ROOT, SHARED, SMALL_STUDY, assert_near, needs_shared, write_study
 
 import prestudy
-from prestudy.engines.fitting import fit_problem
 from prestudy.engines.ml.search import Search
 from prestudy.engines.record import Problem
+from prestudy.inference.fitting import fit_problem
 from prestudy.model.model import read_response
 from prestudy.run.replicate import replicate
 from prestudy.simulation.response import simulate

@@ -4,9 +4,9 @@ from cmdstanpy import CmdStanModel
 from support import SMALL_STUDY, write_study
 
 from prestudy import RunError, load
-from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Problem
 from prestudy.engines.stan.diagnostics import diagnose, doubt
+from prestudy.inference.fitting import fit_problem
 from prestudy.model.model import read_response
 from prestudy.model.priors import resolve_priors
 from prestudy.run.replicate import replicate

@@ -9,8 +9,8 @@ from scipy import interpolate, special, stats
 from support import assert_near
 
 import prestudy
-from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Problem
+from prestudy.inference.fitting import fit_problem
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula

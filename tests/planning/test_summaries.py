@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from support import assert_near
 
-from prestudy.engines.record import PROBABILITIES
+from prestudy.inference.estimates import PROBABILITIES
 from prestudy.planning import coverage, monte_carlo, power
 from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.precision import recovery_rows, width_rows

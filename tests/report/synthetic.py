@@ -8,7 +8,7 @@ import pyarrow as pa
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from prestudy.engines.record import Estimates, Fit
+from prestudy.inference.estimates import Estimates, Result
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
@@ -92,7 +92,7 @@ def make_fit(data, formula, family, centers=(), estimands=(), categories=0):
         for g in problem.layout.matrices.groupings
     }
     estimates = Estimates.of_draws(np.reshape(list(draws.values()), (len(draws), -1)))
-    fit = Fit("stan", "ok", draws=draws, estimates=estimates, effects=effects)
+    fit = Result("stan", "ok", draws=draws, estimates=estimates, effects=effects)
     return PilotFit(formula, data, problem, fit, ())
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from support import write_study
 
-from prestudy.engines.ml.intervals import t_quantiles
-from prestudy.engines.record import PROBABILITIES
+from prestudy.inference.estimates import PROBABILITIES
+from prestudy.inference.wald import t_quantiles
 from prestudy.model.model import lay_out
 from prestudy.model.outcome import unbounded_effect
 from prestudy.run.replicate import replicate

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prestudy import RunError
-from prestudy.engines.record import PROBABILITIES, Estimates, Fit
 from prestudy.files import atomically
+from prestudy.inference.estimates import PROBABILITIES, Estimates, Result
 from prestudy.store.blocks import Blocks, Span
 from prestudy.store.estimates import DataDigests, Outcome, tabulate
 from prestudy.store.folder import ResultsFolder
@@ -14,7 +14,7 @@ from prestudy.store.tables import read_table, write_table
 
 
 def store(blocks, span):
-    outcomes = [Outcome(rep, "", [0, 0], Fit("stan", "failed")) for rep in span.reps]
+    outcomes = [Outcome(rep, "", [0, 0], Result("stan", "failed")) for rep in span.reps]
     blocks.write(span, tabulate(["a", "b"], outcomes))
 
 
@@ -49,7 +49,7 @@ def test_chosen_replications_are_read_in_full_or_refused(tmp_path):
 @pytest.mark.parametrize(("center", "scale"), [(0, 1), (1e6, 1e-3), (-3, 1e8)])
 def test_stored_quantiles_keep_four_digits_of_their_spread(center, scale):
     quantiles = center + scale * np.log(PROBABILITIES)
-    fit = Fit("stan", "ok", estimates=Estimates({}, quantiles[None]))
+    fit = Result("stan", "ok", estimates=Estimates({}, quantiles[None]))
     (stored,) = tabulate(["a"], [Outcome(1, "", [0], fit)])["quantiles"].to_pylist()
     np.testing.assert_allclose(stored, quantiles, rtol=0, atol=1e-4 * scale)
 

@@ -1,8 +1,8 @@
 """What every engine is given, and what it returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -15,14 +15,8 @@ Status = Literal["ok", "flagged", "failed"]
 
 # The most numbers that a fit keeps of its group effects' draws.
 STORED_EFFECTS = 5_000_000
-
-_LOWER_HALF = (
-    *(0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05),
-    *(0.055, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45),
-)
-PROBABILITIES = np.array([*_LOWER_HALF, 0.5, *(1 - p for p in reversed(_LOWER_HALF))])
-# Where the median and the 95% interval are among them.
-NAMED_QUANTILES = {"median": len(_LOWER_HALF), "lower": 9, "upper": len(PROBABILITIES) - 10}
+# Of `Coefficients`, in standard errors; and of `Edge`, as shares of a level's sampling variance.
+STEP, EDGE_STEPS = 1e-3, np.array([1e-6, 4e-6])
 
 
 @dataclass(frozen=True)
@@ -57,25 +51,57 @@ class AtZero(NamedTuple):
     is_positive: bool
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """Of each parameter and estimand."""
+# For a slope whose draws hardly reach 0. It takes the slope's place among the fixed effects, and a
+# log density below which no precision is needed.
+InTail = Callable[[int, float], AtZero | None]
 
-    # `estimate` and `se`, then what the engine has of diagnostics, tests and Bayes factors.
-    numbers: Mapping[str, Floats]
-    # At `PROBABILITIES`: of the posterior, or the ends of one-sided confidence intervals.
-    quantiles: Floats
+
+class Draws(NamedTuple):
+    """A posterior: chains of equally weighted draws, or weighted draws in small sets."""
+
+    # For each parameter, (chains or sets, draws); or (sets, 1) if a set's draws share it.
+    values: Mapping[str, Floats]
+    # The weights, which sum to 1.
+    shares: Floats | None
+    # Such as `ess_bulk`, for each of the problem's names.
+    diagnostics: Mapping[str, Floats]
+    in_tail: InTail
+
+
+class Edge(NamedTuple):
+    """A singular fit's errors in its variances and covariances, which can move only one way."""
+
+    # For each parameter: its estimate, then its value at each of `EDGE_STEPS` in each direction.
+    values: Floats
+    # Of the steps' sampling covariance. NaN if the rows cannot tell the variances apart.
+    root: Floats
+    # For each estimand, whether it needs these.
+    is_needed: Sequence[bool]
+
+
+class Coefficients(NamedTuple):
+    """Estimates with their normal sampling distribution. Several fits' may be along a first axis.
+
+    That distribution has independent standard normal dimensions, as many as there are parameters.
+    """
+
+    # For each parameter: its estimate, its value a `STEP` up each dimension, and one down each.
+    values: Floats
+    # For Satterthwaite's degrees of freedom, (variance parameters, fixed effects, fixed effects):
+    # how the covariance of the first dimensions, which are then the fixed effects', changes with
+    # one standard error of each. It is empty where tests are z tests.
+    changes: Floats
 
     @classmethod
-    def of_draws(cls, draws: Floats, **more: Floats) -> "Estimates":
-        """As brms's `fixef()` does, from (names, draws)."""
-        moments = {"estimate": draws.mean(axis=1), "se": draws.std(axis=1, ddof=1)}
-        return cls(moments | more, np.quantile(draws, PROBABILITIES, axis=1).T)
+    def from_root(cls, estimates: Floats, root: Floats, changes: Floats) -> Self:
+        moves = np.concatenate([np.zeros_like(root[..., :1]), root, -root], axis=-1)
+        return cls(estimates[..., None] + STEP * moves, changes)
 
     @property
-    def columns(self) -> dict[str, Floats]:
-        named = {name: self.quantiles[:, at] for name, at in NAMED_QUANTILES.items()}
-        return {name: self.numbers[name] for name in ("estimate", "se")} | named | {**self.numbers}
+    def root(self) -> Floats:
+        """Each parameter's slopes in the dimensions. The covariance is `root @ root.mT`."""
+        up, down = np.split(self.values[..., 1:], 2, axis=-1)
+        return (up - down) / (2 * STEP)
 
 
 @dataclass(frozen=True)
@@ -84,17 +110,17 @@ class Fit:
     status: Status
     # Why the fit is flagged or failed, or was handed to another engine.
     reason: str = ""
-    # None if the fit failed.
-    estimates: Estimates | None = None
-    # Of all names, each as (chains, draws). `laplace` and `ml` make them only with `keep_effects`.
+    # Unless it failed, an engine returns one of these two.
+    coefficients: Coefficients | None = None
+    posterior: Draws | None = None
+    # With the coefficients: lme4's logLik(), and whether a covariance is on the edge of what is
+    # possible. `edge` is there only if an estimand needs it.
+    log_likelihood: float | None = None
+    singular: bool = False
+    edge: Edge | None = None
+    # Equally weighted, as (chains, draws). `laplace` and `ml` make them only with `keep_effects`.
     draws: Mapping[str, Floats] = field(default_factory=dict)
     # For each grouping, (all draws, levels, columns).
     effects: Mapping[str, Floats] = field(default_factory=dict)
     divergences: int = 0
     attempts: int = 1
-    # Of `ml`: whether a covariance is on the edge of what is possible, and lme4's logLik().
-    singular: bool = False
-    log_likelihood: float | None = None
-
-    def without_draws(self) -> "Fit":
-        return replace(self, draws={}) if self.draws else self

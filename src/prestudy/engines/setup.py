@@ -10,7 +10,8 @@ from prestudy.toolchain.program import ensure_program, program_path
 
 
 def lacks_stan(settings: Collection[FitSettings]) -> bool:
-    return any(s.is_bayesian for s in settings) and not is_there(program_path(choose_cmdstan()))
+    is_needed = any(s.traits.needs_cmdstan for s in settings)
+    return is_needed and not is_there(program_path(choose_cmdstan()))
 
 
 def lacks_kernels(settings: Collection[FitSettings]) -> bool:
@@ -28,7 +29,7 @@ def require_cache(settings: Collection[FitSettings]) -> None:
 
 def set_up(settings: FitSettings) -> None:
     require_cache([settings])
-    if settings.is_bayesian:
+    if settings.traits.needs_cmdstan:
         ensure_program(choose_cmdstan())
     ensure_kernels()
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from prestudy.engines.record import STORED_EFFECTS, Estimates, Fit, Problem, Status
+from prestudy.engines.record import STORED_EFFECTS, Problem, Status
 from prestudy.engines.setup import set_up
 from prestudy.errors import InputError, RunError, at_key
+from prestudy.inference.estimates import Estimates, Result
 from prestudy.model.estimands import Estimand, Reference
 from prestudy.model.identification import check_identified, check_lme4_accepts
 from prestudy.model.matrices import is_factor
@@ -17,6 +18,7 @@ from prestudy.model.model import Model, lay_out, read_response
 from prestudy.model.outcome import check_outcome
 from prestudy.model.priors import check_priors, resolve_priors
 from prestudy.model.spelling import own_spelling
+from prestudy.study.engines import TRAITS
 from prestudy.study.spec import FitSettings
 
 # One fit can afford more draws than a study's thousands, as far as its group effects fit in memory.
@@ -29,7 +31,7 @@ class PilotFit:
     # The rows that were fitted, with factors as Categoricals.
     data: pd.DataFrame
     problem: Problem
-    fit: Fit
+    fit: Result
     # What was dropped, coded or merged while reading the data.
     notes: tuple[str, ...]
     # As asked for; `laplace` may have handed the fit to `stan`.
@@ -41,7 +43,7 @@ class PilotFit:
 
     @property
     def is_bayesian(self) -> bool:
-        return self.engine != "ml"
+        return TRAITS[self.engine].is_bayesian
 
     @property
     def priors(self) -> dict[str, str]:
@@ -133,8 +135,8 @@ def pilot_settings(problem: Problem) -> dict[str, Any]:
     return {"chains": 4, "warmup": 150, "draws": draws}
 
 
-def solve_problem(problem: Problem, settings: FitSettings, seed: int) -> Fit:
-    from prestudy.engines.fitting import fit_problem
+def solve_problem(problem: Problem, settings: FitSettings, seed: int) -> Result:
+    from prestudy.inference.fitting import fit_problem
 
     if not 0 <= seed < 2**31:
         raise InputError(f"must be from 0 to {2**31 - 1}", ("seed",))

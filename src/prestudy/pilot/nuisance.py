@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from prestudy.engines.record import Fit, Problem
+from prestudy.engines.record import Problem
+from prestudy.inference.estimates import Result
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping
@@ -132,9 +133,9 @@ class Nuisance:
         return {g.name: _standardiser(g) for g in self._layout.matrices.groupings}
 
     @cached_property
-    def _posterior(self) -> Fit:
+    def _posterior(self) -> Result:
         from prestudy.engines.laplace.engine import fit_with_laplace
-        from prestudy.engines.laplace.reach import ApproximationError
+        from prestudy.inference.posterior import summarize_posterior
 
         layout, response = self._layout, self.pilot.problem.response
         groupings = tuple(
@@ -150,10 +151,10 @@ class Nuisance:
         layout = Layout(model, replace(layout.matrices, groupings=groupings), layout.trials)
         problem = Problem(layout, response, resolve_priors(layout, response), keep_effects=True)
         # Not through `solve_problem`, which would make a user of `ml` install Stan in any case.
-        try:
-            return fit_with_laplace(problem, _SEED)
-        except ApproximationError:
-            return solve_problem(problem, FitSettings(**pilot_settings(problem)), _SEED)
+        result = summarize_posterior(problem, fit_with_laplace(problem, _SEED))
+        if result.status != "failed":
+            return result
+        return solve_problem(problem, FitSettings(**pilot_settings(problem)), _SEED)
 
     def _as_stated(self, centres: Mapping[str, float]) -> dict[str, float]:
         """For the model's own columns, with no more digits than it takes. Where a predictor is far

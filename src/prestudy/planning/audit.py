@@ -9,6 +9,7 @@ import numpy as np
 from prestudy.planning import monte_carlo
 from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.power import goals_met
+from prestudy.study.engines import TRAITS
 from prestudy.study.goals import Goal
 
 # The audit agrees once each difference's 95% interval lies within these.
@@ -21,6 +22,11 @@ _FALSE_ALARMS = 0.001
 _HEAVY, _GROSS, _COLLAPSED = 0.5, 0.25, -5.0
 
 
+def approximated(engines: np.ndarray) -> np.ndarray:
+    """For each fit, whether the engine that made it is one that another audits."""
+    return np.isin(engines, [name for name, traits in TRAITS.items() if traits.reference])
+
+
 class Audit:
     """Pools the cells that are added to it."""
 
@@ -30,7 +36,7 @@ class Audit:
 
     def count(self, cell: CellEstimates) -> None:
         """Every cell on the `laplace` engine, compared or not."""
-        self.handed_over += int((cell.by_replication("engine") == "stan").sum())
+        self.handed_over += int((~approximated(cell.by_replication("engine"))).sum())
         self.fits += cell.reps
         for parameter in cell.parameters:
             self._values.setdefault(parameter, defaultdict(list))

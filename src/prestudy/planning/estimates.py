@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 
-from prestudy.engines.record import PROBABILITIES
+from prestudy.inference.estimates import PROBABILITIES
 from prestudy.model.arithmetic import Floats
 from prestudy.study.goals import DEFAULT_LEVEL
 

@@ -113,7 +113,7 @@ def analysis_words(spec: Spec) -> str:
         if stated
         else "brms's default priors"
     )
-    how = "importance sampling" if spec.fit.engine == "laplace" else "Stan's NUTS sampler"
+    how = spec.fit.traits.method
     return f"{model}, with {priors}; posteriors came from {how}, and intervals are central"
 
 

@@ -175,7 +175,7 @@ class Report:
         commit = (
             f", commit {code['commit']}{' with edits' * code['dirty']}" if "commit" in code else ""
         )
-        uses_stan = isinstance(spec, Spec) and spec.fit.is_bayesian
+        uses_stan = isinstance(spec, Spec) and spec.fit.traits.needs_cmdstan
         software = [f"Python {made['python']}", *[f"CmdStan {made['cmdstan']}"] * uses_stan]
         software += [f"{name} {version}" for name, version in made["packages"].items()]
         return [

@@ -19,8 +19,8 @@ from prestudy.planning.precision import recovery_rows, width_rows
 from prestudy.planning.sequences import Sequences
 from prestudy.run.auditing import compare_refits
 from prestudy.simulation.exactness import truth_is_exact
-from prestudy.store.blocks import FORMAT_METADATA
 from prestudy.store.folder import ResultsFolder
+from prestudy.store.format import FORMAT_METADATA
 from prestudy.store.manifest import ListedCell, Manifest
 from prestudy.store.provenance import provenance
 from prestudy.store.tables import write_table
@@ -83,7 +83,7 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
     audit, answers, sequences, seen = Audit(), Answers(manifest), Sequences(manifest), set()
     unfit: list[str] = []
     for listed in manifest.cells:
-        blocks, monitoring = folder.blocks(listed.key), listed.monitoring
+        blocks, monitoring = folder.blocks(listed.key, listed.unstored), listed.monitoring
         table = blocks.read(listed.reps, power.needs_quantiles(listed.goals))
         if monitoring and not monitoring.parameter:
             files.add("trajectories", listed.place, sequences.add(listed.place, monitoring, table))
@@ -157,7 +157,7 @@ def _give_up(folder: ResultsFolder, message: str, kept: list[Path]) -> NoReturn:
 def _provenance(folder: ResultsFolder, manifest: Manifest) -> dict[str, Any]:
     cells = []
     for listed in manifest.cells:
-        blocks = folder.blocks(listed.key)
+        blocks = folder.blocks(listed.key, listed.unstored)
         used = [file.name for file in blocks.used_files(listed.reps)[1:]]
         cells.append(listed.described() | {"spec": blocks.described()["spec"], "blocks": used})
     return provenance({"name": manifest.name, "reps": manifest.reps, "axes": manifest.axes}, cells)

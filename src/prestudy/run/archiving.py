@@ -9,8 +9,8 @@ from prestudy.errors import InputError, RunError
 from prestudy.files import read_json, refuse_to_overwrite
 from prestudy.run.plan import Plan, plan_run
 from prestudy.store.archive import INDEX, Contents, write_archive
-from prestudy.store.blocks import FORMAT_VERSION
 from prestudy.store.folder import Stage
+from prestudy.store.format import FORMAT_VERSION
 from prestudy.study.study import Study
 from prestudy.toolchain.program import SOURCE
 

@@ -24,6 +24,8 @@ def audit_cell(folder: ResultsFolder, key: str) -> None:
 
 def audited(folder: ResultsFolder, cell: ListedCell) -> list[int]:
     """The first stored replications that were approximated, as many as the audit wants."""
+    from prestudy.planning.audit import approximated
+
     blocks, count = folder.blocks(cell.key), cell.audit.fits if cell.audit else 0
     found: set[int] = set()
     for span in blocks.cover(cell.reps)[0]:
@@ -31,9 +33,7 @@ def audited(folder: ResultsFolder, cell: ListedCell) -> list[int]:
             break
         if table := blocks.read_block(span, ("rep", "engine", "status").__contains__):
             rep, engine, status = (column.to_numpy() for column in table.columns)
-            found |= set(
-                rep[(engine == "laplace") & (status == "ok") & (rep <= cell.reps)].tolist()
-            )
+            found |= set(rep[approximated(engine) & (status == "ok") & (rep <= cell.reps)].tolist())
     return sorted(found)[:count]
 
 

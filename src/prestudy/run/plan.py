@@ -8,7 +8,7 @@ from prestudy.run.audit_rounds import audit_for_now, first_audit
 from prestudy.run.auditing import unaudited
 from prestudy.run.rounds import reps_for_now
 from prestudy.run.sizing import Cost, Sizing, fit_cost, most_in_block, split
-from prestudy.store.blocks import Span, describe_spec
+from prestudy.store.blocks import Span, describe_spec, unstored
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.manifest import ListedAudit, ListedCell, Manifest
 from prestudy.study.evidence import AnySpec
@@ -90,15 +90,15 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
     keys = [digest(describe_spec(cell.spec)) for cell in study.cells]
     specs = {key: cell.spec for key, cell in zip(keys, study.cells, strict=True)}
     counts = [
-        reps_for_now(folder.blocks(key), cell, study.precision)
+        reps_for_now(folder.blocks(key, unstored(cell.spec)), cell, study.precision)
         if study.precision
         else (study.reps, True)
         for key, cell in zip(keys, study.cells, strict=True)
     ]
     exact = {
-        key: spec.on_stan()
+        key: spec.on_reference_engine()
         for key, spec in specs.items()
-        if isinstance(spec, Spec) and spec.fit.engine == "laplace"
+        if isinstance(spec, Spec) and spec.fit.traits.reference
     }
     exact_keys = {key: digest(describe_spec(spec)) for key, spec in exact.items()}
     cells = _listed_cells(study, keys, [count for count, _ in counts], exact_keys)
@@ -146,6 +146,7 @@ def _listed_cells(
                 goals=cell.goals,
                 audit=ListedAudit(key=exact_keys[key], fits=audited) if key in exact_keys else None,
                 monitoring=cell.monitoring,
+                unstored=unstored(cell.spec),
             )
         )
     return cells

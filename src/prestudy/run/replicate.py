@@ -8,15 +8,17 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from prestudy.engines.fitting import fit_problems
-from prestudy.engines.record import Fit, Problem
+from prestudy.engines.record import Problem
 from prestudy.errors import InputError
+from prestudy.inference.estimates import Result
+from prestudy.inference.fitting import Fitter
 from prestudy.model.identification import check_fixed_effects, check_lme4_accepts
 from prestudy.model.model import read_response
 from prestudy.model.priors import resolve_priors
 from prestudy.model.stacking import layout_of_set
 from prestudy.simulation.response import Replication, Simulator
 from prestudy.simulation.streams import Streams
+from prestudy.store.covariance import with_covariance, with_derived_estimands
 from prestudy.store.estimates import DataDigests, Outcome, tabulate
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
@@ -40,54 +42,64 @@ def replicate(spec: AnySpec, reps: Sequence[int], tick: Callable[[int], object] 
 
 def _fit_each(spec: Spec, reps: Sequence[int], tick: Callable[[int], object]) -> pa.Table:
     """In batches that share NumPy's calls. No result depends on what else is in its batch."""
-    simulator, digests, size = Simulator(spec), DataDigests(), 1
-    outcomes: list[Outcome] = []
-    while batch := reps[len(outcomes) : len(outcomes) + size]:
+    job, tables, done, size = _Job(spec), [], 0, 1
+    while batch := reps[done : done + size]:
         start = time.perf_counter()
-        outcomes += _fit_batch(simulator, digests, batch)
+        tables.append(job.rows(batch))
         growth = min(_BATCH_SECONDS / (time.perf_counter() - start), _MOST_GROWTH)
-        size = min(math.ceil(growth * size), _LARGEST_BATCH)
+        done, size = done + len(batch), min(math.ceil(growth * size), _LARGEST_BATCH)
         tick(len(batch))
-    return tabulate(_names(spec), outcomes)
+    return with_derived_estimands(pa.concat_tables(tables).combine_chunks(), spec)
 
 
-def _fit_batch(simulator: Simulator, digests: DataDigests, reps: Sequence[int]) -> list[Outcome]:
-    """Data that cannot be fitted give failed rows."""
-    spec, names = simulator.spec, _names(simulator.spec)
-    simulated: list[tuple[str, list[float]]] = []
-    problems: list[Problem] = []
-    try:
-        for stack in simulator.simulate(reps):
-            truth = [stack.truth[name] for name in names]
-            simulated += [(digest, truth) for digest in digests(stack.table)]
-            problems += _pose(spec, stack)
-    except InputError as error:
-        if len(reps) > 1:
-            return [outcome for rep in reps for outcome in _fit_batch(simulator, digests, [rep])]
-        simulated = simulated or [("", [math.nan] * len(names))]
-        fits = [Fit(spec.fit.engine, "failed", error.problem)]
-    else:
-        seeds = [Streams(spec.seed, rep).seed_for("fit") for rep in reps]
-        fits = fit_problems(problems, spec.fit, seeds)
-    return [
-        Outcome(rep, digest, truth, fit.without_draws())
-        for rep, (digest, truth), fit in zip(reps, simulated, fits, strict=True)
-    ]
+class _Job:
+    """What all batches of one cell share."""
 
+    def __init__(self, spec: Spec) -> None:
+        self._spec, self._kinds, derived = spec, spec.parameters, spec.derived_estimands
+        self._simulator, self._digests, self._fit = Simulator(spec), DataDigests(), Fitter(spec.fit)
+        self._estimands = {n: e for n, e in spec.fitted_estimands.items() if n not in derived}
+        self._names = [*self._kinds, *self._estimands]
+        self._stores_covariance = spec.stores_covariance
 
-def _pose(spec: Spec, stack: Replication) -> list[Problem]:
-    problems = []
-    for at, response in enumerate(read_response(stack.layout, stack.table)):
-        layout = layout_of_set(stack.layout, at)
-        priors = resolve_priors(layout, response) if spec.fit.is_bayesian else {}
-        problems.append(Problem(layout, response, priors, spec.fitted_estimands))
-    # Lost rows can confound a sound design. Proper priors still give a posterior then.
-    if not spec.fit.is_bayesian or any(p.name == "flat" for p in problems[0].priors.values()):
-        _check_fixed_effects(stack.layout)
-    if not spec.fit.is_bayesian:
-        check_lme4_accepts(stack.layout)
-    return problems
+    def rows(self, reps: Sequence[int]) -> pa.Table:
+        outcomes = self._outcomes(reps)
+        table = tabulate(self._names, outcomes)
+        if self._stores_covariance:
+            return with_covariance(table, self._kinds, [outcome.fit for outcome in outcomes])
+        return table
 
+    def _outcomes(self, reps: Sequence[int]) -> list[Outcome]:
+        """Data that cannot be fitted give failed rows."""
+        simulated: list[tuple[str, list[float]]] = []
+        problems: list[Problem] = []
+        try:
+            for stack in self._simulator.simulate(reps):
+                truth = [stack.truth[name] for name in self._names]
+                simulated += [(digest, truth) for digest in self._digests(stack.table)]
+                problems += self._pose(stack)
+        except InputError as error:
+            if len(reps) > 1:
+                return [outcome for rep in reps for outcome in self._outcomes([rep])]
+            simulated = simulated or [("", [math.nan] * len(self._names))]
+            fits = [Result(self._spec.fit.engine, "failed", error.problem)]
+        else:
+            seeds = [Streams(self._spec.seed, rep).seed_for("fit") for rep in reps]
+            fits = self._fit(problems, seeds)
+        return [
+            Outcome(rep, digest, truth, fit)
+            for rep, (digest, truth), fit in zip(reps, simulated, fits, strict=True)
+        ]
 
-def _names(spec: Spec) -> list[str]:
-    return [*spec.parameters, *spec.estimands]
+    def _pose(self, stack: Replication) -> list[Problem]:
+        problems, is_bayesian = [], self._spec.fit.is_bayesian
+        for at, response in enumerate(read_response(stack.layout, stack.table)):
+            layout = layout_of_set(stack.layout, at)
+            priors = resolve_priors(layout, response) if is_bayesian else {}
+            problems.append(Problem(layout, response, priors, self._estimands))
+        # Lost rows can confound a sound design. Proper priors still give a posterior then.
+        if not is_bayesian or any(p.name == "flat" for p in problems[0].priors.values()):
+            _check_fixed_effects(stack.layout)
+        if not is_bayesian:
+            check_lme4_accepts(stack.layout)
+        return problems

@@ -14,7 +14,7 @@ def power_so_far(plan: Plan) -> pd.DataFrame:
     """Like power.csv, for the stored fits. A cell without a result has an empty `goal`."""
     manifest, rows = plan.manifest, []
     for listed in manifest.cells:
-        blocks = plan.folder.blocks(listed.key)
+        blocks = plan.folder.blocks(listed.key, listed.unstored)
         table, stored = blocks.read_stored(listed.reps, power.needs_quantiles(listed.goals))
         cell = CellEstimates(table, stored)
         counts = {DONE: stored, MISSING: listed.reps - stored, "flagged": 0, "failed": 0}

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES
 from prestudy.engines.setup import set_up
+from prestudy.inference.estimates import NAMED_QUANTILES, PROBABILITIES
 from prestudy.run.replicate import replicate
 from prestudy.store.archive import Archive
+from prestudy.study.engines import TRAITS
 from prestudy.study.evidence import read_spec
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
@@ -82,7 +83,7 @@ def differences(stored: list[Row], again: list[Row]) -> list[str]:
 def _agreement(old: Row, new: Row) -> dict[str, bool]:
     """By column. Each test asks for agreement, so that a NaN cannot pass by failing to differ."""
     truth = _is_near(old["truth"], new["truth"], 1e-9 + 1e-6 * abs(new["truth"]))
-    if old["engine"] == "ml":
+    if not TRAITS[new["engine"]].is_bayesian:
         return {"truth": truth} | _within_tolerance(old, new)
     # Not every archive of format 1 has the Bayes factors' columns.
     evidence = _evidence_within_error(old, new) if "log_bf10" in old else {}

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from prestudy.errors import InputError
 from prestudy.files import atomically
-from prestudy.store.blocks import FORMAT_VERSION
+from prestudy.store.format import FORMAT_VERSION
 
 INDEX = "archive.json"
 SUMS = "SHA256SUMS"

@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from prestudy.errors import RunError
 from prestudy.files import atomically, digest, read_json, write_json
+from prestudy.model.estimands import free_names
 from prestudy.store.fingerprints import fitting_code, fitting_libraries, test_code
+from prestudy.store.format import FORMAT_METADATA, FORMAT_VERSION
+from prestudy.study.engines import TRAITS
 from prestudy.study.evidence import AnySpec, read_spec
 from prestudy.study.spec import Spec
 from prestudy.toolchain.cmdstan import choose_cmdstan
@@ -18,8 +21,6 @@ from prestudy.toolchain.cmdstan import choose_cmdstan
 if TYPE_CHECKING:
     import pyarrow as pa
 
-FORMAT_VERSION = 1
-FORMAT_METADATA = {"prestudy_format": str(FORMAT_VERSION)}
 _PARQUET_END = b"PAR1"
 
 
@@ -45,15 +46,26 @@ def _software(engine: str | None) -> dict[str, Any]:
             "code": test_code(),
             **{name: fitting_libraries()[name] for name in ("numpy", "scipy")},
         }
-    cmdstan = {"cmdstan": choose_cmdstan().version} if engine != "ml" else {}
+    cmdstan = {"cmdstan": choose_cmdstan().version} if TRAITS[engine].needs_cmdstan else {}
     return {"code": fitting_code(), **cmdstan, **fitting_libraries()}
 
 
 def describe_spec(spec: AnySpec) -> dict[str, Any]:
     """Everything that determines a cell's fits; its digest is the key."""
     resolved = spec.model_dump(mode="json", exclude_none=True)
+    if isinstance(spec, Spec) and (derived := spec.derived_estimands):
+        fitted = {name: text for name, text in spec.estimands.items() if name not in derived}
+        used = {name for text in fitted.values() for name in free_names(text)}
+        constants = {name: value for name, value in spec.constants.items() if name in used}
+        resolved |= {"estimands": fitted, "constants": constants}
     software = _software(spec.fit.engine if isinstance(spec, Spec) else None)
     return {"format": FORMAT_VERSION, "software": software, "spec": resolved}
+
+
+def unstored(spec: AnySpec) -> dict[str, Any] | None:
+    """The parts of the spec from which `describe_spec` leaves something out."""
+    is_cut = isinstance(spec, Spec) and spec.derived_estimands
+    return spec.model_dump(include={"estimands", "constants"}) if is_cut else None
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,8 @@ class Blocks:
     """The blocks under one key."""
 
     folder: Path
+    # With a cell's, they are described and read as that cell, with all its estimands.
+    unstored: dict[str, Any] | None = None
 
     def path(self, span: Span) -> Path:
         return self.folder / f"{span}.parquet"
@@ -69,7 +83,8 @@ class Blocks:
         write_json(self.folder / "spec.json", describe_spec(spec))
 
     def described(self) -> dict[str, Any]:
-        return read_json(self.folder / "spec.json")
+        stored = read_json(self.folder / "spec.json")
+        return stored | {"spec": stored["spec"] | (self.unstored or {})}
 
     def read_spec(self) -> AnySpec:
         """Refuses if this installation would not give the key's numbers."""
@@ -118,7 +133,9 @@ class Blocks:
                 compression="zstd",
                 write_page_checksum=True,
                 use_dictionary=[field.name for field in table.schema if field.type == "string"],
-                use_byte_stream_split=["quantiles.list.element"],
+                use_byte_stream_split=[
+                    f"{field.name}.list.element" for field in table.schema if field.type.num_fields
+                ],
             )
 
     def used_files(self, reps: int) -> list[Path]:
@@ -145,17 +162,22 @@ class Blocks:
         """Those of 1 to `reps` that are there and whole, and their number."""
         import pyarrow as pa
 
+        from prestudy.store.covariance import COLUMNS, with_derived_estimands
         from prestudy.store.estimates import SCHEMA
 
-        tables, stored, following = [], 0, 1
-        for span in self.cover(reps)[0]:
-            table = self.read_block(span, lambda name: with_quantiles or name != "quantiles")
+        skipped = () if with_quantiles else ("quantiles", *(() if self.unstored else COLUMNS))
+        spans, tables, stored, following = self.cover(reps)[0], [], 0, 1
+        spec = Spec.model_validate(self.described()["spec"]) if self.unstored and spans else None
+        for span in spans:
+            table = self.read_block(span, lambda name: name not in skipped)
             if table is None:
                 continue
             rows_per_rep = len(table) // len(span.reps)
             wanted = Span(max(following, span.first), min(span.last, reps)).reps
             start = (wanted.start - span.first) * rows_per_rep
-            tables.append(table.slice(start, len(wanted) * rows_per_rep))
+            table = table.slice(start, len(wanted) * rows_per_rep)
+            table = with_derived_estimands(table, spec) if spec else table
+            tables.append(table.select([c for c in table.column_names if c not in COLUMNS]))
             stored, following = stored + len(wanted), span.last + 1
         return pa.concat_tables(tables or [SCHEMA.empty_table()]), stored
 

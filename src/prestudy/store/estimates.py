@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Fit
+from prestudy.inference.estimates import NAMED_QUANTILES, PROBABILITIES, Estimates, Result
 from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Table, is_factor
-from prestudy.store.blocks import FORMAT_METADATA
+from prestudy.store.format import FORMAT_METADATA
 
 _NUMBERS = (
     "estimate",
@@ -55,7 +55,7 @@ class Outcome:
     data_digest: str
     # In the order of the fit's estimates.
     truth: Sequence[float]
-    fit: Fit
+    fit: Result
 
 
 def tabulate(names: Sequence[str], outcomes: Sequence[Outcome]) -> pa.Table:
@@ -68,20 +68,25 @@ def tabulate(names: Sequence[str], outcomes: Sequence[Outcome]) -> pa.Table:
             quantiles[at] = estimates.quantiles
             for column, values in estimates.numbers.items():
                 numbers[_RENAMED.get(column, column)][at] = values
-    numbers |= {column: quantiles[..., at] for column, at in NAMED_QUANTILES.items()}
     numbers["truth"] = np.array([outcome.truth for outcome in outcomes], dtype=float)
 
     shared = {column: [getattr(outcome.fit, column) for outcome in outcomes] for column in _OF_FIT}
     shared |= {name: [getattr(o, name) for o in outcomes] for name in ("rep", "data_digest")}
-    replication, name = np.indices(shape).reshape(2, -1)
+    replication = np.arange(len(outcomes)).repeat(len(names))
+    columns = {c: pa.array(v, SCHEMA.field(c).type).take(replication) for c, v in shared.items()}
+    return pa.table(columns | as_columns(names, Estimates(numbers, quantiles)), schema=SCHEMA)
+
+
+def as_columns(names: Sequence[str], estimates: Estimates) -> dict[str, Any]:
+    """Of several replications' estimates, which are along a first axis."""
+    quantiles = estimates.quantiles
     starts = np.arange(0, quantiles.size + 1, len(PROBABILITIES))
-    columns = {
-        "parameter": pa.array(names).take(name),
+    numbers = {**estimates.numbers} | {c: quantiles[..., at] for c, at in NAMED_QUANTILES.items()}
+    return {
+        "parameter": pa.array(names).take(np.tile(np.arange(len(names)), len(quantiles))),
         "quantiles": pa.ListArray.from_arrays(starts, _shortened(quantiles).ravel()),
-        **{column: values.ravel() for column, values in numbers.items()},
-        **{c: pa.array(v, SCHEMA.field(c).type).take(replication) for c, v in shared.items()},
+        **{_RENAMED.get(column, column): values.ravel() for column, values in numbers.items()},
     }
-    return pa.table(columns, schema=SCHEMA)
 
 
 def _shortened(quantiles: Floats) -> Floats:

@@ -10,11 +10,14 @@ from prestudy.resources import PACKAGE, ROOT
 _FITTING = (
     "model/*.py",
     "study/design.py",
+    "study/engines.py",
     "study/spec.py",
     "study/truth.py",
     "simulation/*.py",
     "numerics/*.py",
     "engines/**/*.py",
+    "inference/*.py",
+    "store/covariance.py",
     "store/estimates.py",
     "run/replicate.py",
 )
@@ -23,6 +26,7 @@ _NOT_FITTING = (
     "model/effect_sizes.py",
     "simulation/check.py",
     "simulation/loading.py",
+    "engines/costs.py",
     "engines/setup.py",
     "simulation/size.py",
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
@@ -35,8 +35,8 @@ class ResultsFolder:
         """One run's markers, logs and progress."""
         return self.work / "runs" / run_id
 
-    def blocks(self, key: str) -> Blocks:
-        return Blocks(self.path / "blocks" / key)
+    def blocks(self, key: str, unstored: dict[str, Any] | None = None) -> Blocks:
+        return Blocks(self.path / "blocks" / key, unstored)
 
     def lock(self) -> FileLock:
         """Taken. It ends with its process, however that ends."""

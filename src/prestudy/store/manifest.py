@@ -28,6 +28,8 @@ class ListedCell(BaseModel, frozen=True):
     audit: ListedAudit | None = None
     # For a Bayes factor design.
     monitoring: Monitoring | None = None
+    # What its spec has beyond the one that the key names.
+    unstored: dict[str, Any] | None = None
 
     @property
     def label(self) -> str:
@@ -39,7 +41,7 @@ class ListedCell(BaseModel, frozen=True):
         return {a: v for a, v in self.coordinates.items() if a != "n" or not self.monitoring}
 
     def described(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True)
+        return self.model_dump(mode="json", exclude_none=True, exclude={"unstored"})
 
 
 class Manifest(BaseModel, frozen=True):

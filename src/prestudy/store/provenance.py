@@ -7,8 +7,8 @@ from importlib.metadata import version
 from typing import Any
 
 from prestudy.resources import ROOT
-from prestudy.store.blocks import FORMAT_VERSION
 from prestudy.store.fingerprints import fitting_code, fitting_libraries
+from prestudy.store.format import FORMAT_VERSION
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import compiler_version
 

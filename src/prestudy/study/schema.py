@@ -75,8 +75,8 @@ class FitSection(FitSettings):
     @property
     def settings(self) -> FitSettings:
         """Only those that decide the fits."""
-        deciding = self.model_dump(exclude={"audit"}) if self.is_bayesian else {"engine": "ml"}
-        return FitSettings(**deciding)
+        deciding = set(FitSettings.model_fields) if self.is_bayesian else {"engine"}
+        return FitSettings(**self.model_dump(include=deciding))
 
 
 class StudyFile(Frame):

@@ -2,20 +2,25 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated
 
+import numpy as np
 from pydantic import AfterValidator, Field
 
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Estimand, uses_mean
 from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
-from prestudy.model.model import Model, ParameterClass, lay_out
+from prestudy.model.model import FIXED_CLASSES, Model, ParameterClass, lay_out
 from prestudy.study.design import Design
+from prestudy.study.engines import TRAITS, EngineName, Traits
 from prestudy.study.fields import FormulaText, Name, Number, NumberOrDrawn, Prior, Section, Whole
 from prestudy.study.truth import parameter_range
 
 Seed = Annotated[Whole, Field(ge=0, lt=2**63)]
+# The covariance grows with the square of the fixed effects. It is stored if each of them needs at
+# most this many numbers, about three times those of its quantiles.
+_MOST_STORED = 150
 
 
 class Analysis(Section):
@@ -27,7 +32,7 @@ class Analysis(Section):
 
 
 class FitSettings(Section):
-    engine: Literal["stan", "laplace", "ml"] = "stan"
+    engine: EngineName = "stan"
     chains: Annotated[Whole, Field(ge=1, le=64)] = 2
     draws: Annotated[Whole, Field(ge=50, le=100_000)] = 1000
     """For each chain."""
@@ -35,8 +40,12 @@ class FitSettings(Section):
     adapt_delta: Annotated[Number, Field(ge=0.1, lt=1)] = 0.75
 
     @property
+    def traits(self) -> Traits:
+        return TRAITS[self.engine]
+
+    @property
     def is_bayesian(self) -> bool:
-        return self.engine != "ml"
+        return self.traits.is_bayesian
 
 
 class Spec(Section):
@@ -72,6 +81,30 @@ class Spec(Section):
         return lay_out(self.fitted, self.design.example_row()).parameters
 
     @property
+    def stores_covariance(self) -> bool:
+        """Whether its blocks keep the fixed effects' covariance."""
+        kinds = self.parameters.values()
+        fixed = sum(kind in FIXED_CLASSES for kind in kinds)
+        numbers = len(kinds) + fixed * (len(kinds) - fixed)
+        return not self.fit.is_bayesian and numbers <= _MOST_STORED
+
+    @property
+    def derived_estimands(self) -> dict[str, Estimand]:
+        """Those that follow from the stored covariance, and so are no part of the fits."""
+        if not (self.estimands and self.stores_covariance):
+            return {}
+        # A function of the fixed effects alone has a value where all else is unknown.
+        generator = np.random.default_rng(0)
+        values = {
+            name: generator.normal(size=32) * (1 if kind in FIXED_CLASSES else np.nan)
+            for name, kind in self.parameters.items()
+        }
+        estimands = self.fitted_estimands.items()
+        return {
+            name: estimand for name, estimand in estimands if np.isfinite(estimand(values)).any()
+        }
+
+    @property
     def for_a_typical_unit(self) -> list[str]:
         """The estimands that hold the group effects at 0."""
         has_groups = bool(self.fitted.formula.groups)
@@ -90,8 +123,9 @@ class Spec(Section):
             typical[name] = value
         return typical
 
-    def on_stan(self) -> "Spec":
-        return self.model_copy(update={"fit": self.fit.model_copy(update={"engine": "stan"})})
+    def on_reference_engine(self) -> "Spec":
+        fit = self.fit.model_copy(update={"engine": self.fit.traits.reference})
+        return self.model_copy(update={"fit": fit})
 
     def _model(self, formula: str, priors: dict[str, Prior]) -> Model:
         family = find_family(self.model.family)

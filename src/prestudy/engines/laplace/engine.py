@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from prestudy.engines.laplace.numbers import MOST_POINTS, is_exact, random_rule
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.reach import ApproximationError, check_reach
 from prestudy.engines.laplace.sampler import Sample, Sampler
-from prestudy.engines.laplace.weighted import Weights, smoother
+from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.laplace.zero import density_at_zero
-from prestudy.engines.record import PROBABILITIES, STORED_EFFECTS, AtZero, Estimates, Fit, Problem
-from prestudy.engines.savage_dickey import InTail, with_bayes_factors
-from prestudy.model.arithmetic import Floats
+from prestudy.engines.record import STORED_EFFECTS, AtZero, Draws, Fit, InTail, Problem
 from prestudy.numerics.quadrature import LANES
 
 _ENGINE = "laplace"
@@ -38,21 +36,22 @@ _MOST_MISS = 0.3
 _HARMLESS, _LARGE = 6, 20
 _MOST_DRAWN_EFFECTS = 1000
 _PILOT_DRAWS = 4096
-_SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 
 
 def fit_with_laplace(problem: Problem, seed: int) -> Fit:
+    """It fails wherever the approximation cannot vouch for its answer."""
     try:
         with np.errstate(all="ignore"):
             sampler = Sampler.of(problem, seed)
             sample = _sample(sampler, _NEEDED_FOR_A_PILOT if problem.keep_effects else _NEEDED)
-            estimates = _summarize(sampler, sample)
-            check_reach(sampler, estimates)
-            in_tail = partial(density_at_zero, sampler, sample)
-            fit = Fit(_ENGINE, "ok", "", with_bayes_factors(problem, estimates, in_tail))
-            return _with_draws(fit, sampler, sample) if problem.keep_effects else fit
-    except np.linalg.LinAlgError as error:
-        raise ApproximationError("the Gaussian approximation is singular") from error
+            posterior = _draws(sampler, sample)
+            check_reach(sampler, posterior.values, sample.draw_weights)
+            fit = Fit(_ENGINE, "ok", posterior=posterior)
+            return _with_effects(fit, sampler, sample) if problem.keep_effects else fit
+    except np.linalg.LinAlgError:
+        return Fit(_ENGINE, "failed", "the Gaussian approximation is singular")
+    except ApproximationError as error:
+        return Fit(_ENGINE, "failed", str(error))
 
 
 def densities_at_zero(problem: Problem, seed: int) -> InTail:
@@ -142,37 +141,33 @@ def _covers_large_sds(sampler: Sampler, sample: Sample, attempt: int) -> bool:
     return True
 
 
-def _summarize(sampler: Sampler, sample: Sample) -> Estimates:
-    problem, others = sampler.posterior.problem, sampler.others(sample.points, sample.weighed)
-    by_draw = sampler.effects(sample.weighed) | {n: np.repeat(v, 2) for n, v in others.items()}
-    by_draw = {n: v for n, v in problem.with_estimands(by_draw).items() if n not in others}
-    rows: dict[str, Floats] = {}
-    for named, weights in ((by_draw, sample.draw_weights), (others, sample.weights)):
-        values = np.array(list(named.values())).reshape(-1, len(weights.shares))
-        if not np.isfinite(values).all():
-            # Far out, where a draw has no weight, it may also have overflowed.
-            values[:, weights.shares < 1e-12] = values[:, [weights.shares.argmax()]]
-        found = np.column_stack([*weights.moments(values), weights.quantiles(values, _SMOOTHING)])
-        rows |= dict(zip(named, found, strict=True))
-    table = np.array([rows[name] for name in problem.names])
-    if not np.isfinite(table).all():
-        raise ApproximationError("an estimand is not a finite number in every draw")
-    ess = np.full(len(table), sample.weights.ess)
-    return Estimates(
-        {"estimate": table[:, 0], "se": table[:, 1], "ess_bulk": ess, "ess_tail": ess}, table[:, 2:]
+def _draws(sampler: Sampler, sample: Sample) -> Draws:
+    """A mirrored pair is a set, which shares all but the fixed effects."""
+    values = sampler.effects(sample.weighed) | sampler.others(sample.points, sample.weighed)
+    pairs, ess = len(sample.log_weights), sample.weights.ess
+    sizes = np.full(len(sampler.posterior.problem.names), ess)
+
+    def in_tail(slope: int, negligible: float) -> AtZero | None:
+        with suppress(np.linalg.LinAlgError):
+            return density_at_zero(sampler, sample, slope, negligible)
+        return None
+
+    return Draws(
+        {name: draws.reshape(pairs, -1) for name, draws in values.items()},
+        sample.draw_weights.shares.reshape(pairs, 2),
+        {"ess_bulk": sizes, "ess_tail": sizes},
+        in_tail,
     )
 
 
-def _with_draws(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
-    """Equally weighted ones, each with all its group effects."""
+def _with_effects(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
+    """Equally weighted draws, each with all its group effects."""
     size, structure = len(sampler.sketch.x), sampler.posterior.structure
     count = int(np.clip(STORED_EFFECTS // size // LANES * LANES, 8 * LANES, _PILOT_DRAWS))
     points, normals = sample.resample(count, sampler.generator)
     if sampler.is_normal:
         normals = np.hstack([normals, sampler.generator.standard_normal((count, size))])
     weighed = sampler.weigh(points, normals, random_rule(sampler.leaf_width, 64, 0.5), True)
-    named = sampler.posterior.problem.with_estimands(
-        sampler.effects(weighed) | sampler.others(points, weighed)
-    )
+    named = sampler.effects(weighed) | sampler.others(points, weighed)
     draws = {name: values[None] for name, values in named.items()}
     return replace(fit, draws=draws, effects=structure.arrangement.effects(weighed.unknowns))

@@ -1,9 +1,12 @@
 """Signs that a posterior has mass where no draw went, which no check of the weights can see."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from prestudy.engines.laplace.sampler import Sampler
-from prestudy.engines.record import NAMED_QUANTILES, Estimates
+from prestudy.engines.laplace.weighted import Weights, smoother
+from prestudy.model.arithmetic import Floats
 from prestudy.model.hypotheses import log_prior_density, student_form
 from prestudy.model.model import sd_names
 
@@ -13,13 +16,14 @@ _NEGLIGIBLE = 7.0
 _CONFLICT = 3.5
 # Levels, beyond the fixed effects of the same kind, that a flat prior on their SD needs.
 _FEWEST_LEVELS = 6
+_INTERVAL = smoother(np.array([0.025, 0.975]), bandwidth=0.6, degree=3)
 
 
 class ApproximationError(Exception):
     """The approximation cannot vouch for its answer."""
 
 
-def check_reach(sampler: Sampler, estimates: Estimates) -> None:
+def check_reach(sampler: Sampler, draws: Mapping[str, Floats], weights: Weights) -> None:
     problem, structure = sampler.posterior.problem, sampler.posterior.structure
     for grouping in structure.groupings:
         is_flat = any(problem.priors[name].name == "flat" for name in sd_names(grouping))
@@ -40,11 +44,7 @@ def check_reach(sampler: Sampler, estimates: Estimates) -> None:
         _, location, scale = student_form(prior)
         if abs(mean - location) < _CONFLICT * scale:
             continue
-        row = problem.names.index(name)
-        width = np.ptp(
-            estimates.quantiles[row, [NAMED_QUANTILES["lower"], NAMED_QUANTILES["upper"]]]
-        )
-        error = float(width) / 4
+        error = float(np.ptp(weights.quantiles(draws[name].reshape(1, -1), _INTERVAL))) / 4
         gain = log_prior_density(prior, location) - log_prior_density(prior, mean)
         gain += np.log(scale / error)
         loss = (

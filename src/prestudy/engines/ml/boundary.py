@@ -1,4 +1,4 @@
-"""The delta method for estimands that use an SD or a correlation, in a singular fit.
+"""The errors of the variances in a singular fit, for estimands that use an SD or a correlation.
 
 There the Cholesky factor's curvature treats the variance that vanished as known. The variances and
 covariances themselves are regular coordinates even at the edge, with an expected information. So an
@@ -15,19 +15,17 @@ import numpy as np
 from prestudy.engines.ml.covariances import Covariances
 from prestudy.engines.ml.search import Search
 from prestudy.engines.naming import name_covariances
-from prestudy.engines.record import Problem
+from prestudy.engines.record import EDGE_STEPS, Edge, Problem
 from prestudy.engines.structure import Structure
 from prestudy.model.arithmetic import Floats
 from prestudy.model.estimands import free_names
 from prestudy.numerics.criterion import evaluate
 from prestudy.numerics.optimizer import Optimum
 
-# As shares of the variance of one level's estimated effect.
-_PROBE, _STEPS = 1e-3, np.array([1e-6, 4e-6])
+# As a share of the variance of one level's estimated effect.
+_PROBE = 1e-3
 # Of the information, scaled to a diagonal of 1. Below it, the rows cannot tell the variances apart.
 _FLAT = 1e-4
-# Between the two steps, a root's slope falls by half.
-_MOST_BENDING = 0.25
 
 
 class Boundary(NamedTuple):
@@ -90,28 +88,23 @@ def _directions(covariances: Covariances, point: Floats) -> Floats:
     return np.array(directions)
 
 
-def slopes_at_boundary(
+def edge_of(
     problem: Problem,
     structure: Structure,
-    boundary: Boundary,
+    boundary: Boundary | None,
     roots: Floats,
     estimates: Mapping[str, float],
-) -> Floats:
-    """Each estimand's, in the independent standard errors of `boundary.root`; NaN if it has none.
-
-    `roots` are relative to any sigma. Differences go one way only, since no variance is negative.
-    """
+) -> Edge:
+    """`roots` are relative to any sigma."""
+    if boundary is None:
+        boundary = Boundary(np.zeros((1, *roots.shape[:2])), np.full((1, 1), np.nan))
     count, size = len(boundary.directions), len(boundary.root)
     # (coordinates, draws): no step, then each of the steps along each coordinate.
-    steps = np.hstack([np.zeros((size, 1)), *(step * np.eye(size) for step in _STEPS)])
+    steps = np.hstack([np.zeros((size, 1)), *(step * np.eye(size) for step in EDGE_STEPS)])
     added = np.einsum("kgi,kd->gid", boundary.directions, np.sqrt(steps[:count]))
     moved = np.concatenate([roots[..., None].repeat(steps.shape[1], -1), added[:, :, None]], axis=2)
     sigma = estimates.get("sigma", 1.0) * np.exp(steps[count:].sum(axis=0) / 2)
     values = {name: np.full(steps.shape[1], value) for name, value in estimates.items()}
     values |= name_covariances(structure, moved * sigma) | {"sigma": sigma}
-
-    found = np.array([estimand(values) for estimand in problem.estimands.values()])
-    changes = (found[:, 1:] - found[:, :1]).reshape(len(found), len(_STEPS), size)
-    near, far = (changes / _STEPS[:, None] @ boundary.root).swapaxes(0, 1)
-    bending, length = (np.linalg.norm(own, axis=1, keepdims=True) for own in (near - far, near))
-    return np.where(bending <= _MOST_BENDING * length, near, np.nan)
+    stacked = np.array([values[name] for name in estimates])
+    return Edge(stacked, boundary.root, uses_covariances(problem))

@@ -1,15 +1,16 @@
-"""Fit data sets by maximum likelihood: search each, then work out all their intervals at once."""
+"""Fit data sets by maximum likelihood: search each, then work out all their errors at once."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from prestudy.engines.ml.intervals import wald
+from prestudy.engines.ml.boundary import edge_of, uses_covariances
 from prestudy.engines.ml.maximum import Maximum, find_maximum
-from prestudy.engines.ml.pilot import for_a_pilot
+from prestudy.engines.ml.pilot import for_a_pilot, log_likelihood
 from prestudy.engines.ml.sampling import LaplaceSampling, RemlSampling, Sampling
-from prestudy.engines.record import Fit, Problem
+from prestudy.engines.record import STEP, Coefficients, Fit, Problem
+from prestudy.model.arithmetic import Floats
 from prestudy.model.model import Layout
 from prestudy.model.outcome import constant_outcome, unbounded_effect
 
@@ -33,7 +34,7 @@ def fit_with_ml(problems: Sequence[Problem], seeds: Sequence[int]) -> list[Fit]:
     for maxima in by_shape.values():
         for (at, maximum), fit in zip(maxima.items(), _fits([*maxima.values()]), strict=True):
             fits[at] = fit
-            if maximum.search and fit.estimates:
+            if maximum.search and fit.coefficients:
                 fits[at] = for_a_pilot(fit, _sampling([maximum]), maximum.search, seeds[at])
     return [fits[at] for at in range(len(problems))]
 
@@ -46,18 +47,30 @@ def _sampling(maxima: list[Maximum]) -> Sampling:
 def _fits(maxima: list[Maximum]) -> list[Fit]:
     try:
         sampling = _sampling(maxima)
-        suspect, estimates = sampling.suspect, wald(sampling)
+        suspect, values, changes = sampling.suspect, _values(sampling), sampling.changes
     except np.linalg.LinAlgError:
         if len(maxima) == 1:
             return [_failure(maxima[0].problem)]
         return [fit for maximum in maxima for fit in _fits([maximum])]
-    reasons = map(_doubt, maxima, suspect)
-    return [
-        Fit(_ENGINE, "flagged" if reason else "ok", reason, own, singular=singular)
-        for reason, own, singular in zip(
-            reasons, estimates, sampling.singular.tolist(), strict=True
-        )
-    ]
+    problem, fits = maxima[0].problem, []
+    needs_edge = any(uses_covariances(problem))
+    for at, (maximum, singular) in enumerate(zip(maxima, sampling.singular.tolist(), strict=True)):
+        reason, edge = _doubt(maximum, suspect[at]), None
+        if singular and needs_edge:
+            estimates = dict(zip(problem.layout.parameters, values[at, :, 0], strict=True))
+            roots = sampling.best_roots[at]
+            edge = edge_of(problem, maximum.structure, maximum.boundary, roots, estimates)
+        found = (Coefficients(values[at], changes[at]), None, log_likelihood(maximum))
+        fits.append(Fit(_ENGINE, "flagged" if reason else "ok", reason, *found, singular, edge))
+    return fits
+
+
+def _values(sampling: Sampling) -> Floats:
+    """As in `Coefficients`. An unused category leaves a dimension along which nothing moves."""
+    names = sampling.maxima[0].problem.layout.parameters
+    moves = STEP * np.eye(sampling.dimensions, len(names))
+    values = sampling.values(np.hstack([np.zeros((len(moves), 1)), moves, -moves]))
+    return np.stack([values[name] for name in names], axis=1)
 
 
 def _doubt(maximum: Maximum, is_suspect: bool) -> str:

@@ -38,15 +38,10 @@ def for_a_pilot(fit: Fit, sampling: Sampling, search: Search, seed: int) -> Fit:
     unknowns = at.x + sampling.sigma * np.vstack([deviations, -deviations])
     effects = structure.arrangement.effects(unknowns)
     effects |= {name: effects[name] @ back.T for name, back in recode(problem.layout).back.items()}
-    return replace(
-        fit,
-        draws=problem.with_estimands(values),
-        effects=effects,
-        log_likelihood=_log_likelihood(maximum),
-    )
+    return replace(fit, draws=values, effects=effects)
 
 
-def _log_likelihood(maximum: Maximum) -> float:
+def log_likelihood(maximum: Maximum) -> float:
     """With the terms in the data alone, which the core leaves out."""
     structure, deviance = maximum.structure, maximum.optimum.at.deviance
     response, trials = maximum.problem.response, structure.layout.trials

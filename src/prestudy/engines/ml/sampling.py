@@ -28,6 +28,11 @@ class _Sampling:
         self.best = self.peaks.beyond[:, : self.covariances.count]
         self.singular = self.covariances.are_singular(self.best)
 
+    @property
+    def changes(self) -> Floats:
+        """As in `Coefficients`."""
+        return np.empty((len(self.maxima), 0, 0, 0))
+
     def _covariance_root(self, free: slice = slice(None)) -> Floats:
         """Of those coordinates, given the others. As in lmerTest, flat directions do not vary."""
         scales = self.peaks.scales[:, free, None]
@@ -75,32 +80,30 @@ class RemlSampling(_Sampling):
         return self._covariance_root()
 
     @cached_property
-    def _slopes(self) -> tuple[Floats, Floats]:
-        """Of log sigma and of the fixed effects' covariance, along all but their dimensions."""
-        peaks, size = self.peaks, self.structure.n_fixed
-        freedom = np.array([[len(own.problem.response) - size] for own in self.maxima])
-        through = (peaks.variance_slopes[:, None] @ self._root)[:, 0] / 2
-        log_sigma = np.hstack([through, 1 / np.sqrt(2 * freedom)])
-        covariance = 2 * log_sigma[..., None, None] * peaks.fixed_matrix[:, None]
-        flat = peaks.matrix_slopes.reshape(*through.shape, size**2)
-        covariance[:, :-1] += (self._root.mT @ flat).reshape(peaks.matrix_slopes.shape)
-        return log_sigma, peaks.fixed_vector[..., None, None] * covariance
+    def _log_sigma_slopes(self) -> Floats:
+        """Along all but the fixed effects' dimensions."""
+        size = self.structure.n_fixed
+        freedom = np.array([[len(maximum.problem.response) - size] for maximum in self.maxima])
+        through = (self.peaks.variance_slopes[:, None] @ self._root)[:, 0] / 2
+        return np.hstack([through, 1 / np.sqrt(2 * freedom)])
+
+    @property
+    def changes(self) -> Floats:
+        slopes, size = self.peaks.matrix_slopes, self.structure.n_fixed
+        slopes = (self._root.mT @ slopes.reshape(*slopes.shape[:2], size**2)).reshape(slopes.shape)
+        whitening = (self.sigma[..., None] * np.linalg.inv(self._fixed_root))[:, None]
+        changes = 2 * self._log_sigma_slopes[..., None, None] * np.eye(size)
+        changes[:, :-1] += whitening @ slopes @ whitening.mT
+        return changes
 
     def values(self, normals: Floats) -> dict[str, Floats]:
         """For each parameter, (fits, draws), from (dimensions, draws)."""
         size = self.structure.n_fixed
         fixed = self.peaks.unknowns[..., None] + self._fixed_root @ normals[:size]
-        sigma = self.sigma * np.exp(self._slopes[0][:, None] @ normals[size:])[:, 0]
+        sigma = self.sigma * np.exp(self._log_sigma_slopes[:, None] @ normals[size:])[:, 0]
         roots = self._roots(self._root @ normals[size:-1]) * sigma
         named = self._name_fixed(fixed, fixed[:, :0])
         return named | name_covariances(self.structure, roots) | {"sigma": sigma}
-
-    def freedoms(self, slopes: Floats) -> Floats:
-        """Satterthwaite's, from each quantity's slopes in the dimensions."""
-        own = slopes[..., : self.structure.n_fixed]
-        contrasts = np.linalg.solve(self._fixed_root.mT, own.mT).mT[:, None]
-        changes = ((contrasts @ self._slopes[1]) * contrasts).sum(axis=-1)
-        return 2 * np.square(slopes).sum(axis=-1) ** 2 / np.square(changes).sum(axis=1)
 
 
 class LaplaceSampling(_Sampling):
@@ -156,9 +159,6 @@ class LaplaceSampling(_Sampling):
         values |= name_covariances(structure, self._roots(moves[:, :count]))
         has_shape = structure.layout.model.family.auxiliary == "shape"
         return values | ({"shape": np.exp(cuts[:, 0])} if has_shape else {})
-
-    def freedoms(self, slopes: Floats) -> Floats:
-        return np.full(slopes.shape[:-1], np.inf)
 
 
 Sampling = RemlSampling | LaplaceSampling

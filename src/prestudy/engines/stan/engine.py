@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from prestudy.engines.posterior import Posterior
-from prestudy.engines.record import Estimates, Fit, Problem
+from prestudy.engines.record import Draws, Fit, Problem
 from prestudy.engines.stan.approximation import Approximation, approximate
 from prestudy.engines.stan.data import group_effects, named_draws, stan_data
 from prestudy.engines.stan.diagnostics import diagnose, doubt
 from prestudy.engines.stan.sampler import Output, Run, SamplingError, sample
 from prestudy.engines.stan.system import System
 from prestudy.model.model import FIXED_CLASSES
+from prestudy.model.outcome import unbounded_effect
 from prestudy.study.spec import FitSettings
 
 _ENGINE = "stan"
@@ -27,7 +28,16 @@ _NEARLY_GAUSSIAN_SPREAD = 0.8
 
 
 def fit_with_stan(problem: Problem, settings: FitSettings, seed: int) -> Fit:
-    """A fault of the data gives a failed fit; a fault of the machine raises."""
+    posed = (problem.layout, problem.response, problem.priors)
+    separation = unbounded_effect(*posed)
+    if separation and (cause := unbounded_effect(*posed, improper=True)):
+        return Fit(_ENGINE, "failed", cause)
+    fit = _sample(problem, settings, seed)
+    # brms would report such a fit too, so it counts by its result.
+    return replace(fit, status="flagged", reason=separation) if separation and fit.draws else fit
+
+
+def _sample(problem: Problem, settings: FitSettings, seed: int) -> Fit:
     system = System(Posterior(problem))
     prepared = _prepare(system, scan=True) or _prepare(system, scan=False)
     if prepared is None:
@@ -95,7 +105,8 @@ def _safer(run: Run, doubtful: Fit) -> Run:
     """Twice the draws and longer paths; and unless the fit was merely slow, a full warm-up."""
     depth = min(run.max_depth + 1, _FULL_DEPTH)
     longer = replace(run, draws=2 * run.draws, max_depth=depth, speeds=None)
-    has_mixed = doubtful.estimates and (doubtful.estimates.numbers["rhat"] < _ROUGHLY_MIXED).all()
+    posterior = doubtful.posterior
+    has_mixed = posterior and (posterior.diagnostics["rhat"] < _ROUGHLY_MIXED).all()
     if has_mixed and not doubtful.divergences:
         return replace(longer, warmup=max(150, run.warmup), adapt_delta=max(0.85, run.adapt_delta))
     is_rough = doubtful.divergences > 0.005 * run.chains * run.draws
@@ -104,13 +115,13 @@ def _safer(run: Run, doubtful: Fit) -> Run:
 
 
 def _judge(approximation: Approximation, output: Output) -> Fit:
+    """The estimands must have mixed too."""
     system = approximation.quadratic.system
     problem = system.problem
     draws = problem.with_estimands(named_draws(approximation, output.reported))
     if undefined := [name for name, values in draws.items() if not np.isfinite(values).all()]:
         return Fit(_ENGINE, "failed", f"{undefined[0]} is not a finite number in every draw")
-    stacked = np.stack(list(draws.values()))
-    diagnostics = diagnose(stacked)
+    diagnostics = diagnose(np.stack(list(draws.values())))
     kinds = problem.layout.parameters
     focal = [name for name in draws if kinds.get(name, "b") in FIXED_CLASSES]
     reason = doubt(problem.names, diagnostics, output.divergences, focal)
@@ -118,8 +129,8 @@ def _judge(approximation: Approximation, output: Output) -> Fit:
         _ENGINE,
         "flagged" if reason else "ok",
         reason,
-        Estimates.of_draws(stacked.reshape(len(stacked), -1), **diagnostics),
-        draws,
-        group_effects(system, output.effects) if problem.keep_effects else {},
-        output.divergences,
+        posterior=Draws(draws, None, diagnostics, lambda *_: None),
+        draws=draws,
+        effects=group_effects(system, output.effects) if problem.keep_effects else {},
+        divergences=output.divergences,
     )

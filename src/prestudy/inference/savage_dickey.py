@@ -1,17 +1,14 @@
 """The Bayes factor of each slope that has a proper prior: its prior over its posterior at 0."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
-from prestudy.engines.record import PROBABILITIES, AtZero, Estimates, Problem
+from prestudy.engines.record import AtZero, InTail, Problem
+from prestudy.inference.estimates import PROBABILITIES, Estimates
 from prestudy.model.arithmetic import Floats
 from prestudy.model.hypotheses import log_prior_density
-
-# From the slope's place among the fixed effects, and the log density that needs no precision.
-InTail = Callable[[int, float], AtZero | None]
 
 _SCORES = ndtri(PROBABILITIES)
 # Within this normal score of the median, the quantiles themselves show the density.
