@@ -20,7 +20,7 @@ from peers import lme4_fits
 from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Problem
 from prestudy.engines.setup import ensure_kernels
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.model import lay_out, read_response
 from prestudy.simulation.response import simulate
 from prestudy.study.fields import validate

@@ -27,10 +27,11 @@ from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import PROBABILITIES, Problem
 from prestudy.engines.setup import set_up
 from prestudy.engines.stan import sampler
+from prestudy.families.table import FAMILIES
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
-from prestudy.model.model import Model, cor_names, lay_out
+from prestudy.model.model import Model, lay_out
+from prestudy.model.parameters import cor_names
 from prestudy.model.priors import resolve_priors
 from prestudy.simulation.response import draw_response
 from prestudy.simulation.rows import build_rows

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 
-from prestudy.model.model import correlation_matrix, sd_names
+from prestudy.model.model import correlation_matrix
+from prestudy.model.parameters import sd_names
 
 
 def log_likelihood(layout, response, values):

@@ -10,12 +10,13 @@ from typing import Any, get_args
 import pandas as pd
 
 from prestudy.errors import InputError, at_key, require, require_known
+from prestudy.families.table import find_family
 from prestudy.memory import require_memory
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.matrices import Coding, is_factor
-from prestudy.model.model import FIXED_CLASSES, Model, lay_out
+from prestudy.model.model import Model, lay_out
+from prestudy.model.parameters import FIXED_CLASSES
 from prestudy.model.priors import check_priors
 from prestudy.model.spelling import spell_expression, spell_keys
 from prestudy.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
@@ -63,7 +64,7 @@ def simulate(
     assert isinstance(spec, Spec)
     require_memory(size_of(spec).megabytes, "this data set", "Use fewer rows or effects")
     data = response.simulate(spec, rep).data
-    is_count = not spec.fitted.family.is_normal
+    is_count = spec.fitted.family.is_whole
     return data.astype({spec.fitted.formula.response: "int64"}) if is_count else data
 
 

@@ -12,7 +12,7 @@ from scipy import linalg, special
 from prestudy.engines.arrangement import new_unknowns
 from prestudy.engines.ml.search import laplace_search, reml_search
 from prestudy.engines.terms import make_terms
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
 from prestudy.numerics import elementary

@@ -16,8 +16,8 @@ from scipy.special import expit, logsumexp
 from support import assert_near, moments_with_errors
 
 from prestudy.engines.fitting import fit_problem
+from prestudy.families.table import FAMILIES
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 from prestudy.pilot.fit import pose_problem

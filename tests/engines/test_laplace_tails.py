@@ -18,8 +18,8 @@ from prestudy.engines.laplace.numbers import rule_at, rungs
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.reach import ApproximationError
 from prestudy.engines.laplace.sampler import Sampler
+from prestudy.families.table import FAMILIES
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 from prestudy.pilot.fit import pose_problem

@@ -11,8 +11,8 @@ from support import assert_near
 import prestudy
 from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import Problem
+from prestudy.families.table import FAMILIES
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
 from prestudy.model.priors import resolve_priors

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from prestudy.families.table import find_family
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out, read_response
 from prestudy.model.priors import resolve_priors

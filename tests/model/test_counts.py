@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from prestudy.model.counts import binomial_quantile, negbinomial_quantile, poisson_quantile
+from prestudy.families.counts import binomial_quantile, negbinomial_quantile, poisson_quantile
 
 
 @given(st.integers(0, 10**6), st.floats(-12, 8), st.floats(-3, 8), st.integers(0, 2000))

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit
 
 from prestudy.errors import InputError
+from prestudy.families.table import FAMILIES
 from prestudy.model.estimands import Estimand
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 from prestudy.engines.terms import make_terms
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from prestudy.errors import InputError
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.identification import check_identified, check_lme4_accepts
 from prestudy.model.model import Model, lay_out

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from prestudy.errors import InputError
+from prestudy.families.table import FAMILIES
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
 from prestudy.model.outcome import check_outcome, unbounded_effect

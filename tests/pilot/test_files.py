@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from prestudy.errors import InputError
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.pilot.reading import columns, sources
 from prestudy.pilot.reading.reader import read_pilot

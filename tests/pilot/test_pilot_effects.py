@@ -10,7 +10,8 @@ from support import assert_near, tables_of
 
 import prestudy
 from prestudy.model.estimands import Estimand
-from prestudy.model.model import correlation_matrix, lay_out, sd_names
+from prestudy.model.model import correlation_matrix, lay_out
+from prestudy.model.parameters import sd_names
 from prestudy.simulation.response import simulate
 
 pytestmark = pytest.mark.usefixtures("program")

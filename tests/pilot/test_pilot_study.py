@@ -6,7 +6,7 @@ import pytest
 from support import ROOT, SHARED, assert_near, needs_shared
 
 import prestudy
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.pilot.design import infer_design
 from prestudy.pilot.reading.reader import read_pilot

@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from prestudy.engines.record import Estimates, Fit
-from prestudy.model.families import find_family
+from prestudy.families.table import find_family
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 from prestudy.pilot.fit import PilotFit, pose_problem

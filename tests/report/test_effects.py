@@ -9,7 +9,7 @@ import pytest
 from support import assert_near, call, write_study
 
 from prestudy import load
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
 from prestudy.report.effects import comparisons, effect, effect_words, total_sd

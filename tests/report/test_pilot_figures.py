@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from report.synthetic import collisions, drawn, make_fit, words
 
-from prestudy.model.arithmetic import logit
+from prestudy.arrays import logit
 from prestudy.report.pilot.draw import draw_pilot, pilot_view
 from prestudy.report.pilot.figures import pilot_figures
 

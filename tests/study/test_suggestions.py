@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from support import write_study
 
 from prestudy.errors import InputError
+from prestudy.families.table import FAMILIES
 from prestudy.model.arithmetic import FUNCTIONS
 from prestudy.model.distributions import DRAWABLE
-from prestudy.model.families import FAMILIES
 from prestudy.slips import intended
 from prestudy.study.study import read_study
 

@@ -8,7 +8,7 @@ from operator import mul
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.arrays import Floats, Integers
 from prestudy.model.matrices import Grouping
 from prestudy.model.nesting import Tier, arrange_tiers
 from prestudy.numerics.records import Entries, Tiers, Workspace

@@ -10,10 +10,10 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.arrangement import make_tiers
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms
-from prestudy.model.arithmetic import Floats, Integers, sum_by
 from prestudy.numerics.records import NORMAL, Entries, Tiers
 
 # Multiplications that the search costs for each row, and that any elimination does.

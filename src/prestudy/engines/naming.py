@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.structure import Structure
-from prestudy.model.arithmetic import Floats
-from prestudy.model.model import Layout, cor_names, sd_names
+from prestudy.model.model import Layout
+from prestudy.model.parameters import cor_names, sd_names
 
 
 def name_fixed(layout: Layout, means: Floats, centered: Floats, cuts: Floats) -> dict[str, Floats]:

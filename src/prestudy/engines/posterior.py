@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.arrangement import new_roots, new_unknowns, new_workspace
 from prestudy.engines.condensing import condensed
 from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms, make_terms
-from prestudy.model.arithmetic import Floats
-from prestudy.model.model import FIXED_CLASSES, cor_names, sd_names
+from prestudy.model.parameters import FIXED_CLASSES, cor_names, sd_names
 from prestudy.numerics.parameters import PRIOR_KINDS
 from prestudy.numerics.records import Coordinates, Entries, Likelihood, Tiers, Workspace
 from prestudy.numerics.sketch import Sketch, sketch

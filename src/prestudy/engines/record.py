@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Estimand
 from prestudy.model.model import Layout

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
+from prestudy.arrays import Floats
 from prestudy.engines.record import PROBABILITIES, AtZero, Estimates, Problem
-from prestudy.model.arithmetic import Floats
 from prestudy.model.hypotheses import log_prior_density
 
 # From the slope's place among the fixed effects, and the log density that needs no precision.

@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats, Integers
 from prestudy.engines.arrangement import Arrangement
-from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
 from prestudy.numerics.records import Entries, Tiers

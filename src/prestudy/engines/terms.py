@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prestudy.arrays import Floats, Integers, logit, sum_by
 from prestudy.engines.arrangement import new_unknowns, some_entries
 from prestudy.engines.structure import Structure, structure_of
-from prestudy.model.arithmetic import Floats, Integers, logit, sum_by
 from prestudy.model.model import Layout
 from prestudy.numerics import records
 from prestudy.numerics.newton import expand
@@ -80,7 +80,7 @@ def make_terms(layout: Layout, response: Floats, categories: int) -> Terms:
     structure = structure_of(layout, n_cuts)
     term, row = structure.distinct
     origin, offset = np.zeros(structure.n_fixed), layout.matrices.offset
-    if family.link != "logit":
+    if family.link.name != "logit":
         smoothed = family.on_link_scale(response if family.is_normal else response + 0.5)
         origin = structure.least_squares @ (smoothed - offset)
         offset = offset + structure.fixed @ origin

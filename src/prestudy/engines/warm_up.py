@@ -5,7 +5,7 @@ import numpy as np
 from prestudy.engines.laplace.engine import fit_with_laplace
 from prestudy.engines.ml.engine import fit_with_ml
 from prestudy.engines.record import Problem
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
 from prestudy.model.priors import resolve_priors

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError, unknown_name
-from prestudy.model.arithmetic import Floats, evaluate_number
+from prestudy.model.arithmetic import evaluate_number
 from prestudy.model.syntax import Call, Name, Node, parse
 
 

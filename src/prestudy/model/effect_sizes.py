@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats, inv_logit, logit
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats, inv_logit, logit
 
 
 def from_log_odds(intercept: float, log_odds: Sequence[float]) -> pd.DataFrame:

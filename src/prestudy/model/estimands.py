@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError, unknown_name
-from prestudy.model.arithmetic import FUNCTIONS, Floats, evaluate, evaluate_number
+from prestudy.model.arithmetic import FUNCTIONS, evaluate, evaluate_number
 from prestudy.model.formula import Formula
 from prestudy.model.matrices import Coding, Columns, build_columns, build_offset
 from prestudy.model.model import Model

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
 from prestudy.model.formula import GroupTerms, Terms
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout

@@ -11,8 +11,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats, Integers
 from prestudy.errors import InputError, unknown_name
-from prestudy.model.arithmetic import Floats, Integers, evaluate
+from prestudy.model.arithmetic import evaluate
 from prestudy.model.formula import Formula, GroupTerms, Term, Terms
 
 Coding = Literal["treatment", "centered", "sum"]

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError, unknown_name
-from prestudy.model.arithmetic import Floats
+from prestudy.families.family import Family
 from prestudy.model.distributions import Distribution
-from prestudy.model.families import Family
 from prestudy.model.formula import Formula
 from prestudy.model.matrices import (
     Coding,
@@ -25,13 +24,10 @@ from prestudy.model.matrices import (
     count_rows,
     is_factor,
 )
+from prestudy.model.parameters import Parameter, cor_names, list_parameters, sd_names
 
 MAX_ROWS = 2_000_000
 MAX_CATEGORIES = 101
-
-# brms's classes of parameters, which are also the keys of priors.
-ParameterClass = Literal["Intercept", "b", "sd", "cor", "sigma", "shape"]
-FIXED_CLASSES = ("Intercept", "b")
 
 
 @dataclass(frozen=True)
@@ -64,16 +60,18 @@ class Model:
 
     @property
     def is_ordinal(self) -> bool:
-        return self.family.auxiliary == "thresholds"
+        return self.family.is_ordinal
+
+    @property
+    def threshold_names(self) -> tuple[str, ...]:
+        return tuple(f"Intercept[{number}]" for number in range(1, self.categories))
 
     @property
     def auxiliary_names(self) -> tuple[str, ...]:
         """The parameters that the family's functions take as `auxiliary`."""
-        if self.is_ordinal:
-            return tuple(f"Intercept[{number}]" for number in range(1, self.categories))
-        return (self.family.auxiliary,) if self.family.auxiliary else ()
+        return self.threshold_names + tuple(kind.name for kind in self.family.parameters)
 
-    def stated_prior(self, name: str, kind: ParameterClass) -> Distribution | None:
+    def stated_prior(self, name: str, kind: str) -> Distribution | None:
         return self.priors.get(name) or self.priors.get(kind)
 
     def slopes(self, fixed: Columns) -> Columns:
@@ -100,26 +98,16 @@ class Layout:
     trials: Floats
 
     @cached_property
-    def parameters(self) -> dict[str, ParameterClass]:
-        """Every parameter's name and class, in the order of brms's summary."""
+    def table(self) -> dict[str, Parameter]:
         model = self.model
-        listed: list[tuple[str, ParameterClass]] = []
-        if model.is_ordinal:
-            listed += [(name, "Intercept") for name in model.auxiliary_names]
-        for name in model.slopes(self.matrices.fixed).names:
-            is_intercept = name == "Intercept" and model.formula.centered
-            listed.append((name, "Intercept" if is_intercept else "b"))
-        for grouping in self.matrices.groupings:
-            listed += [(name, "sd") for name in sd_names(grouping)]
-            listed += [(name, "cor") for name in cor_names(grouping).values()]
-        if model.family.auxiliary in ("sigma", "shape"):
-            listed.append((model.family.auxiliary, model.family.auxiliary))
-        parameters = dict(listed)
-        if len(parameters) < len(listed):
-            names = [name for name, _ in listed]
-            repeated = next(name for name in names if names.count(name) > 1)
-            raise InputError(f"two parameters would be called '{repeated}'; rename the variable")
-        return parameters
+        return list_parameters(
+            self.matrices, model.family, model.threshold_names, model.formula.centered
+        )
+
+    @cached_property
+    def parameters(self) -> dict[str, str]:
+        """Every parameter's name, and its class's."""
+        return {name: parameter.kind.name for name, parameter in self.table.items()}
 
     @cached_property
     def column_means(self) -> Floats:
@@ -162,27 +150,15 @@ def read_response(layout: Layout, data: pd.DataFrame | Table) -> Floats:
     """The response column as numbers, checked against the family."""
     name, family = layout.model.formula.response, layout.model.family
     response = _numbers(data, name)
-    invalid = ~(np.isfinite(response) & family.accepts(response, layout.trials).astype(bool))
+    invalid = ~(
+        np.isfinite(response) & family.support.accepts(response, layout.trials).astype(bool)
+    )
     if invalid.any():
         raise InputError(
-            f"for the {family.name} family, '{name}' must be {family.expects}, but "
+            f"for the {family.name} family, '{name}' must be {family.support.expects}, but "
             f"{invalid.sum():,} of its values are not, such as {response[invalid][0]:g}"
         )
     return response
-
-
-def sd_names(grouping: Grouping) -> tuple[str, ...]:
-    return tuple(f"sd_{grouping.name}__{name}" for name in grouping.columns.names)
-
-
-def cor_names(grouping: Grouping) -> dict[tuple[int, int], str]:
-    """The correlations' names by their pair of columns, the lower number first."""
-    names = grouping.columns.names
-    pairs = [pair for block in grouping.blocks for pair in combinations(block, 2)]
-    return {
-        (first, second): f"cor_{grouping.name}__{names[first]}__{names[second]}"
-        for first, second in sorted(pairs, key=lambda pair: pair[::-1])
-    }
 
 
 def correlation_matrix(grouping: Grouping, values: Mapping[str, float]) -> Floats:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prestudy.arrays import Integers
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Integers
 from prestudy.model.matrices import Grouping
 
 # Numbers in the block matrix of the group effects, of which a fit holds about five copies.

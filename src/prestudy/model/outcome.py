@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
-from prestudy.model.model import FIXED_CLASSES, Layout
+from prestudy.model.model import Layout
+from prestudy.model.parameters import FIXED_CLASSES
 
 _NEWTON_STEPS = 15
 # Residuals below this share of the outcome's size are rounding error.
@@ -85,7 +86,7 @@ def _exact_fit(layout: Layout, response: Floats) -> str | None:
 def _all_at_one_end(layout: Layout, response: Floats) -> bool:
     if layout.model.is_ordinal:
         return bool(np.ptp(response) == 0)
-    is_bounded = layout.model.family.link == "logit"
+    is_bounded = layout.model.family.link.name == "logit"
     return not response.any() or (is_bounded and bool((response == layout.trials).all()))
 
 
@@ -148,7 +149,7 @@ def _margins(layout: Layout, response: Floats, slopes: Floats) -> Floats:
         )
     if layout.model.formula.centered:
         slopes = np.column_stack([slopes, np.ones(len(slopes))])
-    ceiling = layout.trials if layout.model.family.link == "logit" else np.inf
+    ceiling = layout.trials if layout.model.family.link.name == "logit" else np.inf
     return np.vstack([slopes[response > 0], -slopes[response < ceiling]])
 
 

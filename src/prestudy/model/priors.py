@@ -1,27 +1,21 @@
 """Each parameter's prior: the user's, by name or by class, or else brms's default."""
 
-from typing import get_args
-
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
+from prestudy.families.family import ParameterClass
+from prestudy.families.links import ChanceLink
 from prestudy.model.distributions import Distribution
-from prestudy.model.model import Layout, ParameterClass, cor_names
+from prestudy.model.model import Layout
+from prestudy.model.parameters import CORRELATION, INTERCEPT, cor_names
 from prestudy.model.spelling import at_given_key, spell_keys
 
 _ON_REALS = ("flat", "normal", "student_t", "cauchy")
 _ON_POSITIVES = (*_ON_REALS, "exponential", "gamma", "inv_gamma", "lognormal")
-_ALLOWED: dict[ParameterClass, tuple[str, ...]] = {
-    "Intercept": _ON_REALS,
-    "b": _ON_REALS,
-    "sd": _ON_POSITIVES,
-    "cor": ("lkj",),
-    "sigma": _ON_POSITIVES,
-    "shape": tuple(name for name in _ON_POSITIVES if name != "flat"),
-}
 # R's `mad` scales by this, so that it estimates a normal distribution's SD.
 _MAD_TO_SD = 1.4826
+_LEAST_SCALE = 2.5
 
 
 def check_priors(layout: Layout) -> dict[str, Distribution]:
@@ -31,8 +25,9 @@ def check_priors(layout: Layout) -> dict[str, Distribution]:
     the prior's own.
     """
     given, parameters = layout.model.priors, layout.parameters
-    classes = {name: name for name in get_args(ParameterClass) if name in parameters.values()}
-    priors = spell_keys(given, layout.matrices, classes | parameters, "class or parameter")
+    classes = {parameter.kind.name: parameter.kind for parameter in layout.table.values()}
+    keys = {name: name for name in classes} | parameters
+    priors = spell_keys(given, layout.matrices, keys, "class or parameter")
     with at_given_key(given, layout.matrices):
         _check_suitable(priors, classes, layout)
     return priors
@@ -47,7 +42,7 @@ def _check_suitable(
             raise InputError(
                 f"'{key}' is both a class and a predictor; rename the predictor", (key,)
             )
-        allowed = _ALLOWED[classes.get(key) or parameters[key]]
+        allowed = _allowed(classes.get(key) or layout.table[key].kind)
         if prior.name not in allowed:
             raise InputError(
                 f"{prior} cannot be a prior for {key}. Choose from: {', '.join(allowed)}", (key,)
@@ -59,30 +54,33 @@ def _check_suitable(
                 raise InputError("lkj is for a whole correlation matrix; use the key cor", (name,))
 
 
+def _allowed(kind: ParameterClass) -> tuple[str, ...]:
+    if kind is CORRELATION:
+        return ("lkj",)
+    names = _ON_POSITIVES if kind.lower >= 0 else _ON_REALS
+    return tuple(name for name in names if not (name == "flat" and kind.levels_off))
+
+
 def resolve_priors(layout: Layout, response: Floats) -> dict[str, Distribution]:
     """By parameter name. The intercept's prior is for centred predictors, as in brms."""
-    defaults = _defaults(layout, response)
+    location, scale = _location_and_scale(layout, response)
+
+    def default(kind: ParameterClass) -> Distribution:
+        on_data_scale = "student_t", (3.0, location if kind is INTERCEPT else 0.0, scale)
+        return Distribution(*(kind.default_prior or on_data_scale))
+
     # With `0 + Intercept` there is no class of that name, and the key names the one parameter.
     return {
-        name: layout.model.stated_prior(name, kind) or defaults[kind]
-        for name, kind in layout.parameters.items()
+        name: layout.model.stated_prior(name, parameter.kind.name) or default(parameter.kind)
+        for name, parameter in layout.table.items()
     }
 
 
-def _defaults(layout: Layout, response: Floats) -> dict[ParameterClass, Distribution]:
-    location, scale = 0.0, 2.5
+def _location_and_scale(layout: Layout, response: Floats) -> tuple[float, float]:
     family = layout.model.family
-    if family.link != "logit":
-        values = family.on_link_scale(response)
-        median = float(np.median(values))
-        location = round(median, 1) - float(layout.matrices.offset.mean())
-        scale = max(scale, round(_MAD_TO_SD * float(np.median(np.abs(values - median))), 1))
-    half_t = Distribution("student_t", (3.0, 0.0, scale))
-    return {
-        "Intercept": Distribution("student_t", (3.0, location, scale)),
-        "b": Distribution("flat"),
-        "sd": half_t,
-        "cor": Distribution("lkj", (1.0,)),
-        "sigma": half_t,
-        "shape": Distribution("inv_gamma", (0.4, 0.3)),
-    }
+    if isinstance(family.link, ChanceLink):
+        return 0.0, _LEAST_SCALE
+    values = family.on_link_scale(response)
+    median = float(np.median(values))
+    spread = round(_MAD_TO_SD * float(np.median(np.abs(values - median))), 1)
+    return round(median, 1) - float(layout.matrices.offset.mean()), max(_LEAST_SCALE, spread)

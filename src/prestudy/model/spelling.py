@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from prestudy.errors import InputError, listed, require, unknown_with_advice
 from prestudy.model.matrices import Columns, Matrices, brms_name
-from prestudy.model.model import cor_names, sd_names
+from prestudy.model.parameters import cor_names, sd_names
 from prestudy.model.syntax import Call, names_in, parse, rename, walk
 from prestudy.slips import intended, is_slip
 

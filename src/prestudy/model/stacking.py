@@ -6,7 +6,7 @@ each matrix that is built from one.
 
 from dataclasses import replace
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.matrices import Columns, Grouping, Matrices, Table
 from prestudy.model.model import Layout
 

@@ -2,7 +2,7 @@
 
 import math
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics.elimination import corner_form, eliminate, solve_fixed
 from prestudy.numerics.jit import in_place
 from prestudy.numerics.newton import log_tallies

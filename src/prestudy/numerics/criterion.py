@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics import stacks
 from prestudy.numerics.deviance import Deviance, laplace_deviance, reml
 from prestudy.numerics.jit import compiled, entry_point

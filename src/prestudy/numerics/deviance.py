@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics import stacks
 from prestudy.numerics.elementary import log_rising, logistic, softplus
 from prestudy.numerics.elimination import (

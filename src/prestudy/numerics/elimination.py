@@ -11,7 +11,7 @@ the head: the top tier and the corner as one. Those two keep only their upper tr
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics import stacks
 from prestudy.numerics.jit import entry_point, in_place, inlined
 from prestudy.numerics.pointers import view

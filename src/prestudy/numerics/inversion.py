@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics import stacks
 from prestudy.numerics.elimination import (
     blocks,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics.jit import compiled
 
 MOST_MOVES = 25

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics.elementary import exp, log_rising, logistic, softplus
 from prestudy.numerics.elimination import assemble, eliminate, solve_fixed, substitute
 from prestudy.numerics.jit import compiled, entry_point, in_place

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics import stacks
 from prestudy.numerics.criterion import (
     Criterion,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics.jit import compiled, in_place
 from prestudy.numerics.records import CUMULATIVE, NEGBINOMIAL, NORMAL, Coordinates
 

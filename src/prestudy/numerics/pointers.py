@@ -8,7 +8,7 @@ from numba import carray, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics.jit import inlined
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.arrays import Floats, Integers
 from prestudy.numerics.elementary import exp, log
 from prestudy.numerics.jit import compiled, in_place
 from prestudy.numerics.records import NEGBINOMIAL, POISSON, Entries, Indices, Likelihood

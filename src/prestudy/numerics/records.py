@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.arrays import Floats, Integers
 
 # Unsigned, so that numba need not look out for indices from the end.
 Indices = NDArray[np.uint32]

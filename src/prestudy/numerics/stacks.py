@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics.elementary import log
 from prestudy.numerics.jit import compiled, in_place
 from prestudy.numerics.pointers import address, bind, view

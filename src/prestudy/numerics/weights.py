@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.numerics import stacks
 from prestudy.numerics.conditional import condition, draw_fixed
 from prestudy.numerics.elimination import blocks, substitute

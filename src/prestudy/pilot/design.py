@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prestudy.model.arithmetic import Integers
+from prestudy.arrays import Integers
 from prestudy.model.formula import Formula
 from prestudy.model.matrices import Coding, is_factor
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
-from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
+from prestudy.model.model import Layout, correlation_root, lay_out
+from prestudy.model.parameters import sd_names
 from prestudy.pilot.stated import StatedEffects
 from prestudy.planning.standard_errors import fixed_covariance
 from prestudy.simulation.rows import build_rows

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats
 from prestudy.engines.record import Fit, Problem
-from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping
-from prestudy.model.model import FIXED_CLASSES, Layout, cor_names, group_covariance, sd_names
+from prestudy.model.model import Layout, group_covariance
 from prestudy.model.outcome import unbounded_effect
+from prestudy.model.parameters import FIXED_CLASSES, cor_names, sd_names
 from prestudy.model.priors import resolve_priors
 from prestudy.pilot.fit import PilotFit, pilot_settings, solve_problem
 from prestudy.study.spec import FitSettings

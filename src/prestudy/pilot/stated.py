@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import as_table, build_columns, is_factor
 from prestudy.model.model import Layout
 from prestudy.pilot.design import rounded

@@ -82,7 +82,7 @@ class Draft:
             rows=len(pilot.data),
             design=as_block(self.design | {"units": sized}),
             model=as_block(self._analysis()),
-            link=self.stated.layout.model.family.link,
+            link=self.stated.layout.model.family.link.name,
             truth="\n".join(self._truth_lines()),
             doubt=self._doubt_block(),
             engine="laplace" if pilot.is_bayesian else "ml",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.terms import make_terms
-from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Grouping
 from prestudy.pilot.fit import PilotFit
 

@@ -9,7 +9,8 @@ from scipy import stats
 
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import student_form
-from prestudy.model.model import lay_out, sd_names
+from prestudy.model.model import lay_out
+from prestudy.model.parameters import sd_names
 from prestudy.planning.standard_errors import fixed_covariance
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams

@@ -7,8 +7,8 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 
+from prestudy.arrays import Floats
 from prestudy.engines.record import PROBABILITIES
-from prestudy.model.arithmetic import Floats
 from prestudy.study.goals import DEFAULT_LEVEL
 
 # In the log Bayes factor.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats, Integers
+from prestudy.arrays import Floats, Integers
 from prestudy.model.hypotheses import SIDES
 from prestudy.planning import monte_carlo
 from prestudy.study.plans import Monitoring, Plan

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 
 Z_95 = 1.959963984540054
 _UNKNOWN = (math.nan, math.nan)

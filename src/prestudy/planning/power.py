@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.planning import monte_carlo
 from prestudy.planning.estimates import CellEstimates
 from prestudy.study.goals import DEFAULT_LEVEL, ON_INTERVAL, Goal, in_dependency_order, leaves

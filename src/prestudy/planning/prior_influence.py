@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import DRAWABLE, Distribution
 from prestudy.model.model import Layout, read_response
 from prestudy.model.priors import resolve_priors

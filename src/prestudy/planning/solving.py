@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.planning.monte_carlo import share_words
 
 _RESAMPLES = 2000

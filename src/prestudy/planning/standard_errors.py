@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from prestudy.arrays import Floats, sum_by
 from prestudy.interrupts import deferring_interrupts
-from prestudy.model.arithmetic import Floats, sum_by
-from prestudy.model.model import Layout, correlation_root, sd_names
+from prestudy.model.model import Layout, correlation_root
+from prestudy.model.parameters import sd_names
 
 
 @deferring_interrupts()

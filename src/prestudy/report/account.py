@@ -145,7 +145,7 @@ class Account:
             n: dict.fromkeys(number(own.truth[n]) for own in specs if n in own.truth) for n in names
         }
         is_drawn = any(isinstance(v, Distribution) for own in specs for v in own.truth.values())
-        scale = f"On the {spec.fitted.family.link} scale."
+        scale = f"On the {spec.fitted.family.link.name} scale."
         scale += " Distributions are drawn for each study." * is_drawn
         yield Table(
             "True values",

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.report.grid import Grid, Place
 from prestudy.report.run_view import RunView
 from prestudy.report.sheet import Panel, Sheet, panel_height

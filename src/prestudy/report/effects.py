@@ -65,7 +65,7 @@ def effect_words(spec: Spec, parameters: Iterable[str]) -> dict[str, str]:
         )
         words[name] += f". {_opening(spec)} of {'; that of '.join(sizes)}"
         if math.isfinite(sd):
-            what = "a single observation" + "'s log" * (spec.fitted.family.link == "log")
+            what = "a single observation" + "'s log" * (spec.fitted.family.link.name == "log")
             words[name] += f". The SD of {what} within a condition is {number(sd, 3)}"
     return words
 
@@ -265,7 +265,7 @@ def _opening(spec: Spec) -> str:
         notes.append("in the fitted model")
     elif _is_drawn(spec):
         notes.append("at typical values of what is drawn")
-    if model.formula.groups and model.family.link != "identity":
+    if model.formula.groups and model.family.link.name != "identity":
         notes.append("for a typical unit")
     return ", ".join([*notes, "the effect"]).capitalize()
 
@@ -276,7 +276,7 @@ def _label(spec: Spec, comparison: Comparison) -> str:
     if fixed := [own.words for own in comparison.held if len(own.weights) == 1]:
         notes.append(f"at {listed(fixed)}")
     if averaged := [own.words for own in comparison.held if len(own.weights) > 1]:
-        scale = f" on the {model.family.link} scale" * (model.family.link != "identity")
+        scale = f" on the {model.family.link.name} scale" * (model.family.link.name != "identity")
         notes.append(f"averaged equally over {listed(averaged)}{scale}")
     if any(own.name in model.formula.offset_variables for own in comparison.compared):
         notes.append("beyond the offset")
@@ -286,10 +286,10 @@ def _label(spec: Spec, comparison: Comparison) -> str:
 
 def _size_words(spec: Spec, comparison: Comparison, value: float, sd: float) -> str:
     model = spec.fitted
-    is_ratio = model.family.link != "identity"
+    is_ratio = model.family.link.name != "identity"
     kind = "ratio" if is_ratio else "difference"
     chain = [kind, *[f"{kind}s"] * (len(comparison.compared) - 1)]
-    if model.family.link == "logit":
+    if model.family.link.name == "logit":
         chain[-1] = f"odds {chain[-1]}"
     shown = math.exp(min(value, 700)) if is_ratio else value
     # A ratio near 1 needs more digits to show its effect.

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.planning.evidence import Trajectories
 from prestudy.report.saving import file_stems
 from prestudy.report.sheet import Panel, Sheet, sheet_for

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.report import curves
 from prestudy.report.forest import add_forest
 from prestudy.report.goal_labels import goal_caption, goal_heading, goal_names

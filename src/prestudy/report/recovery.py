@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.planning.monte_carlo import Z_95, share_interval
 from prestudy.report import curves
 from prestudy.report.grid import Grid

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.report.cell_panels import CellPanels
 from prestudy.report.style import ACCENT, DARK, PALE, REFERENCE, TRUTH, key, styled
 from prestudy.report.text import sentences, shown, with_error

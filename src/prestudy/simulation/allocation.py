@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from prestudy.model.arithmetic import Integers
+from prestudy.arrays import Integers
 from prestudy.study.design import Factor
 
 

@@ -79,7 +79,7 @@ def _check_first_replication(spec: Spec) -> None:
     try:
         read_response(replication.layout, replication.data)
     except InputError as error:
-        link = spec.fitted.family.link
+        link = spec.fitted.family.link.name
         problem = f"makes impossible data: {error.problem}. Are the values on the {link} scale?"
         raise InputError(problem, ("truth",)) from None
     for name in spec.estimands:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.simulation.streams import Keys, Streams
 from prestudy.study.design import Covariate

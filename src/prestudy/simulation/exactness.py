@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.matrices import Matrices
-from prestudy.model.model import sd_names
+from prestudy.model.parameters import sd_names
 from prestudy.simulation.response import draw_truth
 from prestudy.simulation.streams import Streams
 from prestudy.simulation.translation import Projection, Translation, fixed_predictor

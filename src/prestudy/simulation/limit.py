@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from prestudy.model.arithmetic import Floats, inv_logit
+from prestudy.arrays import Floats, inv_logit
 from prestudy.model.model import Layout
 
 _NODES, _MASSES = hermegauss(60)
@@ -28,7 +28,7 @@ class Expectation:
 
     def of(self, linear: Floats, variance: Floats, thresholds: Floats) -> Floats:
         """Averaged over normal noise of this variance in the linear predictor."""
-        if self.layout.model.family.link == "log":
+        if self.layout.model.family.link.name == "log":
             return np.exp(linear + variance / 2)[:, None]
         if not variance.any():
             return self._means(linear, thresholds)[0]
@@ -67,7 +67,7 @@ class Expectation:
 
     def _means(self, linear: Floats, thresholds: Floats) -> tuple[Floats, Floats, Floats]:
         """As (rows, categories), with their derivatives by the predictor and by each threshold."""
-        if self.layout.model.family.link == "log":
+        if self.layout.model.family.link.name == "log":
             means = np.exp(linear)[:, None]
             return means, means, np.empty((len(linear), 1, 0))
         gaps = np.r_[-np.inf, thresholds if len(thresholds) else 0, np.inf] - linear[:, None]

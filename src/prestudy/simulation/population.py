@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prestudy.model.arithmetic import Floats, Integers, evaluate
+from prestudy.arrays import Floats, Integers
+from prestudy.model.arithmetic import evaluate
 from prestudy.model.distributions import Distribution
 from prestudy.model.formula import Formula
 from prestudy.model.matrices import Table, count_rows, first_rows

@@ -9,17 +9,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping, Table, first_rows
-from prestudy.model.model import Layout, correlation_root, lay_out, sd_names
+from prestudy.model.model import Layout, correlation_root, lay_out
+from prestudy.model.parameters import sd_names
 from prestudy.model.stacking import layout_of_set, table_of_set
 from prestudy.simulation.rows import Rows, build_outline, fill_outline
 from prestudy.simulation.streams import Keys, Streams, combine
 from prestudy.simulation.translation import Translation
 from prestudy.study.spec import Spec
-from prestudy.study.truth import contradiction, parameter_range
+from prestudy.study.truth import contradiction
 
 _STANDARD_NORMAL = Distribution("normal", (0.0, 1.0))
 _TRUTH_ATTEMPTS = 2000
@@ -112,7 +113,7 @@ def draw_truth(spec: Spec, layout: Layout, streams: Streams) -> dict[str, float]
         values = dict(fixed)
         for name, distribution in drawn.items():
             uniform = streams.uniforms(f"truth {name}", np.array([attempt]))
-            bounds = parameter_range(layout.parameters[name])
+            bounds = layout.table[name].range
             values[name] = float(distribution.quantile(uniform, *bounds)[0])
         clash = contradiction(values, layout)
         if clash is None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Integers
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Integers
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Table, first_rows
 from prestudy.model.model import MAX_ROWS

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 
 Keys = NDArray[np.uint64]
 

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.matrices import Grouping
-from prestudy.model.model import Layout, cor_names, group_covariance, lay_out, sd_names
+from prestudy.model.model import Layout, group_covariance, lay_out
 from prestudy.model.nesting import as_function
+from prestudy.model.parameters import cor_names, sd_names
 from prestudy.simulation.limit import Expectation
 from prestudy.simulation.population import MOST_NODES, build_population, expected_rows
 from prestudy.study.spec import Spec

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from prestudy.arrays import Floats
 from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Fit
-from prestudy.model.arithmetic import Floats
 from prestudy.model.matrices import Table, is_factor
 from prestudy.store.blocks import FORMAT_METADATA
 

@@ -8,6 +8,8 @@ from prestudy.files import digest
 from prestudy.resources import PACKAGE, ROOT
 
 _FITTING = (
+    "arrays.py",
+    "families/*.py",
     "model/*.py",
     "study/design.py",
     "study/spec.py",
@@ -38,7 +40,7 @@ def fitting_code() -> str:
 @cache
 def test_code() -> str:
     """Of the simple tests' trajectories."""
-    model = ("model/arithmetic.py", "model/distributions.py", "model/hypotheses.py")
+    model = ("arrays.py", "model/arithmetic.py", "model/distributions.py", "model/hypotheses.py")
     return _code_digest(
         _files("inference/bayes/*.py", "study/evidence.py", "simulation/streams.py", *model)
     )

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from prestudy.arrays import Floats, inv_logit, logit
 from prestudy.errors import require
-from prestudy.model.arithmetic import Floats, inv_logit, logit
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import Alternative, log_prior_share
 from prestudy.study.fields import Number, NumberOrDrawn, Prior, Section

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from prestudy.errors import InputError, at_key, require, require_known
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import free_names
-from prestudy.model.model import FIXED_CLASSES, Layout, Model, lay_out
+from prestudy.model.model import Layout, Model, lay_out
+from prestudy.model.parameters import FIXED_CLASSES
 from prestudy.model.priors import check_priors
 from prestudy.model.spelling import spell, spell_expression
 from prestudy.model.syntax import quote

@@ -6,14 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from prestudy.families.table import find_family
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Estimand, uses_mean
-from prestudy.model.families import find_family
 from prestudy.model.formula import parse_formula
-from prestudy.model.model import Model, ParameterClass, lay_out
+from prestudy.model.model import Model, lay_out
 from prestudy.study.design import Design
 from prestudy.study.fields import FormulaText, Name, Number, NumberOrDrawn, Prior, Section, Whole
-from prestudy.study.truth import parameter_range
 
 Seed = Annotated[Whole, Field(ge=0, lt=2**63)]
 
@@ -22,6 +21,8 @@ class Analysis(Section):
     formula: FormulaText
     """As in lme4 and brms."""
     family: Annotated[str, AfterValidator(lambda name: find_family(name).name)]
+    link: str | None = None
+    """The family's usual one, unless stated: `probit` for a binary, binomial or ordinal outcome."""
     priors: dict[str, Prior] = {}
     """By class or parameter; one left out takes brms's default."""
 
@@ -67,7 +68,7 @@ class Spec(Section):
         }
 
     @property
-    def parameters(self) -> dict[str, ParameterClass]:
+    def parameters(self) -> dict[str, str]:
         """Of the model that is fitted."""
         return lay_out(self.fitted, self.design.example_row()).parameters
 
@@ -80,11 +81,11 @@ class Spec(Section):
     @property
     def typical_truth(self) -> dict[str, float]:
         """A drawn value's mean; or its median, where the parameter's range cuts it off."""
-        kinds = lay_out(self.generating, self.design.example_row()).parameters
+        table = lay_out(self.generating, self.design.example_row()).table
         typical = {}
         for name, value in self.truth.items():
             if isinstance(value, Distribution):
-                bounds = parameter_range(kinds[name])
+                bounds = table[name].range
                 is_cut = value.mass(*bounds) < 0.999
                 value = float(value.quantile(0.5, *bounds)) if is_cut else value.mean()
             typical[name] = value
@@ -94,7 +95,7 @@ class Spec(Section):
         return self.model_copy(update={"fit": self.fit.model_copy(update={"engine": "stan"})})
 
     def _model(self, formula: str, priors: dict[str, Prior]) -> Model:
-        family = find_family(self.model.family)
+        family = find_family(self.model.family, self.model.link)
         thresholds = sum(bool(re.fullmatch(r"Intercept\[\d+\]", name)) for name in self.truth)
-        categories = max(thresholds, 1) + 1 if family.auxiliary == "thresholds" else 0
+        categories = max(thresholds, 1) + 1 if family.is_ordinal else 0
         return Model(parse_formula(formula), family, priors, self.design.codings, categories)

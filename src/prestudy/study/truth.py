@@ -8,27 +8,11 @@ import numpy as np
 
 from prestudy.errors import InputError, require
 from prestudy.model.distributions import Distribution
-from prestudy.model.model import Layout, ParameterClass, cor_names, correlation_matrix
+from prestudy.model.model import Layout, correlation_matrix
+from prestudy.model.parameters import cor_names
 from prestudy.model.spelling import at_given_key, spell_keys
 
 Truth = dict[str, float | Distribution]
-
-_RANGES = {
-    "sd": (0.0, math.inf),
-    "cor": (-1.0, 1.0),
-    "sigma": (0.0, math.inf),
-    "shape": (0.0, math.inf),
-}
-_RULES = {
-    "sd": "an SD cannot be negative",
-    "cor": "a correlation lies between -1 and 1",
-    "sigma": "sigma must be above 0",
-    "shape": "the shape must be above 0",
-}
-
-
-def parameter_range(kind: ParameterClass) -> tuple[float, float]:
-    return _RANGES.get(kind, (-math.inf, math.inf))
 
 
 def complete_truth(given: Truth, layout: Layout) -> Truth:
@@ -49,13 +33,12 @@ def _completed(given: Truth, layout: Layout) -> Truth:
         )
     truth = {name: given.get(name, 0.0) for name in parameters}
     for name, value in truth.items():
-        kind = parameters[name]
-        lower, upper = parameter_range(kind)
+        parameter = layout.table[name]
         if isinstance(value, Distribution):
-            possible = kind not in _RANGES or value.mass(lower, upper) > 1e-6
+            possible = math.isinf(parameter.kind.lower) or value.mass(*parameter.range) > 1e-6
         else:
-            possible = lower <= value <= upper and not (value == 0 and kind in ("sigma", "shape"))
-        require(possible, f"{_RULES.get(kind)}, but this is {value}", name)
+            possible = parameter.admits(value)
+        require(possible, f"{parameter.rule}, but this is {value}", name)
     fixed = {name: value for name, value in truth.items() if not isinstance(value, Distribution)}
     if clash := contradiction(fixed, layout):
         raise InputError(clash.problem, clash.key if clash.key[0] in given else ())
@@ -64,14 +47,12 @@ def _completed(given: Truth, layout: Layout) -> Truth:
 
 def contradiction(values: Mapping[str, float], layout: Layout) -> InputError | None:
     """Why these values, which need not be all, cannot hold together."""
-    for name in ("sigma", "shape"):
-        if layout.parameters.get(name) == name and values.get(name) == 0:
-            return InputError(_RULES[name], (name,))
-    if layout.model.is_ordinal:
-        thresholds = [name for name in layout.model.auxiliary_names if name in values]
-        for lower, upper in pairwise(thresholds):
-            if values[upper] <= values[lower]:
-                return InputError(f"thresholds must rise, but this is not above {lower}", (upper,))
+    for name, value in values.items():
+        if not (parameter := layout.table[name]).admits(value):
+            return InputError(parameter.rule, (name,))
+    for lower, upper in pairwise(name for name in layout.model.threshold_names if name in values):
+        if values[upper] <= values[lower]:
+            return InputError(f"thresholds must rise, but this is not above {lower}", (upper,))
     for grouping in layout.matrices.groupings:
         names = list(cor_names(grouping).values())
         known = len(names) > 1 and all(name in values for name in names)

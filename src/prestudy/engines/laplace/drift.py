@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.weighted import Weights
-from prestudy.model.arithmetic import Floats
 
 _BENDS = (-np.inf, 0.0, 1.0, 2.0)
 # A pair that differs by more says little about how far off it is.

@@ -7,6 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.ladder import Choice
 from prestudy.engines.laplace.numbers import MOST_POINTS, is_exact, random_rule
 from prestudy.engines.laplace.proposal import Proposal
@@ -16,7 +17,6 @@ from prestudy.engines.laplace.weighted import Weights, smoother
 from prestudy.engines.laplace.zero import density_at_zero
 from prestudy.engines.record import PROBABILITIES, STORED_EFFECTS, AtZero, Estimates, Fit, Problem
 from prestudy.engines.savage_dickey import InTail, with_bayes_factors
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.quadrature import LANES
 
 _ENGINE = "laplace"

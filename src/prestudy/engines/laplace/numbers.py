@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 from scipy.special import ndtri
 
+from prestudy.arrays import Floats
 from prestudy.files import atomically
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.quadrature import LANES, Rule
 from prestudy.toolchain.kernels import kernel_folder
 

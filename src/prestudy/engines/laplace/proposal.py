@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.weighted import Weights, smoother
-from prestudy.model.arithmetic import Floats
 
 # A margin is given by its quantiles at these normal scores, and tabulated on a finer grid.
 _KNOTS = np.linspace(-2, 2, 6)

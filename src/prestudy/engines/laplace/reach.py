@@ -5,7 +5,7 @@ import numpy as np
 from prestudy.engines.laplace.sampler import Sampler
 from prestudy.engines.record import NAMED_QUANTILES, Estimates
 from prestudy.model.hypotheses import log_prior_density, student_form
-from prestudy.model.model import sd_names
+from prestudy.model.parameters import sd_names
 
 # A second mode matters unless it is this far below the first, in log.
 _NEGLIGIBLE = 7.0

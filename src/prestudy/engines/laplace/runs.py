@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.terms import Terms
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.quadrature import Runs
 from prestudy.numerics.records import NEGBINOMIAL, NORMAL, POISSON
 from prestudy.simulation.streams import combine

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.drift import Drift
 from prestudy.engines.laplace.numbers import even_normals, with_long_tails
 from prestudy.engines.laplace.proposal import Proposal
@@ -15,7 +16,6 @@ from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.naming import name_covariances, name_fixed
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.quadrature import LANES, Rule, Runs
 from prestudy.numerics.records import NEGBINOMIAL, NORMAL
 from prestudy.numerics.sketch import Sketch

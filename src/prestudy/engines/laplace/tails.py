@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
+from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.posterior import Posterior
-from prestudy.model.arithmetic import Floats, Integers, sum_by
 from prestudy.numerics.records import NEGBINOMIAL, POISSON, Coordinates
 from prestudy.numerics.sketch import Sketch
 

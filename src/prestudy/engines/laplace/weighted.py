@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 
 # Raw quantiles are taken at these normal scores, and then smoothed.
 _SCORES = np.linspace(-3.5, 3.5, 71)

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.sampler import Sample, Sampler
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.record import AtZero
-from prestudy.model.arithmetic import Floats
 
 _LOG_ROOT_2_PI = np.log(2 * np.pi) / 2
 _ENOUGH = 60

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.ml.covariances import Covariances
 from prestudy.engines.ml.search import Search
 from prestudy.engines.naming import name_covariances
 from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
-from prestudy.model.arithmetic import Floats
 from prestudy.model.estimands import free_names
 from prestudy.numerics.criterion import evaluate
 from prestudy.numerics.optimizer import Optimum

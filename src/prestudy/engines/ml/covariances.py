@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
+from prestudy.arrays import Floats
 from prestudy.engines.arrangement import Arrangement
-from prestudy.model.arithmetic import Floats
 
 # In standard errors of one level's effect.
 _FIRST_SD, _NO_SD = 2.0, 2e-3

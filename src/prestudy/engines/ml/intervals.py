@@ -4,12 +4,12 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate, chebval
 from scipy.special import stdtr, stdtrit
 
+from prestudy.arrays import Floats
 from prestudy.engines.ml.boundary import slopes_at_boundary, uses_covariances
 from prestudy.engines.ml.sampling import Sampling
 from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES, Estimates
-from prestudy.model.arithmetic import Floats
 from prestudy.model.estimands import Estimand
-from prestudy.model.model import FIXED_CLASSES
+from prestudy.model.parameters import FIXED_CLASSES
 
 # In standard errors.
 _DIFFERENCE = 1e-3

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.ml.boundary import Boundary, measure_boundary, uses_covariances
 from prestudy.engines.ml.recoding import recode, stacked
 from prestudy.engines.ml.runaway import runaway_sd
@@ -11,7 +12,6 @@ from prestudy.engines.ml.search import Search, laplace_search, reml_search
 from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import make_terms
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.optimizer import Optimum
 
 # Residuals this much smaller than the group effects, or than the response, are rounding error.

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln
 
+from prestudy.arrays import Floats
 from prestudy.engines.ml.maximum import Maximum
 from prestudy.engines.ml.recoding import recode
 from prestudy.engines.ml.sampling import Sampling
 from prestudy.engines.ml.search import Search
 from prestudy.engines.record import STORED_EFFECTS, Fit
-from prestudy.model.arithmetic import Floats
-from prestudy.model.model import FIXED_CLASSES
+from prestudy.model.parameters import FIXED_CLASSES
 from prestudy.numerics.deviance import draw_effects
 
 _MOST_DRAWS = 4000
@@ -55,7 +55,7 @@ def _log_likelihood(maximum: Maximum) -> float:
         # For lm, R reports the likelihood itself, and not REML's.
         variance = deviance.fixed_vector[0] * (1 - structure.n_fixed / len(response))
         return float(-len(response) / 2 * (1 + np.log(2 * np.pi * variance)))
-    if family.needs_trials or (family.link == "log" and not family.is_normal):
+    if family.needs_trials or (family.link.name == "log" and not family.is_normal):
         constant -= gammaln(response + 1).sum()
     if family.needs_trials:
         constant += (gammaln(trials + 1) - gammaln(trials - response + 1)).sum()

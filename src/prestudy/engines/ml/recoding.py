@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.matrices import Grouping
 from prestudy.model.model import Layout
 

@@ -9,8 +9,8 @@ A large SD among levels that are well measured is sound.
 
 import numpy as np
 
+from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.ml.search import Search
-from prestudy.model.arithmetic import Floats, Integers, sum_by
 from prestudy.numerics.newton import expand
 from prestudy.numerics.optimizer import Optimum
 

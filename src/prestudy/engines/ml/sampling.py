@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.ml.covariances import Covariances, blocks_of
 from prestudy.engines.ml.maximum import Maximum, Peak
 from prestudy.engines.naming import name_covariances, name_fixed
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.optimizer import FLAT
 
 # Under separation the optimiser stops where some linear predictor's standard error is in the

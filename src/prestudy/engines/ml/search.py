@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.arrangement import Arrangement, group_entries, new_unknowns, new_workspace
 from prestudy.engines.condensing import condensed
 from prestudy.engines.ml.covariances import Covariances
 from prestudy.engines.terms import Terms
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.criterion import Criterion
 from prestudy.numerics.elimination import assemble
 from prestudy.numerics.optimizer import Optimum, minimize

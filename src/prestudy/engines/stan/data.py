@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from prestudy.arrays import Floats
 from prestudy.engines.naming import name_fixed
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.likelihood import likelihood_data
 from prestudy.engines.stan.packing import Packer
 from prestudy.engines.stan.system import System, by_column
 from prestudy.engines.stan.whitening import Whitening, whiten_grouping
-from prestudy.model.arithmetic import Floats
-from prestudy.model.model import cor_names, sd_names
+from prestudy.model.parameters import cor_names, sd_names
 from prestudy.numerics.records import NEGBINOMIAL
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from arviz_stats.base import array_stats
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 
 MAX_RHAT = 1.02
 # For what a study is about: fixed effects and estimands. Other parameters need a quarter of it.

@@ -13,7 +13,7 @@ from prestudy.engines.stan.data import group_effects, named_draws, stan_data
 from prestudy.engines.stan.diagnostics import diagnose, doubt
 from prestudy.engines.stan.sampler import Output, Run, SamplingError, sample
 from prestudy.engines.stan.system import System
-from prestudy.model.model import FIXED_CLASSES
+from prestudy.model.parameters import FIXED_CLASSES
 from prestudy.study.spec import FitSettings
 
 _ENGINE = "stan"

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from prestudy.arrays import Integers
 from prestudy.engines.stan.packing import Packer
 from prestudy.engines.stan.quadratic import Quadratic
 from prestudy.engines.stan.system import System
-from prestudy.model.arithmetic import Integers
 from prestudy.model.matrices import first_rows
 from prestudy.model.nesting import as_function
 from prestudy.numerics.records import CUMULATIVE, NEGBINOMIAL

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 
 # In Stan, an entry of a sparse matrix costs about as much as this many of a dense one.
 _SPARSE_COST = 5

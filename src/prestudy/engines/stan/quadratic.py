@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from prestudy.arrays import Floats
 from prestudy.engines.stan.system import System
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.sketch import Sketch
 
 

@@ -11,8 +11,8 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats
 from prestudy.errors import RunError
-from prestudy.model.arithmetic import Floats
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import program_path
 

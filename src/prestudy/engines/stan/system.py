@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from prestudy.arrays import Floats, Integers
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
-from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.matrices import Grouping
 from prestudy.model.nesting import as_function
 

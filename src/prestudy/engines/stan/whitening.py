@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from prestudy.arrays import Floats, Integers
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.packing import is_dense
-from prestudy.model.arithmetic import Floats, Integers
 
 # Levels whose information differs by less than this factor share one scale.
 _PATTERN_RATIO = 1.2

@@ -5,8 +5,8 @@ The groups' log odds are beta -+ psi / 2, with beta ~ normal(0, 1); the null has
 
 import numpy as np
 
+from prestudy.arrays import Floats, logit
 from prestudy.inference.bayes.integration import log_integral, softplus
-from prestudy.model.arithmetic import Floats, logit
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import BOUNDS, Alternative, log_prior_share
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import betaln
 
+from prestudy.arrays import Floats
 from prestudy.inference.bayes.integration import log_integral, softplus
-from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import BOUNDS, Alternative, log_prior_share
 

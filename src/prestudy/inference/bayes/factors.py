@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from prestudy.arrays import Floats, inv_logit, logit
 from prestudy.inference.bayes.ab_test import log_bf_ab
 from prestudy.inference.bayes.correlation import log_bf_correlation
 from prestudy.inference.bayes.interpolation import interpolate
 from prestudy.inference.bayes.t_test import log_bf_t
-from prestudy.model.arithmetic import Floats, inv_logit, logit
 from prestudy.study.evidence import Hypotheses
 
 # A log Bayes factor bends within a few standard errors of the null, and ever less beyond.

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 
 # Takes points with one more axis, in front, than its own arrays have.
 LogDensity = Callable[[Floats], Floats]

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 
 _MOST_HALVINGS = 8
 

@@ -8,8 +8,8 @@ Student prior is a mixture of normal ones.
 import numpy as np
 from scipy.special import gammaln, log_ndtr, logsumexp
 
+from prestudy.arrays import Floats
 from prestudy.inference.bayes.integration import log_integral
-from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import SIDES, Alternative, log_prior_share, student_form
 

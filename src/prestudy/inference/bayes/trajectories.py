@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtr
 
+from prestudy.arrays import Floats, Integers
 from prestudy.inference.bayes.factors import many_log_bfs
 from prestudy.inference.bayes.interpolation import interpolate
-from prestudy.model.arithmetic import Floats, Integers
 from prestudy.model.distributions import Distribution
 from prestudy.model.hypotheses import SIDES
 from prestudy.simulation.streams import Streams, combine

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from prestudy.arrays import Integers
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Integers
 from prestudy.model.model import MAX_ROWS
 
 # Text, or a number that the source stored as one, and whose decimal mark is thus not in doubt.

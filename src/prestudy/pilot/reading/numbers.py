@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.pilot.reading.columns import Cell, Column, label
 
 _OTHER = {".": ",", ",": "."}

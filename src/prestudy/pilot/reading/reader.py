@@ -9,9 +9,9 @@ from types import MappingProxyType
 import numpy as np
 import pandas as pd
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError, unknown_name
-from prestudy.model.arithmetic import Floats
-from prestudy.model.families import Family
+from prestudy.families.family import Family
 from prestudy.model.formula import Formula
 from prestudy.pilot.reading.columns import Column, Table, clean, label, listed
 from prestudy.pilot.reading.factors import read_factor

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.errors import InputError
-from prestudy.model.arithmetic import Floats
-from prestudy.model.families import Family
+from prestudy.families.family import Family
 from prestudy.model.model import MAX_CATEGORIES
 from prestudy.pilot.reading.columns import Column, label, listed
 from prestudy.pilot.reading.factors import FALSE_WORDS, TRUE_WORDS, level_label, read_factor
@@ -31,7 +31,7 @@ def code_response(
     numbers: Callable[[Column], Floats],
 ) -> Response:
     """`numbers` reads a column's rows as numbers."""
-    is_ordinal = family.auxiliary == "thresholds"
+    is_ordinal = family.is_ordinal
     if levels is None and is_ordinal and column.ordered:
         levels = [level_label(value) for value in column.categories]
     if levels is not None:
@@ -49,9 +49,9 @@ def code_response(
 
 
 def check_range(column: Column, values: Floats, family: Family, trials: Floats) -> None:
-    invalid = np.flatnonzero(~family.accepts(values, trials).astype(bool))
+    invalid = np.flatnonzero(~family.support.accepts(values, trials).astype(bool))
     if len(invalid):
-        problem = f"but for the {family.name} family it must be {family.expects}"
+        problem = f"but for the {family.name} family it must be {family.support.expects}"
         if family.is_binary:
             problem += f". For two other codes, give them as --levels {column.name}=failure,success"
         raise column.rows(np.arange(len(values)) == invalid[0]).error(0, problem)
@@ -82,7 +82,7 @@ def _yes_or_no(column: Column) -> Response | None:
 
 
 def _by_levels(column: Column, family: Family, levels: Sequence[str]) -> Response:
-    is_ordinal = family.auxiliary == "thresholds"
+    is_ordinal = family.is_ordinal
     if not (is_ordinal or (family.is_binary and len(levels) == 2)):
         raise InputError(
             f"--levels for the outcome '{column.name}' must be two for the bernoulli family, or "

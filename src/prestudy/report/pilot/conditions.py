@@ -65,7 +65,7 @@ def conditional_effects(fitted: PilotFit) -> Comparisons:
         _left_out(fitted.data, terms, panels),
     )
     # With a log link, one steep effect would flatten all others.
-    share_y = fitted.problem.layout.model.family.link != "log"
+    share_y = fitted.problem.layout.model.family.link.name != "log"
     return Comparisons(f"Expected {_outcome(fitted)}", panels[:_MAX_PANELS], note, share_y)
 
 

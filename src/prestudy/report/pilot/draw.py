@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.estimands import uses_mean
 from prestudy.model.matrices import Grouping
 from prestudy.model.spelling import own_spelling
@@ -53,7 +53,7 @@ def pilot_view(fitted: PilotFit) -> PilotView:
     return PilotView(
         description=description,
         is_bayesian=fitted.is_bayesian,
-        scale=scales[family.link],
+        scale=scales[family.link.name],
         raw=raw_data(fitted),
         check=_predictive_check(fitted),
         coefficients=_coefficients(fitted),

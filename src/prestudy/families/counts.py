@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats, inv_logit
+from prestudy.arrays import Floats, inv_logit
 
 # Past this count, or where P(0) may underflow, SciPy's search is used.
 _MOST_STEPS, _LEAST_START = 256, np.exp(-200.0)
