@@ -97,11 +97,11 @@ class Posterior:
         return weights / weights.sum()
 
     def _first_auxiliary(self) -> Floats:
-        match self.problem.layout.model.family.auxiliary:
-            case "sigma":
+        match self.problem.layout.model.family.fast_path:
+            case "normal":
                 return np.array([self._first_noise])
-            case "shape":
+            case "negbinomial":
                 return np.exp(self.terms.first_cuts)
-            case "thresholds":
+            case "cumulative":
                 return np.diff(self.terms.first_cuts)
         return np.empty(0)

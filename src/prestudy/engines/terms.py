@@ -75,7 +75,7 @@ class Terms:
 
 def make_terms(layout: Layout, response: Floats, categories: int) -> Terms:
     family = layout.model.family
-    kind = _KINDS[family.likelihood]
+    kind = _KINDS[str(family.fast_path)]
     n_cuts = categories - 1 if kind == records.CUMULATIVE else int(kind == records.NEGBINOMIAL)
     structure = structure_of(layout, n_cuts)
     term, row = structure.distinct

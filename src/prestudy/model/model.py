@@ -150,9 +150,7 @@ def read_response(layout: Layout, data: pd.DataFrame | Table) -> Floats:
     """The response column as numbers, checked against the family."""
     name, family = layout.model.formula.response, layout.model.family
     response = _numbers(data, name)
-    invalid = ~(
-        np.isfinite(response) & family.support.accepts(response, layout.trials).astype(bool)
-    )
+    invalid = ~(np.isfinite(response) & family.support.accepts(response, layout.trials))
     if invalid.any():
         raise InputError(
             f"for the {family.name} family, '{name}' must be {family.support.expects}, but "

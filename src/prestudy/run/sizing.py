@@ -121,7 +121,7 @@ def _core_megabytes(spec: Spec, size: Size) -> float:
     family, design = spec.fitted.family, spec.design
     # Equal rows are merged. Cut points and a shape take another copy of those that are left.
     merges = not design.covariates and not size.groupings
-    has_cuts = bool(family.auxiliary) and not family.is_normal
+    has_cuts = family.is_ordinal or not family.fast_path
     in_column = 19 if merges else 100 if has_cuts else 58
     in_row = 130 + in_column * (size.n_fixed + sum(size.widths))
     if _condenses(spec) and len(size.groupings) > 1:

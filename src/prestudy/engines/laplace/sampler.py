@@ -203,5 +203,5 @@ class Sampler:
         """The other parameters, for each point."""
         structure = self.posterior.structure
         values = name_covariances(structure, weighed.roots.transpose(1, 2, 3, 0).copy())
-        auxiliary = structure.layout.model.family.auxiliary
-        return values | ({auxiliary: np.exp(points[-1])} if auxiliary in ("sigma", "shape") else {})
+        kinds = structure.layout.model.family.parameters
+        return values | {kind.name: np.exp(points[-1]) for kind in kinds}

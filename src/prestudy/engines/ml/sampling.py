@@ -154,7 +154,7 @@ class LaplaceSampling(_Sampling):
             cuts = np.hstack([-far, cuts, far])[:, np.cumsum(self.maxima[0].used)[:-1]]
         values = self._name_fixed(fixed, cuts)
         values |= name_covariances(structure, self._roots(moves[:, :count]))
-        has_shape = structure.layout.model.family.auxiliary == "shape"
+        has_shape = structure.layout.model.family.parameters
         return values | ({"shape": np.exp(cuts[:, 0])} if has_shape else {})
 
     def freedoms(self, slopes: Floats) -> Floats:
