@@ -26,12 +26,13 @@ from scipy import stats
 from prestudy.engines.record import Problem
 from prestudy.engines.setup import set_up
 from prestudy.engines.stan import sampler
+from prestudy.families.table import FAMILIES
 from prestudy.inference.estimates import PROBABILITIES
 from prestudy.inference.fitting import fit_problem
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
-from prestudy.model.model import Model, cor_names, lay_out
+from prestudy.model.model import Model, lay_out
+from prestudy.model.parameters import cor_names
 from prestudy.model.priors import resolve_priors
 from prestudy.simulation.response import draw_response
 from prestudy.simulation.rows import build_rows

@@ -15,9 +15,9 @@ from scipy import optimize, stats
 from scipy.special import expit, logsumexp
 from support import assert_near, moments_with_errors
 
+from prestudy.families.table import FAMILIES
 from prestudy.inference.fitting import fit_problem
 from prestudy.model.distributions import parse_distribution
-from prestudy.model.families import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 from prestudy.pilot.fit import pose_problem

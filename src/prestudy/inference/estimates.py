@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.record import Fit
-from prestudy.model.arithmetic import Floats
 
 _LOWER_HALF = (
     *(0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05),

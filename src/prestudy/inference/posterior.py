@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.weighted import Weights, smoother
 from prestudy.engines.record import Draws, Fit, Problem
 from prestudy.inference.estimates import PROBABILITIES, Estimates, Result
 from prestudy.inference.savage_dickey import with_bayes_factors
-from prestudy.model.arithmetic import Floats
 
 _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
+from prestudy.arrays import Floats
 from prestudy.engines.record import AtZero, InTail, Problem
 from prestudy.inference.estimates import PROBABILITIES, Estimates
-from prestudy.model.arithmetic import Floats
 from prestudy.model.hypotheses import log_prior_density
 
 _SCORES = ndtri(PROBABILITIES)

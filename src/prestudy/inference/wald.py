@@ -9,11 +9,11 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate, chebval
 from scipy.special import stdtr, stdtrit
 
+from prestudy.arrays import Floats
 from prestudy.engines.record import EDGE_STEPS, Coefficients, Edge, Fit, Problem
 from prestudy.inference.estimates import NAMED_QUANTILES, PROBABILITIES, Estimates, Result
-from prestudy.model.arithmetic import Floats
 from prestudy.model.estimands import Estimand
-from prestudy.model.model import FIXED_CLASSES, ParameterClass
+from prestudy.model.parameters import FIXED_CLASSES
 
 # Between the two steps from an edge, a root's slope falls by half.
 _MOST_BENDING = 0.25
@@ -51,7 +51,7 @@ def summarize_coefficients(problems: Sequence[Problem], fits: Sequence[Fit]) -> 
 @np.errstate(all="ignore")
 def wald(
     coefficients: Coefficients,
-    kinds: Mapping[str, ParameterClass],
+    kinds: Mapping[str, str],
     estimands: Mapping[str, Estimand],
     names: Sequence[str],
     edges: Mapping[int, Edge],
@@ -81,7 +81,7 @@ def wald(
     tested = offered & np.isfinite(slopes).all(axis=-1) & (variance > 0)
 
     se = np.where(tested, np.sqrt(variance), np.nan)
-    df = np.where(tested, satterthwaite(variance, slopes, coefficients.changes), np.nan)
+    df = np.where(tested, satterthwaite(slopes / se[..., None], coefficients.changes), np.nan)
     p = 2 * stdtr(df, -np.abs(estimate / se))
     below = np.full((*se.shape, len(_BELOW_MEDIAN)), np.nan)
     below[tested] = se[tested][:, None] * t_quantiles(df[tested])
@@ -95,10 +95,13 @@ def wald(
     return Estimates({"estimate": estimate, "se": se, "df": df, "p": p}, ends)
 
 
-def satterthwaite(variance: Floats, slopes: Floats, changes: Floats) -> Floats:
-    """The degrees of freedom, infinite for a z test. A contrast's `slopes` are it times `root`."""
+def satterthwaite(slopes: Floats, changes: Floats) -> Floats:
+    """The degrees of freedom, which are infinite for a z test.
+
+    `slopes` is (fits, contrasts, dimensions): each contrast times `root`, over its standard error.
+    """
     fixed = slopes[:, None, :, : changes.shape[-1]]
-    return 2 * variance**2 / np.square(((fixed @ changes) * fixed).sum(axis=-1)).sum(axis=1)
+    return 2 / np.square(((fixed @ changes) * fixed).sum(axis=-1)).sum(axis=1)
 
 
 def _transformed(estimand: Estimand, centre: Floats, around: Floats) -> Floats:
@@ -117,7 +120,7 @@ def t_quantiles(df: Floats) -> Floats:
     return quantiles[places]
 
 
-def _variance(estimand: Estimand, kinds: Mapping[str, ParameterClass], edge: Edge) -> float:
+def _variance(estimand: Estimand, kinds: Mapping[str, str], edge: Edge) -> float:
     """From a singular fit's variances. NaN if it is not smooth in them, as an SD of 0 is not."""
     found = estimand(dict(zip(kinds, edge.values, strict=True)))
     near, far = (

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from prestudy.arrays import Floats, Integers
 from prestudy.engines.record import Coefficients, Fit
-from prestudy.model.arithmetic import Floats, Integers
-from prestudy.model.model import FIXED_CLASSES, ParameterClass
+from prestudy.model.parameters import FIXED_CLASSES
 from prestudy.store.estimates import as_columns
 from prestudy.study.spec import Spec
 
@@ -20,9 +20,7 @@ COLUMNS = ("estimate_and_root", "covariance_changes")
 
 
 @np.errstate(invalid="ignore")
-def with_covariance(
-    table: pa.Table, kinds: Mapping[str, ParameterClass], fits: Sequence[Fit]
-) -> pa.Table:
+def with_covariance(table: pa.Table, kinds: Mapping[str, str], fits: Sequence[Fit]) -> pa.Table:
     """The lists are empty in a failed fit's rows, and in all but the fixed effects'."""
     fixed = _fixed_rows(kinds)
     is_filled = np.zeros((len(fits), len(table) // len(fits)), dtype=bool)
@@ -64,9 +62,7 @@ def with_derived_estimands(table: pa.Table, spec: Spec) -> pa.Table:
     return pa.concat_tables([table, added]).take(order.ravel())
 
 
-def _coefficients(
-    table: pa.Table, rows: Integers, kinds: Mapping[str, ParameterClass]
-) -> Coefficients:
+def _coefficients(table: pa.Table, rows: Integers, kinds: Mapping[str, str]) -> Coefficients:
     """`rows` is (replications, names). All that is not stored is NaN."""
     fixed = _fixed_rows(kinds)
     first, changes = (_padded(table[c].take(rows[:, fixed].ravel())) for c in COLUMNS)
@@ -77,7 +73,7 @@ def _coefficients(
     return Coefficients.from_root(values[..., 0], values[..., 1:], changes)
 
 
-def _fixed_rows(kinds: Mapping[str, ParameterClass]) -> list[int]:
+def _fixed_rows(kinds: Mapping[str, str]) -> list[int]:
     return [row for row, kind in enumerate(kinds.values()) if kind in FIXED_CLASSES]
 
 

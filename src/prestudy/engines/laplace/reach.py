@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.sampler import Sampler
 from prestudy.engines.laplace.weighted import Weights, smoother
-from prestudy.model.arithmetic import Floats
 from prestudy.model.hypotheses import log_prior_density, student_form
-from prestudy.model.model import sd_names
+from prestudy.model.parameters import sd_names
 
 # A second mode matters unless it is this far below the first, in log.
 _NEGLIGIBLE = 7.0

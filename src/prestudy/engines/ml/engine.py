@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.ml.boundary import edge_of, uses_covariances
 from prestudy.engines.ml.maximum import Maximum, find_maximum
 from prestudy.engines.ml.pilot import for_a_pilot, log_likelihood
 from prestudy.engines.ml.sampling import LaplaceSampling, RemlSampling, Sampling
 from prestudy.engines.record import STEP, Coefficients, Fit, Problem
-from prestudy.model.arithmetic import Floats
 from prestudy.model.model import Layout
 from prestudy.model.outcome import constant_outcome, unbounded_effect
 
