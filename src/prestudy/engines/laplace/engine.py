@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from prestudy.engines.laplace.reach import ApproximationError, check_reach
 from prestudy.engines.laplace.sampler import Sample, Sampler
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.laplace.zero import density_at_zero
-from prestudy.engines.record import STORED_EFFECTS, AtZero, Draws, Fit, InTail, Problem
+from prestudy.engines.record import STORED_EFFECTS, AtZero, Draws, Fit, Problem
 from prestudy.numerics.quadrature import LANES
 
 _ENGINE = "laplace"
@@ -54,24 +53,7 @@ def fit_with_laplace(problem: Problem, seed: int) -> Fit:
         return Fit(_ENGINE, "failed", str(error))
 
 
-def densities_at_zero(problem: Problem, seed: int) -> InTail:
-    """For a posterior that NUTS has sampled: its draws do not reach far enough into the tails."""
-
-    @cache
-    def sampled() -> tuple[Sampler, Sample]:
-        sampler = Sampler.of(replace(problem, keep_effects=False), seed)
-        return sampler, _sample(sampler, _NEEDED, is_strict=False)
-
-    def in_tail(slope: int, negligible: float) -> AtZero | None:
-        with suppress(ApproximationError, np.linalg.LinAlgError), np.errstate(all="ignore"):
-            return density_at_zero(*sampled(), slope, negligible)
-        return None
-
-    return in_tail
-
-
-def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
-    """A Bayes factor needs less than an interval does, and states its own error."""
+def _sample(sampler: Sampler, needed: int) -> Sample:
     sketch = sampler.sketch
     if not sketch.settled:
         raise ApproximationError("the search for the mode did not settle")
@@ -89,7 +71,7 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
     heavy_tails, drift = 0, sampler.drift(sample)
     # Where the sketch drifts, its widths are off too, and the tails need more points.
     needed *= 3 if drift and drift.miss > _MOST_MISS else 1
-    for attempt in range(_MOST_ROUNDS if is_strict else 2):
+    for attempt in range(_MOST_ROUNDS):
         efficiency = sample.weights.ess / count
         if not efficiency > (_LEAST_EFFICIENCY if attempt > 2 else 0):
             break
@@ -108,10 +90,8 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
         if _has_light_tail(sample) and _covers_large_sds(sampler, sample, attempt):
             return sample
         # Trying on would end with a sample that merely missed the tail.
-        if (heavy_tails := heavy_tails + 1) == 2 or not is_strict:
+        if (heavy_tails := heavy_tails + 1) == 2:
             break
-    if not is_strict and sample.weights.ess > 1:
-        return sample
     raise ApproximationError("the importance weights are too uneven")
 
 

@@ -26,7 +26,7 @@ def stan_data(approximation: Approximation) -> dict[str, Any]:
         "keep_effects": int(system.problem.keep_effects),
         **_theta_data(approximation),
         **_whitening_data(approximation, packer),
-        **_prior_data(system),
+        **prior_data(system),
         **likelihood_data(approximation.quadratic, packer),
     }
     return data | packer.data()
@@ -122,7 +122,7 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
     }
 
 
-def _prior_data(system: System) -> dict[str, Any]:
+def prior_data(system: System) -> dict[str, Any]:
     priors = system.posterior.coordinates.priors
     return {
         "n_priors": len(priors),

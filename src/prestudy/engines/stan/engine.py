@@ -13,6 +13,7 @@ from prestudy.engines.stan.data import group_effects, named_draws, stan_data
 from prestudy.engines.stan.diagnostics import diagnose, doubt
 from prestudy.engines.stan.sampler import Output, Run, SamplingError, sample
 from prestudy.engines.stan.system import System
+from prestudy.engines.stan.zero import Tails
 from prestudy.model.outcome import unbounded_effect
 from prestudy.model.parameters import FIXED_CLASSES
 from prestudy.study.spec import FitSettings
@@ -64,7 +65,7 @@ def _prepare(system: System, scan: bool) -> tuple[Approximation, dict[str, Any]]
 
 def _attempt(approximation: Approximation, data: dict[str, Any], run: Run, seed: int) -> Fit:
     try:
-        return _judge(approximation, sample(data, run, seed))
+        return _judge(approximation, data, sample(data, run, seed))
     except SamplingError as error:
         return Fit(_ENGINE, "failed", str(error))
 
@@ -114,7 +115,7 @@ def _safer(run: Run, doubtful: Fit) -> Run:
     return Run(run.chains, max(500, run.warmup), longer.draws, adapt_delta, _FULL_DEPTH, True)
 
 
-def _judge(approximation: Approximation, output: Output) -> Fit:
+def _judge(approximation: Approximation, data: dict[str, Any], output: Output) -> Fit:
     """The estimands must have mixed too."""
     system = approximation.quadratic.system
     problem = system.problem
@@ -129,7 +130,7 @@ def _judge(approximation: Approximation, output: Output) -> Fit:
         _ENGINE,
         "flagged" if reason else "ok",
         reason,
-        posterior=Draws(draws, None, diagnostics, lambda *_: None),
+        posterior=Draws(draws, None, diagnostics, Tails(approximation, data, output, draws)),
         draws=draws,
         effects=group_effects(system, output.effects) if problem.keep_effects else {},
         divergences=output.divergences,

@@ -1,9 +1,13 @@
 """One run of CmdStan's NUTS, through CmdStanPy."""
 
 import json
+import math
+import subprocess
 import tempfile
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +24,7 @@ from prestudy.toolchain.program import program_path
 _POSTERIOR_FAULTS = ("Initialization failed", "Posterior is improper", "No acceptably small step")
 # Uniform starting values within this radius have the variance of the whitened posterior.
 _START_RADIUS = 1.7
+_DIGITS, _MOST_LINES = 6, 4000
 
 
 class SamplingError(Exception):
@@ -45,15 +50,24 @@ class Output:
     reported: Floats
     effects: Floats
     divergences: int
+    # Evenly spread draws as CmdStan wrote them, since most fits need none; and where each has its
+    # log density and its whitened coordinates.
+    lines: list[str]
+    columns: list[int]
+
+    def whitened(self, stride: int, data: dict[str, Any]) -> tuple[Floats, Floats]:
+        """Some draws' log density, and their coordinates."""
+        table = np.loadtxt(self.lines[::stride], delimiter=",", usecols=self.columns)
+        logs, points = table[:, 0], table[:, 1:]
+        is_rounded = np.abs(logs).max() > 10 ** (_DIGITS - 2)
+        return log_density(data, points)[0] if is_rounded else logs, points
 
 
 def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
     with tempfile.TemporaryDirectory(prefix="prestudy-") as folder, cmdstanpy.disable_logging():
-        data_file = Path(folder) / "data.json"
-        data_file.write_text(json.dumps(data, default=lambda array: array.tolist()))
         try:
             fit = _model().sample(
-                data_file,
+                _write(Path(folder) / "data.json", data),
                 chains=run.chains,
                 parallel_chains=1,
                 force_one_process_per_chain=False,
@@ -65,7 +79,7 @@ def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
                 max_treedepth=run.max_depth,
                 step_size=0.5,
                 output_dir=folder,
-                sig_figs=6,
+                sig_figs=_DIGITS,
                 refresh=10**9,
                 show_progress=False,
                 **_metric(run),
@@ -76,6 +90,39 @@ def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
                 raise SamplingError(f"CmdStan: {fault}") from error
             raise RunError(f"CmdStan stopped: {str(error)[-2000:]}") from error
         return _read(fit.csv_files, run.draws)
+
+
+def log_density(data: dict[str, Any], points: Floats) -> tuple[Floats, Floats]:
+    """And its gradient, at each row of whitened coordinates. CmdStanPy takes only one point."""
+    with tempfile.TemporaryDirectory(prefix="prestudy-") as folder:
+        data_file = _write(Path(folder) / "data.json", data)
+        points_file = _write(Path(folder) / "points.json", {"params_r": points.round(_DIGITS)})
+        found = Path(folder) / "found.csv"
+        command = [
+            program_path(choose_cmdstan()),
+            "log_prob",
+            f"unconstrained_params={points_file}",
+        ]
+        command += ["data", f"file={data_file}", "output", f"file={found}", "sig_figs=13"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
+            said = (done.stdout + done.stderr)[-2000:]
+            raise (
+                SamplingError(said) if "Exception" in said else RunError(f"CmdStan stopped: {said}")
+            )
+        table = pd.read_csv(found, comment="#", dtype=float).to_numpy()
+    _require_rows([table], len(points))
+    return table[:, 0], table[:, 1:]
+
+
+def _write(file: Path, data: dict[str, Any]) -> Path:
+    file.write_text(json.dumps(data, default=lambda array: array.tolist()))
+    return file
+
+
+def _require_rows(tables: Sequence[Sized], rows: int) -> None:
+    if any(len(table) != rows for table in tables):
+        raise RunError("CmdStan's output is cut short; is the temporary folder's disk full?")
 
 
 def _metric(run: Run) -> dict[str, Any]:
@@ -104,8 +151,14 @@ def _read(files: list[str], draws: int) -> Output:
         pd.read_csv(file, comment="#", usecols=lambda name: name.startswith(wanted), dtype=float)
         for file in files
     ]
-    if any(len(chain) != draws for chain in chains):
-        raise RunError("CmdStan's output is cut short; is the temporary folder's disk full?")
+    _require_rows(chains, draws)
     values = np.stack([chain.to_numpy().T for chain in chains], axis=1)
     divergent, reported, effects = (values[chains[0].columns.str.startswith(w)] for w in wanted)
-    return Output(reported, effects, int(divergent.sum()))
+    lines: list[str] = []
+    for file in files:
+        with Path(file).open() as text:
+            rows = (line for line in text if not line.startswith("#"))
+            names = next(rows).split(",")
+            lines += islice(rows, 0, None, math.ceil(len(files) * draws / _MOST_LINES))
+    columns = [at for at, name in enumerate(names) if name.startswith(("lp__", "z_"))]
+    return Output(reported, effects, int(divergent.sum()), lines, columns)

@@ -1,0 +1,119 @@
+"""A slope's posterior density at 0, far out in its tail, from NUTS's draws and Stan's own density.
+
+Draws are moved to where the slope is 0, and each is weighted by the density there over that at its
+start (Chen 1994). The SDs and the family's parameters move first, to where they roughly lie without
+the slope. Given those, the slope is linear in the other whitened coordinates, and reaches 0 along a
+line. Any such move gives the right mean weight; a poor one gives a large Monte Carlo error.
+"""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.special import log_ndtr, ndtri_exp
+
+from prestudy.arrays import Floats
+from prestudy.engines.posterior import Posterior
+from prestudy.engines.record import AtZero
+from prestudy.engines.stan.approximation import Approximation
+from prestudy.engines.stan.data import prior_data
+from prestudy.engines.stan.sampler import Output, SamplingError, log_density
+from prestudy.engines.stan.system import System
+from prestudy.model.distributions import Distribution
+from prestudy.numerics.sketch import Sketch
+
+_LOG_ROOT_2_PI = np.log(2 * np.pi) / 2
+# So many draws are moved at first, and more if the log density's error then exceeds the aim.
+_FIRST_DRAWS, _AIM = 125, 0.04
+# In posterior SDs. A normal prior this narrow is all that the density shows.
+_PINNED = 1e-9
+
+
+@dataclass(frozen=True)
+class Tails:
+    approximation: Approximation
+    data: dict[str, Any]
+    output: Output
+    draws: Mapping[str, Floats]
+
+    def __call__(self, slope: int, negligible: float) -> AtZero | None:
+        """An `InTail`."""
+        problem = self.approximation.quadratic.system.problem
+        name = problem.layout.matrices.fixed.names[slope]
+        width = _PINNED * float(self.draws[name].std())
+        priors = {**problem.priors, name: Distribution("normal", (0.0, width))}
+        null, available = Posterior(replace(problem, priors=priors)), len(self.output.lines)
+        with suppress(np.linalg.LinAlgError, SamplingError):
+            pinned, sketch = self.data | prior_data(System(null)), null.sketch()
+            stride = max(available // _FIRST_DRAWS, 1)
+            while True:
+                log_weights, log_reaches = self._weigh(stride, sketch, pinned, width)
+                log_mean, error = _log_mean(log_weights)
+                if stride == 1 or not (error > _AIM and log_mean > negligible):
+                    break
+                stride = max(min(int(stride * (_AIM / error) ** 2 / 1.5), stride // 2), 1)
+            log_tail = min(_log_mean(log_weights + log_reaches)[0], np.log(0.5))
+            return AtZero(log_mean, error, log_tail, bool(np.median(self.draws[name]) > 0))
+        return None
+
+    def _weigh(
+        self, stride: int, null: Sketch, pinned: dict[str, Any], width: float
+    ) -> tuple[Floats, Floats]:
+        """For each draw that is taken: its log weight, and the log of the mass beyond 0 over the
+        density at 0."""
+        at_start, points = self.output.whitened(stride, self.data)
+        theta, rest = np.split(points, [len(null.centers)], axis=1)
+        theta, log_jacobian = self._towards(null, theta)
+        # Under the pinning prior, the log density is -(slope / width)² / 2.
+        value, gradient = log_density(pinned, np.hstack([theta, rest]))
+        distance = width * np.sqrt(-2 * value)
+        away = -gradient[:, theta.shape[1] :] * width**2 / distance[:, None]
+        speed = np.linalg.norm(away, axis=1)
+        away /= speed[:, None]
+        moved = np.hstack([theta, rest - (distance / speed)[:, None] * away])
+        at_zero, gradient = log_density(self.data, moved)
+
+        # Along the line, the posterior is nearly standard normal.
+        log_along = -np.square((rest * away).sum(axis=1)) / 2 - _LOG_ROOT_2_PI - np.log(speed)
+        # A few draws lie beyond 0, and for them `away` points away from the others.
+        rise = (gradient[:, theta.shape[1] :] * away).sum(axis=1) * np.sign(away @ away.sum(axis=0))
+        log_reaches = np.log(speed) + log_ndtr(-rise) + rise**2 / 2 + _LOG_ROOT_2_PI
+        return at_zero - at_start + log_jacobian + log_along, log_reaches
+
+    def _towards(self, null: Sketch, whitened: Floats) -> tuple[Floats, Floats]:
+        """From each coordinate's quantile in the fit's sketch to the same in the null's; and the
+        log Jacobian. A mirrored SD keeps its sign, and so correlations stay as they are."""
+        full, system = self.approximation.sketch, self.approximation.quadratic.system
+        coordinates = system.posterior.coordinates
+        centers, widths = (
+            np.array([full.centers, null.centers]),
+            np.array([full.widths, null.widths]),
+        )
+        correlations = slice(len(coordinates.units), len(coordinates.places))
+        centers[1, correlations], widths[1, correlations] = (
+            centers[0, correlations],
+            widths[0, correlations],
+        )
+        mirrored = np.pad(coordinates.mirrored, (0, len(full.centers) - len(coordinates.units)))
+        # A mirrored SD's normal distribution is cut off at 0.
+        log_masses = np.where(mirrored, log_ndtr(centers / widths), 0)
+
+        origin, scale = self.data["theta_center"], self.data["theta_scale"]
+        theta = origin + scale * whitened
+        sign = np.where(mirrored, np.sign(theta), 1)
+        before = (sign * theta - centers[0]) / widths[0]
+        after = -ndtri_exp(log_ndtr(-before) + log_masses[1] - log_masses[0])
+        log_slopes = (after**2 - before**2) / 2 + np.diff(np.log(widths) + log_masses, axis=0)
+        return (sign * (centers[1] + widths[1] * after) - origin) / scale, log_slopes.sum(axis=1)
+
+
+def _log_mean(logs: Floats) -> tuple[float, float]:
+    """Of the weights along a chain, with its Monte Carlo error. NaN counts as no weight."""
+    peak = np.fmax.reduce(logs)
+    weights = np.fmax(np.exp(logs - peak), 0)
+    ess = min(float(array_stats.ess(weights[None], method="mean")), len(weights))
+    return float(peak + np.log(weights.mean())), weights.std() / weights.mean() / math.sqrt(ess)
