@@ -25,12 +25,13 @@ pytestmark = [
 SLOPES = np.arange(-400, 401) / 40
 
 
-def found(engine, data, formula, family, priors):
+def found(engine, data, formula, family, priors, draws=4000, seed=1):
     """x's log Bayes factor, the log of its posterior's share below 0, and the factor's error."""
     parsed = {key: parse_distribution(text) for key, text in priors.items()}
     layout = lay_out(Model(parse_formula(formula), FAMILIES[family], parsed), data)
     y = data["y"].to_numpy(float)
-    fit = fit_problem(Problem(layout, y, resolve_priors(layout, y)), FitSettings(engine=engine), 1)
+    problem = Problem(layout, y, resolve_priors(layout, y))
+    fit = fit_problem(problem, FitSettings(engine=engine, draws=draws), seed)
     columns = ("log_bf10", "log_below_0", "log_bf10_mcse")
     return np.array([fit.estimates.numbers[name][1] for name in columns])
 
@@ -170,3 +171,21 @@ def test_a_crossed_logistic_model_equals_bridge_sampling(engine, effect):
     ours = found(engine, data, "y ~ x + (1 | g) + (1 | item)", "bernoulli", priors)[0]
     assert 3 * (effect > 0) - 1.5 < truth < np.log(1000)
     assert ours == pytest.approx(truth, abs=0.1)
+
+
+@pytest.mark.parametrize("events", [12, 1_200_000])
+def test_with_the_usual_draws_the_stated_error_is_small_and_honest(engine, events):
+    """With many events, CmdStan's output rounds the log density to whole numbers or worse."""
+    counts = np.array([events, round(events + 4.5 * events**0.5)])
+    data = pd.DataFrame({"y": counts, "x": [0, 1]})
+    scale = 2 / events**0.5
+    priors = {"Intercept": "flat", "b": f"normal(0, {scale})"}
+    ours = np.array([found(engine, data, "y ~ x", "poisson", priors, 1000, s) for s in range(8)])
+    # Given their sum, the counts are binomial.
+    slopes = scale * np.arange(-4000, 4001) / 500
+    likelihood = stats.binom.pmf(counts[1], counts.sum(), special.expit(slopes))
+    truth = np.log(np.average(likelihood, weights=stats.norm.pdf(slopes, 0, scale)))
+    truth -= np.log(likelihood[4000])
+    assert truth > 2 and (ours[:, 2] < 0.075).all()
+    assert_near(ours[:, 0], truth, ours[:, 2])
+    assert_near(ours[:, 0].mean(), truth, ours[:, 2].mean() / 8**0.5)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from prestudy.arrays import Floats
-from prestudy.engines.record import Fit
+from prestudy.engines.record import Fit, Problem
 
 _LOWER_HALF = (
     *(0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05),
@@ -43,3 +44,10 @@ class Result(Fit):
     """A fit with its estimates, which are None if it failed. Its `draws` include the estimands."""
 
     estimates: Estimates | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, fit: Fit, estimates: Estimates | None) -> "Result":
+        """Without the posterior, which holds on to the engine's workspace."""
+        draws = problem.with_estimands(fit.draws) if fit.draws else {}
+        fields: dict[str, Any] = {**vars(fit), "posterior": None, "draws": draws}
+        return cls(**fields, estimates=estimates)

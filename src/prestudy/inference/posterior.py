@@ -14,24 +14,20 @@ _SMOOTHING = smoother(PROBABILITIES, bandwidth=0.6, degree=3)
 @np.errstate(all="ignore")
 def summarize_posterior(problem: Problem, fit: Fit) -> Result:
     if not (posterior := fit.posterior):
-        return Result(**vars(fit))
+        return Result.of(problem, fit, None)
     if posterior.shares is None:
         values = np.stack([*problem.with_estimands(posterior.values).values()])
         estimates = Estimates.of_draws(values.reshape(len(values), -1), **posterior.diagnostics)
     else:
         estimates = _of_weighted_draws(problem, posterior, posterior.shares)
-    if not all(
-        np.isfinite(column).all() for column in (estimates.numbers["se"], estimates.quantiles)
-    ):
+    if not np.isfinite([estimates.numbers["se"], *estimates.quantiles.T]).all():
         return Result(fit.engine, "failed", "an estimand is not a finite number in every draw")
-    return Result(
-        **vars(fit) | {"posterior": None, "draws": fit.draws and problem.with_estimands(fit.draws)},
-        estimates=with_bayes_factors(problem, estimates, posterior.in_tail),
-    )
+    return Result.of(problem, fit, with_bayes_factors(problem, estimates, posterior.in_tail))
 
 
 def _of_weighted_draws(problem: Problem, posterior: Draws, shares: Floats) -> Estimates:
-    named, rows = problem.with_estimands(posterior.values), {}
+    named = problem.with_estimands(posterior.values)
+    rows: dict[str, Floats] = {}
     for merged in (shares, shares.sum(axis=1, keepdims=True)):
         names = [name for name, values in named.items() if values.shape == merged.shape]
         weights = Weights(merged.ravel())

@@ -30,7 +30,7 @@ def summarize_coefficients(problems: Sequence[Problem], fits: Sequence[Fit]) -> 
     """The problems are of one model."""
     sound = [fit for fit in fits if fit.coefficients]
     if not sound:
-        return [Result(**vars(fit)) for fit in fits]
+        return [Result.of(problems[0], fit, None) for fit in fits]
     problem, edges = problems[0], {at: fit.edge for at, fit in enumerate(sound) if fit.edge}
     parts = zip(*(fit.coefficients for fit in fits if fit.coefficients), strict=True)
     coefficients, kinds = Coefficients._make(map(np.array, parts)), problem.layout.parameters
@@ -39,13 +39,7 @@ def summarize_coefficients(problems: Sequence[Problem], fits: Sequence[Fit]) -> 
         Estimates(dict(zip(found.numbers, numbers, strict=True)), quantiles)
         for *numbers, quantiles in zip(*found.numbers.values(), found.quantiles, strict=True)
     )
-    return [
-        Result(
-            **vars(fit) | {"draws": fit.draws and problem.with_estimands(fit.draws)},
-            estimates=fit.coefficients and next(estimates),
-        )
-        for fit in fits
-    ]
+    return [Result.of(problem, fit, next(estimates) if fit.coefficients else None) for fit in fits]
 
 
 @np.errstate(all="ignore")

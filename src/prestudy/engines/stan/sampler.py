@@ -4,10 +4,8 @@ import json
 import math
 import subprocess
 import tempfile
-from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 
-from prestudy.arrays import Floats
+from prestudy.arrays import Floats, Integers
 from prestudy.errors import RunError
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import program_path
@@ -24,7 +22,7 @@ from prestudy.toolchain.program import program_path
 _POSTERIOR_FAULTS = ("Initialization failed", "Posterior is improper", "No acceptably small step")
 # Uniform starting values within this radius have the variance of the whitened posterior.
 _START_RADIUS = 1.7
-_DIGITS, _MOST_LINES = 6, 4000
+DIGITS, _MOST_LINES = 6, 2000
 
 
 class SamplingError(Exception):
@@ -50,24 +48,22 @@ class Output:
     reported: Floats
     effects: Floats
     divergences: int
-    # Evenly spread draws as CmdStan wrote them, since most fits need none; and where each has its
-    # log density and its whitened coordinates.
+    # Evenly spread draws as CmdStan wrote them, since most are never needed; and where each has
+    # its log density and its whitened coordinates.
     lines: list[str]
     columns: list[int]
 
-    def whitened(self, stride: int, data: dict[str, Any]) -> tuple[Floats, Floats]:
-        """Some draws' log density, and their coordinates."""
-        table = np.loadtxt(self.lines[::stride], delimiter=",", usecols=self.columns)
-        logs, points = table[:, 0], table[:, 1:]
-        is_rounded = np.abs(logs).max() > 10 ** (_DIGITS - 2)
-        return log_density(data, points)[0] if is_rounded else logs, points
+    def whitened(self, chosen: Integers) -> tuple[Floats, Floats]:
+        """These draws' log density and coordinates."""
+        table = _numbers([self.lines[at] for at in chosen], self.columns)
+        return table[:, 0], table[:, 1:]
 
 
 def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
     with tempfile.TemporaryDirectory(prefix="prestudy-") as folder, cmdstanpy.disable_logging():
         try:
             fit = _model().sample(
-                _write(Path(folder) / "data.json", data),
+                _write(folder, data),
                 chains=run.chains,
                 parallel_chains=1,
                 force_one_process_per_chain=False,
@@ -79,7 +75,7 @@ def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
                 max_treedepth=run.max_depth,
                 step_size=0.5,
                 output_dir=folder,
-                sig_figs=_DIGITS,
+                sig_figs=DIGITS,
                 refresh=10**9,
                 show_progress=False,
                 **_metric(run),
@@ -92,37 +88,28 @@ def sample(data: dict[str, Any], run: Run, seed: int) -> Output:
         return _read(fit.csv_files, run.draws)
 
 
-def log_density(data: dict[str, Any], points: Floats) -> tuple[Floats, Floats]:
+def log_density(data: dict[str, Any], points: Floats, digits: int) -> tuple[Floats, Floats]:
     """And its gradient, at each row of whitened coordinates. CmdStanPy takes only one point."""
+    # pandas writes numbers several times as fast as `json` does.
+    rows = pd.DataFrame(np.where(np.isfinite(points), points, 0))
     with tempfile.TemporaryDirectory(prefix="prestudy-") as folder:
-        data_file = _write(Path(folder) / "data.json", data)
-        points_file = _write(Path(folder) / "points.json", {"params_r": points.round(_DIGITS)})
-        found = Path(folder) / "found.csv"
-        command = [
-            program_path(choose_cmdstan()),
-            "log_prob",
-            f"unconstrained_params={points_file}",
-        ]
-        command += ["data", f"file={data_file}", "output", f"file={found}", "sig_figs=13"]
+        given, found = Path(folder) / "points.json", Path(folder) / "found.csv"
+        given.write_text(f'{{"params_r": {rows.to_json(orient="values", double_precision=5)}}}')
+        arguments = [f"unconstrained_params={given}", "data", f"file={_write(folder, data)}"]
+        arguments += ["output", f"file={found}", f"sig_figs={digits}"]
+        command = [_model().exe_file, "log_prob", *arguments]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
-            said = (done.stdout + done.stderr)[-2000:]
-            raise (
-                SamplingError(said) if "Exception" in said else RunError(f"CmdStan stopped: {said}")
-            )
-        table = pd.read_csv(found, comment="#", dtype=float).to_numpy()
-    _require_rows([table], len(points))
+            said = f"CmdStan stopped: {(done.stdout + done.stderr)[-2000:]}"
+            raise SamplingError(said) if "Exception" in said else RunError(said)
+        table = _numbers(_lines(found, len(points))[1], None)
     return table[:, 0], table[:, 1:]
 
 
-def _write(file: Path, data: dict[str, Any]) -> Path:
+def _write(folder: str, data: dict[str, Any]) -> Path:
+    file = Path(folder) / "data.json"
     file.write_text(json.dumps(data, default=lambda array: array.tolist()))
     return file
-
-
-def _require_rows(tables: Sequence[Sized], rows: int) -> None:
-    if any(len(table) != rows for table in tables):
-        raise RunError("CmdStan's output is cut short; is the temporary folder's disk full?")
 
 
 def _metric(run: Run) -> dict[str, Any]:
@@ -146,19 +133,25 @@ def _model() -> cmdstanpy.CmdStanModel:
 
 def _read(files: list[str], draws: int) -> Output:
     """Only the columns that are needed: most of the file is whitened coordinates."""
-    wanted = ("divergent__", "reported.", "effects.")
-    chains = [
-        pd.read_csv(file, comment="#", usecols=lambda name: name.startswith(wanted), dtype=float)
-        for file in files
-    ]
-    _require_rows(chains, draws)
-    values = np.stack([chain.to_numpy().T for chain in chains], axis=1)
-    divergent, reported, effects = (values[chains[0].columns.str.startswith(w)] for w in wanted)
-    lines: list[str] = []
+    wanted, chains, kept = ("divergent__", "reported.", "effects."), [], []
     for file in files:
-        with Path(file).open() as text:
-            rows = (line for line in text if not line.startswith("#"))
-            names = next(rows).split(",")
-            lines += islice(rows, 0, None, math.ceil(len(files) * draws / _MOST_LINES))
-    columns = [at for at, name in enumerate(names) if name.startswith(("lp__", "z_"))]
-    return Output(reported, effects, int(divergent.sum()), lines, columns)
+        names, lines = _lines(Path(file), draws)
+        chains.append(_numbers(lines, np.flatnonzero(names.str.startswith(wanted)).tolist()).T)
+        kept += lines[:: math.ceil(len(files) * draws / _MOST_LINES)]
+    values, read = np.stack(chains, axis=1), names[names.str.startswith(wanted)]
+    divergent, reported, effects = (values[read.str.startswith(start)] for start in wanted)
+    columns = np.flatnonzero(names.str.startswith(("lp__", "z_"))).tolist()
+    return Output(reported, effects, int(divergent.sum()), kept, columns)
+
+
+def _lines(file: Path, count: int) -> tuple["pd.Index[str]", list[str]]:
+    """The columns' names, and the rows."""
+    with file.open() as text:
+        lines = [line for line in text if line[0] != "#" and line[-1] == "\n"]
+    if len(lines) != 1 + count:
+        raise RunError("CmdStan's output is cut short; is the temporary folder's disk full?")
+    return pd.Index(lines[0].strip().split(",")), lines[1:]
+
+
+def _numbers(lines: list[str], columns: list[int] | None) -> Floats:
+    return np.loadtxt(lines, delimiter=",", usecols=columns, ndmin=2, comments=None)

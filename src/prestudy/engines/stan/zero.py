@@ -8,7 +8,6 @@ line. Any such move gives the right mean weight; a poor one gives a large Monte 
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,19 +15,25 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import log_ndtr, ndtri_exp
 
-from prestudy.arrays import Floats
+from prestudy.arrays import Floats, Integers
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import AtZero
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.data import prior_data
-from prestudy.engines.stan.sampler import Output, SamplingError, log_density
+from prestudy.engines.stan.sampler import DIGITS, Output, SamplingError, log_density
 from prestudy.engines.stan.system import System
 from prestudy.model.distributions import Distribution
 from prestudy.numerics.sketch import Sketch
 
-_LOG_ROOT_2_PI = np.log(2 * np.pi) / 2
-# So many draws are moved at first, and more if the log density's error then exceeds the aim.
-_FIRST_DRAWS, _AIM = 125, 0.04
+_LOG_ROOT_2_PI, _GOLDEN_RATIO = np.log(2 * np.pi) / 2, (1 + 5**0.5) / 2
+_ALL_DIGITS = 15
+# Moving a draw takes time for each of its coordinates. At first so many of those are moved, within
+# these numbers of draws; and the fewest where 0 is so many SDs away that it hardly matters.
+_FIRST_NUMBERS, _FIRST_DRAWS, _FAR = 8000, (40, 250), 6
+# For the log density's error. It is looser within this of a density that is negligible.
+_AIM, _LOOSE_AIM, _NEARLY_NEGLIGIBLE = 0.05, 0.15, 3.0
+# Those are for a fit of this many draws. One with more is as much more precise.
+_USUAL_DRAWS = 2000
 # In posterior SDs. A normal prior this narrow is all that the density shows.
 _PINNED = 1e-9
 
@@ -44,38 +49,47 @@ class Tails:
         """An `InTail`."""
         problem = self.approximation.quadratic.system.problem
         name = problem.layout.matrices.fixed.names[slope]
-        width = _PINNED * float(self.draws[name].std())
+        draws = self.draws[name]
+        width = _PINNED * float(draws.std())
         priors = {**problem.priors, name: Distribution("normal", (0.0, width))}
-        null, available = Posterior(replace(problem, priors=priors)), len(self.output.lines)
-        with suppress(np.linalg.LinAlgError, SamplingError):
-            pinned, sketch = self.data | prior_data(System(null)), null.sketch()
-            stride = max(available // _FIRST_DRAWS, 1)
-            while True:
-                log_weights, log_reaches = self._weigh(stride, sketch, pinned, width)
-                log_mean, error = _log_mean(log_weights)
-                if stride == 1 or not (error > _AIM and log_mean > negligible):
-                    break
-                stride = max(min(int(stride * (_AIM / error) ** 2 / 1.5), stride // 2), 1)
-            log_tail = min(_log_mean(log_weights + log_reaches)[0], np.log(0.5))
-            return AtZero(log_mean, error, log_tail, bool(np.median(self.draws[name]) > 0))
-        return None
+        null = Posterior(replace(problem, priors=priors), condense=True)
+        # Any first so many of these are spread evenly over the chains.
+        order = np.argsort(np.arange(len(self.output.lines)) * _GOLDEN_RATIO % 1)
+        is_far = abs(draws.mean()) > _FAR * draws.std()
+        count = np.clip(_FIRST_NUMBERS // len(self.output.columns) * (not is_far), *_FIRST_DRAWS)
+        effort = max(draws.size / _USUAL_DRAWS, 1)
+        logs, count = np.empty((2, 0)), int(effort * count)
+        try:
+            pinned = (null.sketch(), self.data | prior_data(System(null)), width)
+            while len(chosen := order[logs.shape[1] : count]):
+                logs = np.hstack([logs, self._weigh(chosen, *pinned)])
+                log_mean, error = _log_mean(logs[0, np.argsort(order[:count])])
+                aim = _AIM if log_mean > negligible + _NEARLY_NEGLIGIBLE else _LOOSE_AIM
+                shortfall = effort * (error / aim) ** 2
+                if shortfall > 1 and log_mean + 2 * error > negligible:
+                    count = int(count * np.clip(1.2 * shortfall, 1.5, 8))
+        except (np.linalg.LinAlgError, SamplingError):
+            return None
+        log_tail = min(_log_mean(logs.sum(axis=0))[0], np.log(0.5))
+        return AtZero(log_mean, error, log_tail, bool(np.median(draws) > 0))
 
     def _weigh(
-        self, stride: int, null: Sketch, pinned: dict[str, Any], width: float
+        self, chosen: Integers, null: Sketch, pinned: dict[str, Any], width: float
     ) -> tuple[Floats, Floats]:
-        """For each draw that is taken: its log weight, and the log of the mass beyond 0 over the
-        density at 0."""
-        at_start, points = self.output.whitened(stride, self.data)
+        """For each draw: its log weight, and the log of the mass beyond 0 over the density at 0."""
+        (at_start, points), digits = self.output.whitened(chosen), DIGITS
+        if np.abs(at_start).max() > 10 ** (DIGITS - 2):
+            at_start = log_density(self.data, points, digits := _ALL_DIGITS)[0]
         theta, rest = np.split(points, [len(null.centers)], axis=1)
         theta, log_jacobian = self._towards(null, theta)
         # Under the pinning prior, the log density is -(slope / width)² / 2.
-        value, gradient = log_density(pinned, np.hstack([theta, rest]))
+        value, gradient = log_density(pinned, np.hstack([theta, rest]), DIGITS)
         distance = width * np.sqrt(-2 * value)
         away = -gradient[:, theta.shape[1] :] * width**2 / distance[:, None]
         speed = np.linalg.norm(away, axis=1)
         away /= speed[:, None]
         moved = np.hstack([theta, rest - (distance / speed)[:, None] * away])
-        at_zero, gradient = log_density(self.data, moved)
+        at_zero, gradient = log_density(self.data, moved, digits)
 
         # Along the line, the posterior is nearly standard normal.
         log_along = -np.square((rest * away).sum(axis=1)) / 2 - _LOG_ROOT_2_PI - np.log(speed)
