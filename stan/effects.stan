@@ -3,22 +3,21 @@
 // densities of the correlations, the group effects and the spare heads.
 vector[size(theta_center)] theta = fma(theta_scale, z_theta, theta_center);
 real log_weight = 0;
-if (shape_stretch > 0) {
+if (tail_stretch > 0) {
   // Counts that look Poisson leave log(shape) a long tail above, and a wall below.
   int last = size(theta);
-  theta[last] += theta_scale[last] * shape_stretch * (log1p_exp(z_theta[last]) - log2());
-  log_weight += log1p(shape_stretch * inv_logit(z_theta[last]));
+  theta[last] += theta_scale[last] * tail_stretch * (log1p_exp(z_theta[last]) - log2());
+  log_weight += log1p(tail_stretch * inv_logit(z_theta[last]));
 }
-vector[n_auxiliary] auxiliary = exp(tail(theta, n_auxiliary));
+// The family's parameters, or the gaps between thresholds.
+vector[n_auxiliary] auxiliary = auxiliary_lower + exp(tail(theta, n_auxiliary));
 log_weight += sum(tail(theta, n_auxiliary));
 
-vector[n_cuts] cuts;
-if (likelihood == CUMULATIVE) {
-  cuts = centered_cuts(auxiliary, tally_value);
-} else if (likelihood == NEGBINOMIAL) {
-  cuts = tail(theta, 1);
+vector[n_thresholds] cuts;
+if (n_thresholds) {
+  cuts = centered_cuts(auxiliary, cut_weights);
 }
-real sigma = likelihood == NORMAL ? auxiliary[1] : 1;
+real sigma = has_scale ? auxiliary[1] : 1;
 
 // A 1, so that constant maps may have an offset; the fixed effects' deviation from their mode; each
 // grouping's effects, column by column; and room for the cut points.
@@ -106,7 +105,7 @@ if (n_groupings == 0) {
       log_weight += 0.5 * dot_self(whitened) / variance;
       break;
     }
-    if (likelihood == NORMAL || noise_weights[g, 1] < 1) {
+    if (has_scale || noise_weights[g, 1] < 1) {
       whitened += sqrt(variance) * segment(z_effects, known - n_fixed, J * K);
     } else {
       whitened += segment(z_effects, known - n_fixed, J * K);

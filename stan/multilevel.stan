@@ -10,6 +10,7 @@ functions {
   #include "functions/whitening.stan"
   #include "functions/priors.stan"
   #include "functions/likelihoods.stan"
+  #include "functions/families.stan"
 }
 data {
   // Constant matrices differ in size, so they share two stores; see functions/packed.stan.
@@ -52,17 +53,23 @@ data {
 
   // Where the posterior of the SDs, the correlations and the family's parameters roughly lies.
   int<lower=0> n_auxiliary;
+  vector[n_auxiliary] auxiliary_lower;
+  int<lower=0, upper=1> has_scale;  // the first of them is a sigma
+  int<lower=0> n_thresholds;
+  vector[n_thresholds] cut_weights;
   vector[sum(n_columns) + sum(n_correlations) + n_auxiliary] theta_center;
   vector[size(theta_center)] theta_scale;
-  real<lower=0> shape_stretch;
+  real<lower=0> tail_stretch;
 
-  // One row for each intercept or threshold, slope, SD, and sigma or shape, in this order.
+  // One row for each intercept or threshold, slope, SD, and parameter of the family, in this order.
   int<lower=0> n_priors;
   array[n_priors] int prior_kind;
   array[n_priors] vector[3] prior_arguments;
 
-  // The likelihood, on distinct rows; see functions/likelihoods.stan.
-  int<lower=1, upper=5> likelihood;
+  // The likelihood, on distinct rows; see functions/likelihoods.stan and families.stan.
+  int<lower=1, upper=6> likelihood;
+  int<lower=0> family;
+  int<lower=0> link;
   int<lower=0> n_observations;
   array[5] int squares_map;  // for a normal response, which needs no rows
   int<lower=0> n_rows;
@@ -75,17 +82,19 @@ data {
   vector[n_rows] row_count;
   int<lower=0, upper=n_rows> n_responses;
   vector[n_responses] row_response;
+  int<lower=0, upper=n_rows> n_trials;
+  vector[n_trials] row_trials;
   int<lower=0> n_linear;
   vector[n_linear] linear;  // the slopes in `x` of the terms that are linear in it
-  int<lower=0> n_tallies;
-  vector[n_tallies] tally_value;
-  vector[n_tallies] tally_count;
+  int<lower=0> n_distinct;
+  vector[n_distinct] distinct_response;
+  vector[n_distinct] frequency;
 
   int<lower=0, upper=1> keep_effects;
 }
 transformed data {
-  int NORMAL = 1, POISSON = 3, NEGBINOMIAL = 4, CUMULATIVE = 5;
-  int n_cuts = likelihood == CUMULATIVE ? n_auxiliary + 1 : likelihood == NEGBINOMIAL;
+  int NORMAL = 1, POISSON = 3, NEGBINOMIAL = 4, CUMULATIVE = 5, GENERAL = 6;
+  int n_cuts = likelihood == CUMULATIVE ? n_thresholds : 0;  // those that are in `x`
   int n_sds = sum(n_columns), n_effects = 0, n_sampled = 0;
   for (g in 1 : n_groupings) {
     n_effects += n_levels[g] * n_columns[g];
@@ -107,7 +116,7 @@ model {
   target += log_weight;
 
   vector[n_fixed] fixed = fixed_mode + deviation;
-  if (likelihood == CUMULATIVE) {
+  if (n_thresholds) {
     target += log_priors(append_row(append_row(cuts - fixed[1], tail(fixed, n_fixed - 1)), sds),
                          prior_kind, prior_arguments);
   } else {
@@ -120,6 +129,13 @@ model {
   } else if (likelihood == NORMAL) {
     vector[size(x)] crossed = times(squares_map, values, indices, x);
     target += -0.5 * dot_product(x, crossed) / square(sigma) - n_observations * log(sigma);
+  } else if (likelihood == GENERAL) {
+    x[2 : n_fixed + 1] += fixed_mode;
+    vector[parts_map[1]] parts = times(parts_map, values, indices, x);
+    vector[n_covariates] slopes = x[covariate_column];
+    vector[n_rows] eta = add_parts(parts, part, covariates, slopes);
+    vector[max(n_thresholds, n_auxiliary)] of_family = n_thresholds ? cuts : auxiliary;
+    target += family_rows(family, link, row_response, row_trials, row_count, eta, of_family);
   } else {
     x[2 : n_fixed + 1] += fixed_mode;
     if (n_cuts) {
@@ -137,19 +153,19 @@ model {
     if (likelihood == POISSON) {
       target += -dot_product(row_count, exp_eta);
     } else if (likelihood == NEGBINOMIAL) {
-      target += negbinomial_kernel(exp_eta, row_count, row_response, tally_value, tally_count,
+      target += negbinomial_kernel(exp_eta, row_count, row_response, distinct_response, frequency,
                                    auxiliary[1]);
     } else {
       target += logistic_kernel(exp_eta, row_count);
       if (likelihood == CUMULATIVE) {
-        target += dot_product(tally_count[2 : n_cuts], log1m_exp(-auxiliary));
+        target += dot_product(frequency[2 : n_cuts], log1m_exp(-auxiliary));
       }
     }
   }
 }
 generated quantities {
-  // Fixed effects less their mode, cut points, SDs, correlations, then sigma, shape or gaps.
-  vector[n_fixed + n_cuts + size(theta_center)] reported;
+  // Fixed effects less their mode, cut points, SDs, correlations, then `auxiliary`.
+  vector[n_fixed + n_thresholds + size(theta_center)] reported;
   vector[keep_effects * n_effects] effects;
   {
     #include "effects.stan"

@@ -1,4 +1,4 @@
-// Log likelihoods, less their constants and their terms that are linear in the effects.
+// The fast paths' log likelihoods, less their constants and their terms that are linear in the effects.
 //
 // Equal rows come merged, with their `count`. A row's linear predictor is a sum of `parts`, one
 // for each slot, such as the participant's and the item's, and of its own covariates' terms.
@@ -44,10 +44,10 @@ real logistic_kernel(vector odds, data vector count) {
   return -dot_product(count, log(normalizers));
 }
 
-/** `ratios` are the means over the shape. Each positive response occurs `tally` times. */
-real negbinomial_kernel(vector ratios, data vector count, data vector row_sums,
-                        data vector responses, data vector tally, real shape) {
-  vector[size(count)] normalizers = log1p(ratios);
+/** Each of the positive `responses` occurs with its `frequency`. */
+real negbinomial_kernel(vector means, data vector count, data vector row_sums,
+                        data vector responses, data vector frequency, real shape) {
+  vector[size(count)] normalizers = log1p(means * inv(shape));
   return -dot_product(row_sums, normalizers) - shape * dot_product(count, normalizers)
-         - dot_product(tally, lbeta(responses, shape));
+         - sum(row_sums) * log(shape) - dot_product(frequency, lbeta(responses, shape));
 }

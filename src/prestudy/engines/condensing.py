@@ -51,17 +51,17 @@ class _Condensed:
 def condensed(terms: Terms, evaluations: int) -> Terms:
     """The terms themselves, unless that many eliminations would be quicker otherwise."""
     likelihood = terms.likelihood
-    saved = evaluations * (_cost(terms.tiers) - _FIXED_COST) if likelihood.kind == NORMAL else 0
+    saved = evaluations * (_cost(terms.tiers) - _FIXED_COST) if likelihood.form == NORMAL else 0
     if saved < _SEARCH_COST * len(terms.row) or not (found := _condense(terms.structure)):
         return terms
     responses = []
     for index, columns, patterns in found.idle:
-        sums = np.array([sum_by(index, column * likelihood.linear) for column in columns]).T
+        sums = np.array([sum_by(index, column * likelihood.response) for column in columns]).T
         for pattern in patterns:
             own = sums[pattern.levels] @ pattern.to_responses
             responses.append(_root(own - pattern.tied @ (pattern.tied.T @ own))[0].ravel())
-    linear = np.concatenate([*responses, found.to_responses @ likelihood.linear])
-    made_up = likelihood._replace(offset=0 * linear, linear=linear, count=np.ones(len(linear)))
+    linear = np.concatenate([*responses, found.to_responses @ likelihood.response])
+    made_up = likelihood._replace(offset=0 * linear, response=linear, count=np.ones(len(linear)))
     return replace(terms, tiers=found.tiers, entries=found.entries, likelihood=made_up)
 
 

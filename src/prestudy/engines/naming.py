@@ -14,9 +14,15 @@ def name_fixed(layout: Layout, means: Floats, centered: Floats, cuts: Floats) ->
     values = dict(zip(layout.matrices.fixed.names, centered, strict=True))
     if model.formula.centered:
         values["Intercept"] = centered[0] - sum(map(np.multiply, means[1:], centered[1:]))
-    if model.is_ordinal:
-        values |= dict(zip(model.auxiliary_names, cuts - values["Intercept"], strict=True))
+    for name, cut in zip(model.threshold_names, cuts, strict=False):
+        values[name] = cut - values["Intercept"]
     return values
+
+
+def name_family(layout: Layout, auxiliary: Floats) -> dict[str, Floats]:
+    """The family's parameters, from the core's auxiliary values."""
+    kinds = layout.model.family.parameters
+    return {kind.name: kind.lower + value for kind, value in zip(kinds, auxiliary, strict=False)}
 
 
 def name_covariances(structure: Structure, roots: Floats) -> dict[str, Floats]:

@@ -11,13 +11,17 @@ from prestudy.engines.condensing import condensed
 from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms, make_terms
-from prestudy.model.parameters import FIXED_CLASSES, cor_names, sd_names
+from prestudy.model.parameters import CORRELATION, FIXED_CLASSES, SD, Parameter
+from prestudy.numerics.conditional import State
 from prestudy.numerics.parameters import PRIOR_KINDS
 from prestudy.numerics.records import Coordinates, Entries, Likelihood, Tiers, Workspace
 from prestudy.numerics.sketch import Sketch, sketch
 
 _EVALUATIONS = 1000
 _FIRST_WIDTHS = {"sd": 0.3, "cor": 0.4, "auxiliary": 0.15}
+# Priors that vanish or explode at 0, and those that fall at least exponentially.
+_NOT_MIRRORED = ("gamma", "inv_gamma", "lognormal")
+_LIGHT_TAILED = ("normal", "exponential", "gamma")
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,7 @@ class Posterior:
 
     @cached_property
     def terms(self) -> Terms:
-        layout = self.problem.layout
-        return make_terms(layout, self.problem.response, layout.model.categories)
+        return make_terms(self.problem.layout, self.problem.response)
 
     @property
     def structure(self) -> Structure:
@@ -37,43 +40,52 @@ class Posterior:
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        groupings, priors = self.structure.groupings, self.problem.priors
-        places, units, shapes = [], [], []
-        sds = [name for grouping in groupings for name in sd_names(grouping)]
-        curvatures = self.terms.first_curvatures() / self._first_noise**2
-        for at, information in enumerate(self.structure.arrangement.level_information(curvatures)):
-            places += [(at, column, column) for column in range(len(information))]
-            units += np.sqrt(np.linalg.inv(information).diagonal()).tolist()
-        for at, grouping in enumerate(groupings):
-            ends = {column: block.stop for block in grouping.blocks for column in block}
-            for (column, row), name in cor_names(grouping).items():
-                places.append((at, row, column))
-                shapes.append(priors[name].arguments[0] + (ends[column] - column - 2) / 2)
-        kinds = self.problem.layout.parameters
-        names = [name for name, kind in kinds.items() if kind in FIXED_CLASSES]
-        names += sds + [name for name, kind in kinds.items() if kind in ("sigma", "shape")]
-        table = [
-            [PRIOR_KINDS.index(priors[n].name), *priors[n].arguments, 0, 0, 0][:4] for n in names
-        ]
-        mirrored = [priors[name].name not in ("gamma", "inv_gamma", "lognormal") for name in sds]
+        structure, priors = self.structure, self.problem.priors
+        numbers = {grouping.name: at for at, grouping in enumerate(structure.groupings)}
+        by_level = structure.arrangement.level_information(self.terms.first_curvatures())
+        covariances = [p for p in structure.coordinates if p.part == "covariance"]
+        places = [(numbers[parameter.grouping], *parameter.place) for parameter in covariances]
+        sds = [parameter for parameter in covariances if parameter.kind is SD]
+        with_prior = [p for p in structure.layout.table.values() if p.kind.name in FIXED_CLASSES]
+        with_prior += [p for p in structure.coordinates if p.kind is not CORRELATION]
+
+        def prior_row(parameter: Parameter) -> list[float]:
+            prior = priors[parameter.name]
+            arguments = [*prior.arguments, 0, 0, 0][:3]
+            return [PRIOR_KINDS.index(prior.name), *arguments, max(parameter.kind.lower, 0)]
+
+        def lkj_shape(correlation: Parameter) -> float:
+            grouping, column = numbers[correlation.grouping], correlation.place[1]
+            end = next(b.stop for b in structure.groupings[grouping].blocks if column in b)
+            return priors[correlation.name].arguments[0] + (end - column - 2) / 2
+
         return Coordinates(
-            np.array(places, dtype=np.int64).reshape(-1, 3),
-            np.array(units),
-            np.array(mirrored, dtype=bool),
-            np.array(shapes),
-            self._cut_weights,
-            np.array(table, dtype=float),
-            self.terms.origin,
+            places=np.array(places, dtype=np.int64).reshape(-1, 3),
+            units=np.sqrt([v for level in by_level for v in np.linalg.inv(level).diagonal()]),
+            mirrored=np.array([priors[sd.name].name not in _NOT_MIRRORED for sd in sds], bool),
+            shapes=np.array([lkj_shape(p) for p in covariances if p.kind is CORRELATION]),
+            cut_weights=self._cut_weights(),
+            priors=np.array([prior_row(parameter) for parameter in with_prior], dtype=float),
+            origin=self.terms.origin,
+        )
+
+    @property
+    def has_long_tail(self) -> bool:
+        """Whether the last coordinate's likelihood levels off, and its prior falls slowly."""
+        return any(
+            kind.levels_off and self.problem.priors[kind.name].name not in _LIGHT_TAILED
+            for kind in self.terms.family.parameters
         )
 
     def sketch(self, scan: bool = True) -> Sketch:
         """Without `scan`, the coordinates stay at their first guess: crude, but hard to break."""
-        coordinates, auxiliary = self.coordinates, self._first_auxiliary()
-        counts = [len(coordinates.units), len(coordinates.shapes), len(auxiliary)]
-        centers = np.concatenate([np.ones(counts[0]), np.zeros(counts[1]), np.log(auxiliary)])
-        widths = np.repeat(list(_FIRST_WIDTHS.values()), counts)
-        tiers = self.arguments[0]
-        return sketch(*self.arguments, new_roots(tiers), new_unknowns(tiers), centers, widths, scan)
+        coordinates, auxiliary = self.coordinates, self.terms.first_auxiliary
+        logs = np.log(np.diff(auxiliary) if self.terms.family.is_ordinal else auxiliary)
+        counts = [len(coordinates.units), len(coordinates.shapes), len(logs)]
+        centers = np.concatenate([np.ones(counts[0]), np.zeros(counts[1]), logs])
+        widths, tiers = np.repeat(list(_FIRST_WIDTHS.values()), counts), self.arguments[0]
+        start = State(new_unknowns(tiers), new_roots(tiers), auxiliary.copy())
+        return sketch(*self.arguments, start, centers, widths, scan)
 
     @cached_property
     def arguments(self) -> tuple[Tiers, Workspace, Entries, Likelihood, Coordinates]:
@@ -82,26 +94,9 @@ class Posterior:
         work = new_workspace(terms.tiers)
         return terms.tiers, work, terms.entries, terms.likelihood, self.coordinates
 
-    @cached_property
-    def _first_noise(self) -> float:
-        if not self.problem.layout.model.family.is_normal:
-            return 1.0
-        return float(np.sqrt(self.terms.likelihood.squares / len(self.problem.response))) or 1.0
-
-    @cached_property
     def _cut_weights(self) -> Floats:
-        if not self.problem.layout.model.is_ordinal:
+        if not self.terms.family.is_ordinal:
             return np.empty(0)
-        counts, below = self.terms.likelihood.tally_count, self.terms.below_cuts
+        counts, below = self.terms.likelihood.frequencies[1], self.terms.below_cuts
         weights = (counts[:-1] + counts[1:] + 1) * below * (1 - below)
         return weights / weights.sum()
-
-    def _first_auxiliary(self) -> Floats:
-        match self.problem.layout.model.family.fast_path:
-            case "normal":
-                return np.array([self._first_noise])
-            case "negbinomial":
-                return np.exp(self.terms.first_cuts)
-            case "cumulative":
-                return np.diff(self.terms.first_cuts)
-        return np.empty(0)

@@ -10,6 +10,7 @@ from prestudy.arrays import Floats, Integers
 from prestudy.engines.arrangement import Arrangement
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
+from prestudy.model.parameters import CORRELATION, Parameter
 from prestudy.numerics.records import Entries, Tiers
 from prestudy.simulation.streams import combine
 
@@ -24,7 +25,32 @@ class Structure:
     """
 
     layout: Layout
-    n_cuts: int
+
+    @cached_property
+    def n_cuts(self) -> int:
+        """The thresholds that are columns of the model matrix."""
+        model = self.layout.model
+        return model.categories - 1 if model.family.fast_path == "cumulative" else 0
+
+    @property
+    def fixed_in_x(self) -> slice:
+        """The core's `x` ends with the fixed effects, those thresholds, and a -1."""
+        return slice(-1 - self.n_cuts - self.n_fixed, -1 - self.n_cuts)
+
+    @property
+    def cuts_in_x(self) -> slice:
+        first = int(self.tiers.firsts[-1]) + self.n_fixed
+        return slice(first, first + self.n_cuts)
+
+    @cached_property
+    def coordinates(self) -> list[Parameter]:
+        """The SDs, the correlations and the family's parameters, in the core's order."""
+        table, order = self.layout.table.values(), [grouping.name for grouping in self.groupings]
+        covariances = sorted(
+            (parameter for parameter in table if parameter.part == "covariance"),
+            key=lambda parameter: (parameter.kind is CORRELATION, order.index(parameter.grouping)),
+        )
+        return covariances + [parameter for parameter in table if parameter.part == "family"]
 
     @cached_property
     def groupings(self) -> tuple[Grouping, ...]:

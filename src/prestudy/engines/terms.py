@@ -1,25 +1,26 @@
-"""A response as the terms of the core's likelihood."""
+"""A response as the terms of the core's likelihood. The fast paths are declared here."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from prestudy.arrays import Floats, Integers, logit, sum_by
+from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.arrangement import new_unknowns, some_entries
+from prestudy.engines.kernels import kernel_address
 from prestudy.engines.structure import Structure, structure_of
+from prestudy.families import special
+from prestudy.families.family import Family
+from prestudy.families.links import ChanceLink
 from prestudy.model.model import Layout
+from prestudy.model.priors import MAD_TO_SD
 from prestudy.numerics import records
-from prestudy.numerics.newton import expand
+from prestudy.numerics.newton import Expansion, expand_at
 from prestudy.numerics.records import Entries, Likelihood, Tiers
 
-_FIRST_SHAPE = 2.0
-_KINDS = {
-    "normal": records.NORMAL,
-    "logistic": records.LOGISTIC,
-    "poisson": records.POISSON,
-    "negbinomial": records.NEGBINOMIAL,
-    "cumulative": records.CUMULATIVE,
-}
+_NONE, _NO_FREQUENCIES = np.empty(0), np.empty((2, 0))
 
 
 @dataclass(frozen=True)
@@ -28,109 +29,192 @@ class Terms:
     tiers: Tiers
     entries: Entries
     likelihood: Likelihood
-    # For each term: one of its rows, and the cut point, if any, that comes off its predictor.
+    # For each term: one of its rows, and the threshold, if any, that is among its entries.
     row: Integers
     cut: Integers | None
     # Rough fixed effects, from which the core measures them: that keeps its sums of squares small.
     origin: Floats
+    # The residuals' SD about those, if the family has a scale; else 1.
+    noise: float
+
+    @property
+    def family(self) -> Family:
+        return self.structure.layout.model.family
 
     @property
     def below_cuts(self) -> Floats:
-        """The share of an ordinal response below each cut point, never 0 or 1."""
-        smoothed = self.likelihood.tally_count + 0.5
+        """The share of an ordinal response below each threshold, never 0 or 1."""
+        smoothed = self.likelihood.frequencies[1] + 0.5
         return np.cumsum(smoothed)[:-1] / smoothed.sum()
 
-    @property
-    def first_cuts(self) -> Floats:
-        if self.likelihood.kind == records.CUMULATIVE:
-            return logit(self.below_cuts)
-        return np.full(self.likelihood.n_cuts, np.log(_FIRST_SHAPE))
-
-    def derivatives(self, linear: Floats, cuts: Floats) -> tuple[Floats, Floats]:
-        """Each term's slope and curvature at its linear predictor, for a sigma of 1."""
-        x = new_unknowns(self.tiers)
-        x[len(x) - 1 - len(cuts) : -1] = cuts
-        return expand(self.entries, self.likelihood._replace(offset=linear), x)
-
-    def row_derivatives(self, linear: Floats, auxiliary: Floats) -> tuple[Floats, Floats]:
-        """From the rows' linear predictors and the family's values. Of rows that share their
-        terms, the first has the sum."""
-        layout, kind, noise = self.structure.layout, self.likelihood.kind, 1.0
-        cuts = np.log(auxiliary) if kind == records.NEGBINOMIAL else auxiliary
-        if kind == records.NORMAL:
-            linear = linear - layout.matrices.offset - self.structure.fixed @ self.origin
-            cuts, noise = auxiliary[:0], auxiliary[0] ** 2
-        slopes, curvatures = self.derivatives(linear[self.row], cuts)
-        return self.by_row(slopes / noise), self.by_row(curvatures / noise)
-
-    def by_row(self, per_term: Floats) -> Floats:
-        return sum_by(self.row, per_term, len(self.structure.fixed))
+    @cached_property
+    def first_auxiliary(self) -> Floats:
+        """The auxiliary values, as `Likelihood` has them, before anything is estimated."""
+        family = self.family
+        if family.is_ordinal:
+            return family.link.apply(self.below_cuts)
+        return np.array(
+            [k.start * self.noise if k.is_scale else k.start - k.lower for k in family.parameters]
+        )
 
     def first_curvatures(self) -> Floats:
-        """Each row's, before anything is estimated and for a sigma of 1."""
-        if self.likelihood.kind == records.NORMAL:
-            return np.ones(len(self.structure.fixed))
-        return self.by_row(self.derivatives(self.likelihood.offset, self.first_cuts)[1])
+        """Each row's, likewise."""
+        if self.family.is_normal:
+            return np.full(len(self.structure.fixed), self.noise**-2)
+        x = self._without_effects(self.first_auxiliary)
+        return self.by_row(self.expand(x, self.first_auxiliary).curvatures)
+
+    def expand(self, x: Floats, auxiliary: Floats, shift: float = 0) -> Expansion:
+        """With `shift` added to every linear predictor."""
+        likelihood = self.likelihood
+        if shift:
+            likelihood = likelihood._replace(offset=likelihood.offset + shift)
+        return expand_at(self.entries, likelihood, auxiliary, x)
+
+    def row_derivatives(self, linear: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """From the rows' linear predictors, and the thresholds or the family's parameters."""
+        structure, family, variance = self.structure, self.family, 1.0
+        auxiliary = values - ([kind.lower for kind in family.parameters] or 0)
+        if family.is_normal:
+            linear = linear - structure.layout.matrices.offset - structure.fixed @ self.origin
+            variance = values[0] ** 2
+        moved = replace(self, likelihood=self.likelihood._replace(offset=linear[self.row]))
+        found = moved.expand(self._without_effects(auxiliary), auxiliary)
+        return self.by_row(found.slopes / variance), self.by_row(found.curvatures / variance)
+
+    def _without_effects(self, auxiliary: Floats) -> Floats:
+        x = new_unknowns(self.tiers)
+        x[self.structure.cuts_in_x] = auxiliary[: self.structure.n_cuts]
+        return x
+
+    def by_row(self, per_term: Floats) -> Floats:
+        """Of rows that share their terms, one has the sum."""
+        return sum_by(self.row, per_term, len(self.structure.fixed))
 
 
-def make_terms(layout: Layout, response: Floats, categories: int) -> Terms:
-    family = layout.model.family
-    kind = _KINDS[str(family.fast_path)]
-    n_cuts = categories - 1 if kind == records.CUMULATIVE else int(kind == records.NEGBINOMIAL)
-    structure = structure_of(layout, n_cuts)
-    term, row = structure.distinct
+class _Merged(NamedTuple):
+    """The terms, as in `Likelihood`."""
+
+    response: Floats
+    count: Floats  # type: ignore[assignment]
+    # Which of the distinct rows each term has; None for each of them in turn.
+    distinct: Integers | None = None
+    cut: Integers | None = None
+    frequencies: Floats = _NO_FREQUENCIES
+    trials: Floats = _NONE
+
+
+def _sums(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
+    return _Merged(sum_by(pattern, response), sum_by(pattern, layout.trials))
+
+
+def _normal(layout: Layout, pattern: Integers, residuals: Floats) -> _Merged:
+    count = np.array([[0.0], [len(residuals)]])
+    return _Merged(sum_by(pattern, residuals), sum_by(pattern, layout.trials), frequencies=count)
+
+
+def _negbinomial(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
+    frequencies = np.array(np.unique(response[response > 0], return_counts=True), dtype=float)
+    return _sums(layout, pattern, response)._replace(frequencies=frequencies)
+
+
+def _cumulative(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
+    """A row is a failure at the threshold above its category, and a success at the one below."""
+    category, n_cuts = response.astype(np.int64) - 1, layout.model.categories - 1
+    above = (pattern * n_cuts + category)[category < n_cuts]
+    below = (pattern * n_cuts + category - 1)[category > 0]
+    found, merged = np.unique(np.concatenate([above, below]), return_inverse=True)
+    successes = np.bincount(merged[len(above) :], minlength=len(found)).astype(float)
+    return _Merged(successes, np.bincount(merged).astype(float), found // n_cuts, found % n_cuts)
+
+
+def _general(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
+    """Only whole responses are merged. They come in order, so that a kernel's constants recur."""
+    if not layout.model.family.is_whole:
+        return _Merged(response, np.ones(len(response)), pattern, trials=layout.trials)
+    keys = np.array([pattern, response, layout.trials])
+    keys = keys.take(np.lexsort(keys), axis=1)
+    starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
+    distinct, response, trials = keys.take(starts, axis=1)
+    count = np.diff(starts, append=len(pattern)).astype(float)
+    return _Merged(response, count, distinct.astype(np.int64), trials=trials)
+
+
+def _log_ways(successes: Floats, trials: Floats) -> Floats:
+    return -special.betaln(successes + 1, trials - successes + 1) - np.log(trials + 1)
+
+
+def _log_inverse_factorial(counts: Floats, _: Floats) -> Floats:
+    return -special.gammaln(counts + 1)
+
+
+class Path(NamedTuple):
+    form: int
+    # Of (layout, each row's distinct row, response).
+    merge: Callable[[Layout, Integers, Floats], _Merged]
+    # What the core leaves out of each row's log likelihood, from (response, trials).
+    left_out: Callable[[Floats, Floats], Floats] = lambda response, _: 0 * response
+
+
+PATHS: dict[str | None, Path] = {
+    "normal": Path(records.NORMAL, _normal),
+    "logistic": Path(records.LOGISTIC, _sums, _log_ways),
+    "poisson": Path(records.POISSON, _sums, _log_inverse_factorial),
+    "negbinomial": Path(records.NEGBINOMIAL, _negbinomial, _log_inverse_factorial),
+    "cumulative": Path(records.CUMULATIVE, _cumulative),
+    None: Path(records.GENERAL, _general),
+}
+
+
+def make_terms(layout: Layout, response: Floats) -> Terms:
+    family, structure = layout.model.family, structure_of(layout)
+    path, (pattern, row) = PATHS[family.fast_path], structure.distinct
     origin, offset = np.zeros(structure.n_fixed), layout.matrices.offset
-    if family.link.name != "logit":
-        smoothed = family.on_link_scale(response if family.is_normal else response + 0.5)
+    squares, noise = 0.0, 1.0
+    if not isinstance(family.link, ChanceLink):
+        smoothed = family.on_link_scale(response + 0.5 if family.is_whole else response)
         origin = structure.least_squares @ (smoothed - offset)
         offset = offset + structure.fixed @ origin
-
-    cut, squares = None, 0.0
-    tally_value, tally_count = np.zeros(1), np.array([float(len(response))])
     if family.is_normal:
         response, offset = smoothed - offset, np.zeros(len(offset))
         squares = float(response @ response)
-    count, linear = sum_by(term, layout.trials), sum_by(term, response)
-    entries = structure.entries
-    if kind == records.NEGBINOMIAL:
-        tally_value, tallies = np.unique(response[response > 0], return_counts=True)
-        tally_count, cut = tallies.astype(float), np.zeros(len(row), dtype=np.int64)
-        entries = _with_cuts(structure, np.arange(len(row)), cut)
-    if kind == records.CUMULATIVE:
-        category = response.astype(np.int64) - 1
-        distinct, cut, count, linear = _ordinal_terms(term, category, n_cuts)
-        tally_count = np.bincount(category, minlength=categories).astype(float)
-        entries, row = _with_cuts(structure, distinct, cut), row[distinct]
+        noise = (squares / len(response)) ** 0.5 or 1.0
+    elif family.has_scale:
+        distances = np.abs(smoothed - offset)
+        noise = float(MAD_TO_SD * np.median(distances) or distances.mean()) or 1.0
+
+    merged, entries = path.merge(layout, pattern, response), structure.entries
+    if merged.distinct is not None:
+        entries, row = some_entries(entries, merged.distinct), row[merged.distinct]
+    if merged.cut is not None:
+        entries = _with_cuts(structure, entries, merged.cut)
+    frequencies = merged.frequencies
+    if family.is_ordinal:
+        counts = np.bincount(response.astype(np.int64) - 1, minlength=layout.model.categories)
+        frequencies = np.array([np.arange(1.0, len(counts) + 1), counts])
     likelihood = Likelihood(
-        kind, offset[row], linear, count, n_cuts, tally_value, tally_count, squares
+        form=path.form,
+        offset=offset[row],
+        response=merged.response,
+        count=merged.count,
+        frequencies=frequencies,
+        squares=squares,
+        is_ordinal=family.is_ordinal,
+        has_scale=family.has_scale,
+        kernel=0 if family.fast_path else kernel_address(family),
+        trials=merged.trials,
     )
-    return Terms(structure, structure.tiers, entries, likelihood, row, cut, origin)
+    return Terms(structure, structure.tiers, entries, likelihood, row, merged.cut, origin, noise)
 
 
-def _ordinal_terms(
-    term: Integers, category: Integers, n_cuts: int
-) -> tuple[Integers, Integers, Floats, Floats]:
-    """A row is a failure at the cut point above its category, and a success at the one below."""
-    above = (term * n_cuts + category)[category < n_cuts]
-    below = (term * n_cuts + category - 1)[category > 0]
-    found, merged = np.unique(np.concatenate([above, below]), return_inverse=True)
-    count = np.bincount(merged).astype(float)
-    successes = np.bincount(merged[len(above) :], minlength=len(found)).astype(float)
-    return found // n_cuts, found % n_cuts, count, successes
-
-
-def _with_cuts(structure: Structure, distinct: Integers, cut: Integers) -> Entries:
-    entries, tiers = some_entries(structure.entries, distinct), structure.tiers
-
+def _with_cuts(structure: Structure, entries: Entries, cut: Integers) -> Entries:
     def extended(table: np.ndarray, last: np.ndarray | float) -> np.ndarray:
         result = np.empty((len(cut), table.shape[1] + 1), dtype=table.dtype)
         result[:, :-1], result[:, -1] = table, last
         return result
 
-    return Entries(
-        extended(entries.values, -1.0),
-        extended(entries.positions, tiers.starts[-2] + structure.n_fixed + cut),
-        extended(entries.unknowns, tiers.firsts[-1] + structure.n_fixed + cut),
-        entries.cells,
-        entries.bounds,
+    return entries._replace(
+        values=extended(entries.values, -1.0),
+        positions=extended(entries.positions, structure.tiers.starts[-2] + structure.n_fixed + cut),
+        unknowns=extended(entries.unknowns, structure.cuts_in_x.start + cut),
     )

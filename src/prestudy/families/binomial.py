@@ -43,5 +43,6 @@ def binomial(link: ChanceLink) -> Family:
             uniforms, link.log_odds(linear), trials
         ),
         log_density=log_density,
+        stan_number=4,
         needs_trials=True,
     )

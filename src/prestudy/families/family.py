@@ -29,6 +29,7 @@ class ParameterClass:
     # Whether it is the scale of the noise about the linear predictor.
     is_scale: bool = False
     # Whether the likelihood tends to another family's as it grows, so that only a prior bounds it.
+    # Such a parameter comes last, and a scale first.
     levels_off: bool = False
 
 
@@ -56,7 +57,7 @@ COUNTS = Support(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     """Its functions get the `auxiliary` values, its parameters or thresholds, along a last axis."""
 

@@ -14,7 +14,7 @@ from prestudy.model.spelling import at_given_key, spell_keys
 _ON_REALS = ("flat", "normal", "student_t", "cauchy")
 _ON_POSITIVES = (*_ON_REALS, "exponential", "gamma", "inv_gamma", "lognormal")
 # R's `mad` scales by this, so that it estimates a normal distribution's SD.
-_MAD_TO_SD = 1.4826
+MAD_TO_SD = 1.4826
 _LEAST_SCALE = 2.5
 
 
@@ -82,5 +82,5 @@ def _location_and_scale(layout: Layout, response: Floats) -> tuple[float, float]
         return 0.0, _LEAST_SCALE
     values = family.on_link_scale(response)
     median = float(np.median(values))
-    spread = round(_MAD_TO_SD * float(np.median(np.abs(values - median))), 1)
+    spread = round(MAD_TO_SD * float(np.median(np.abs(values - median))), 1)
     return round(median, 1) - float(layout.matrices.offset.mean()), max(_LEAST_SCALE, spread)

@@ -1,13 +1,40 @@
 """The quadratic likelihood's posterior, given the coordinates and then the fixed effects too."""
 
-import math
+from typing import NamedTuple
 
 from prestudy.arrays import Floats
+from prestudy.numerics import stacks
 from prestudy.numerics.elimination import corner_form, eliminate, solve_fixed
-from prestudy.numerics.jit import in_place
-from prestudy.numerics.newton import log_tallies
+from prestudy.numerics.jit import in_place, inlined
+from prestudy.numerics.likelihood import log_constant
 from prestudy.numerics.parameters import log_fixed_prior, unpack
-from prestudy.numerics.records import NORMAL, Coordinates, Likelihood, Tiers, Workspace
+from prestudy.numerics.records import CUMULATIVE, Coordinates, Likelihood, Tiers, Workspace
+
+
+class State(NamedTuple):
+    """The values of all unknowns, which these functions overwrite."""
+
+    x: Floats
+    # Relative to sigma.
+    roots: Floats
+    auxiliary: Floats
+
+
+@inlined
+def copy_of(state: State) -> State:
+    return State(state.x.copy(), state.roots.copy(), state.auxiliary.copy())
+
+
+@in_place
+def move_to(
+    likelihood: Likelihood, coordinates: Coordinates, point: Floats, state: State
+) -> tuple[float, float]:
+    """Set all but the effects. Returns sigma, and the point's log prior."""
+    x, roots, auxiliary = state
+    found = unpack(coordinates, likelihood.has_scale, point, roots, auxiliary)
+    if likelihood.form == CUMULATIVE:
+        stacks.set_multiple(x[-1 - len(auxiliary) : -1], 1.0, auxiliary)
+    return found
 
 
 @in_place
@@ -17,18 +44,15 @@ def condition(
     likelihood: Likelihood,
     coordinates: Coordinates,
     point: Floats,
-    roots: Floats,
-    x: Floats,
+    state: State,
 ) -> tuple[float, float]:
-    """Set `roots` and the cut points, and eliminate the group effects.
+    """Move to the point, and eliminate the group effects.
 
     Returns sigma, and the part of the log posterior that depends on the point alone.
     """
-    sigma, total = unpack(coordinates, likelihood.kind, point, roots, x)
-    total += log_tallies(likelihood, x[len(x) - 1 - likelihood.n_cuts : len(x) - 1])
-    if likelihood.kind == NORMAL:
-        total -= likelihood.tally_count[0] * math.log(sigma)
-    return sigma, total - eliminate(tiers, work, roots)
+    sigma, total = move_to(likelihood, coordinates, point, state)
+    total += log_constant(likelihood, state.auxiliary)
+    return sigma, total - eliminate(tiers, work, state.roots)
 
 
 @in_place
@@ -39,14 +63,14 @@ def draw_fixed(
     prior: tuple[Floats, Floats],
     sigma: float,
     normals: Floats,
-    x: Floats,
+    state: State,
 ) -> tuple[float, float]:
     """Set the fixed effects to `normals` SDs from their mean.
 
     Returns the log of their prior over that Gaussian's density, and the quadratic log likelihood.
     """
-    log_ratio = -solve_fixed(tiers, work, prior, sigma, normals, x)
-    log_ratio += log_fixed_prior(coordinates, x[tiers.firsts[-1] :])
+    log_ratio = -solve_fixed(tiers, work, prior, sigma, normals, state.x)
+    log_ratio += log_fixed_prior(coordinates, state.x[tiers.firsts[-1] :], state.auxiliary)
     for at in range(len(normals)):
         log_ratio += normals[at] ** 2 / 2
-    return log_ratio, -corner_form(tiers, work, x) / (2 * sigma**2)
+    return log_ratio, -corner_form(tiers, work, state.x) / (2 * sigma**2)

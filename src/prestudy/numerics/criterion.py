@@ -1,30 +1,34 @@
 """REML or the Laplace approximation, as a function of the coordinates that `ml` searches in."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from prestudy.arrays import Floats
 from prestudy.numerics import stacks
-from prestudy.numerics.deviance import Deviance, laplace_deviance, reml
+from prestudy.numerics.deviance import Deviance, LaplaceTerms, laplace_deviance, reml
 from prestudy.numerics.jit import compiled, entry_point
 from prestudy.numerics.pointers import view
-from prestudy.numerics.records import NORMAL, Entries, Likelihood, Tiers, Workspace
+from prestudy.numerics.records import Tiers, Workspace
 
 
 class Criterion(NamedTuple):
-    """A point has the covariances' coordinates, then any fixed effects and cut points to search."""
+    """A point has the covariances' coordinates, then any fixed effects and auxiliary values.
+
+    Of those, thresholds are as they are, and a family's parameters are on the log scale.
+    """
 
     tiers: Tiers
     # For REML, with the matrix assembled.
     work: Workspace
-    entries: Entries
-    group_entries: Entries
-    likelihood: Likelihood
+    # None for REML, which numba then compiles on its own.
+    terms: LaplaceTerms | None
     # What each of the covariances' coordinates adds to the roots.
     basis: Floats
     # The rows less the fixed effects for REML, else infinite.
     freedom: float
+    n_auxiliary: int
     longest_fixed_steps: Floats
 
 
@@ -39,21 +43,36 @@ class Evaluation(NamedTuple):
 @entry_point
 def evaluate(criterion: Criterion, point: Floats, near: Floats, with_matrix: bool) -> Evaluation:
     """`near` is an `x` to start from. `with_matrix` allows for `scoring_matrix`."""
-    tiers, work, entries, group_entries, likelihood, basis, freedom, _ = criterion
-    roots, x, n_fixed = _roots(basis, point), near.copy(), len(point) - len(basis)
-    stacks.set_multiple(x[len(x) - 1 - n_fixed : -1], 1.0, point[len(basis) :])
-    if likelihood.kind == NORMAL:
-        deviance = reml(tiers, work, freedom, roots, x)
-    else:
-        deviance = laplace_deviance(
-            tiers, work, entries, group_entries, likelihood, roots, x, with_matrix
-        )
+    basis, x = criterion.basis, near.copy()
+    roots, n_fixed = _roots(basis, point), len(point) - len(basis)
+    deviance = _deviance(criterion, criterion.terms, roots, point[len(basis) :], x, with_matrix)
     gradient, by_root = np.empty(len(point)), _each_product(deviance.by_covariance, roots)
     for at in range(len(basis)):
         gradient[at] = 2 * stacks.inner(basis[at], by_root)
     by_fixed = deviance.fixed_vector[len(deviance.fixed_vector) - n_fixed :]
     stacks.set_multiple(gradient[len(basis) :], 1.0, by_fixed)
     return Evaluation(point, gradient, deviance, x)
+
+
+@compiled
+def _deviance(
+    criterion: Criterion,
+    terms: LaplaceTerms | None,
+    roots: Floats,
+    searched: Floats,
+    x: Floats,
+    with_matrix: bool,
+) -> Deviance:
+    tiers, work = criterion.tiers, criterion.work
+    if terms is None:
+        return reml(tiers, work, criterion.freedom, roots, x)
+    auxiliary = searched[len(searched) - criterion.n_auxiliary :].copy()
+    # Thresholds do the intercept's work, and on their fast path they follow the slopes in `x`.
+    in_x = x[tiers.firsts[-1] + int(terms.likelihood.is_ordinal) : -1]
+    stacks.set_multiple(in_x, 1.0, searched)
+    for at in range(0 if terms.likelihood.is_ordinal else len(auxiliary)):
+        auxiliary[at] = math.exp(auxiliary[at])
+    return laplace_deviance(tiers, work, terms, roots, auxiliary, x, with_matrix)
 
 
 @compiled

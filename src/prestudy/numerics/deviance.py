@@ -7,7 +7,6 @@ import numpy as np
 
 from prestudy.arrays import Floats
 from prestudy.numerics import stacks
-from prestudy.numerics.elementary import log_rising, logistic, softplus
 from prestudy.numerics.elimination import (
     assemble,
     corner_form,
@@ -26,19 +25,17 @@ from prestudy.numerics.inversion import (
     predictor_variances,
 )
 from prestudy.numerics.jit import compiled, entry_point
-from prestudy.numerics.newton import (
-    collect,
-    counts_at,
-    derivatives,
-    log_tallies,
+from prestudy.numerics.likelihood import (
+    add_auxiliary_slopes,
+    determinant_weights,
+    log_constant,
     log_terms,
-    newton_step,
-    predict,
 )
+from prestudy.numerics.newton import CLOSE, collect, expand, make_concave, newton_step, predict
 from prestudy.numerics.records import (
     CUMULATIVE,
+    GENERAL,
     NEGBINOMIAL,
-    POISSON,
     Entries,
     Likelihood,
     Tiers,
@@ -49,6 +46,13 @@ _MOST_STEPS = 200
 _SETTLED = 1e-6
 
 
+class LaplaceTerms(NamedTuple):
+    entries: Entries
+    # Those of the group effects. While they move to their mode, the others act as an offset.
+    group_entries: Entries
+    likelihood: Likelihood
+
+
 class Deviance(NamedTuple):
     value: float
     # The gradient in each grouping's covariance, and the two sums from `invert`.
@@ -56,7 +60,7 @@ class Deviance(NamedTuple):
     traces: Floats
     information: Floats
     # REML: the fixed effects' covariance over sigma², and sigma². Laplace: half the expected
-    # Hessian in the fixed effects and cut points if it was asked for, and the gradient in them.
+    # Hessian in the fixed effects and auxiliary coordinates if asked for, and the gradient.
     fixed_matrix: Floats
     fixed_vector: Floats
 
@@ -87,44 +91,41 @@ def reml(tiers: Tiers, work: Workspace, freedom: float, roots: Floats, x: Floats
 def laplace_deviance(
     tiers: Tiers,
     work: Workspace,
-    whole: Entries,
-    entries: Entries,
-    given: Likelihood,
+    terms: LaplaceTerms,
     roots: Floats,
+    auxiliary: Floats,
     x: Floats,
     with_matrix: bool,
 ) -> Deviance:
-    """At the fixed effects and cut points in `x`, whose group effects move to their mode.
-
-    `entries` are those of `whole` for the group effects. All the others act as an offset.
-    """
-    n_fixed = tiers.starts[-1] - tiers.starts[-2] - 1
+    """At the fixed effects in `x`, whose group effects move to their mode."""
+    whole, entries, given = terms
     held = x.copy()
     held[: tiers.firsts[-1]] = 0
-    likelihood = Likelihood(given.kind, predict(whole, given.offset, held), *given[2:])
-    cuts = x[len(x) - 1 - likelihood.n_cuts : len(x) - 1]
-    shape = math.exp(cuts[0]) if likelihood.kind == NEGBINOMIAL else 0.0
-    counts, none = counts_at(likelihood, shape), np.zeros(0)
-    eta = predict(entries, likelihood.offset, x)
+    likelihood = Likelihood(given.form, predict(whole, given.offset, held), *given[2:])
+    eta, none = predict(entries, likelihood.offset, x), np.zeros(0)
+    is_general, is_close = likelihood.form == GENERAL, False
     for _ in range(_MOST_STEPS):
-        before = eta.copy()
-        expansion = derivatives(likelihood, counts, eta)
+        before, expansion = eta.copy(), expand(likelihood, auxiliary, eta, none, 1.0)
+        # Only near the mode are the true curvatures sure to show the way.
+        is_altered = is_general and not is_close and make_concave(expansion)
         length, log_root, value = newton_step(
             tiers, work, entries, likelihood, roots, expansion, (none, none), x, eta
         )
-        if not length > _SETTLED:
+        if (length <= _SETTLED and not is_altered) or (math.isnan(length) and not is_close):
             break
-    slopes, curvatures = derivatives(likelihood, counts, eta)
+        is_close = is_general and length < CLOSE
+    final = expand(likelihood, auxiliary, eta, none, 1.0)
+    slopes, curvatures = final.slopes, final.curvatures
 
-    weights, changes = _determinant_weights(likelihood, shape, expansion[1], before)
-    if with_matrix or likelihood.kind == NEGBINOMIAL:
+    weights, changes = determinant_weights(likelihood, auxiliary, expansion.curvatures, before)
+    if with_matrix or likelihood.form == NEGBINOMIAL:
         assemble(tiers, whole if with_matrix else entries, weights, slopes, 0.0, work.matrix)
         log_root = eliminate(tiers, work, roots)
-    hessian = np.empty((n_fixed, n_fixed, 1))
-    stacks.copy_symmetric(hessian, corner_of(tiers, work.reduced), 0, 0)
+    hessian = _fixed_information(tiers, work, likelihood, auxiliary)
     traces, information = invert(tiers, work, roots, len(none), True)
     leverages = predictor_variances(tiers, entries, work.covariance)
-    value += 2 * (log_root - log_terms(likelihood, counts, eta) - log_tallies(likelihood, cuts))
+    value -= 2 * (log_terms(likelihood, auxiliary, eta) + log_constant(likelihood, auxiliary))
+    value += 2 * log_root
     for term in range(len(eta)):
         changes[term] *= leverages[term]
         value += changes[term] * (eta[term] - before[term])
@@ -132,7 +133,7 @@ def laplace_deviance(
     # The determinant also depends on the parameters through the mode.
     adjoint = np.zeros(len(x))
     adjoint[-1] = -1
-    assemble(tiers, entries, expansion[1], changes, 0.0, work.matrix)
+    assemble(tiers, entries, expansion.curvatures, changes, 0.0, work.matrix)
     eliminate(tiers, work, roots)
     substitute(tiers, work, roots, adjoint, np.zeros(len(x)))
     followed = predict(entries, np.zeros(len(eta)), adjoint)
@@ -143,69 +144,39 @@ def laplace_deviance(
     stacks.add_multiple(gradient, 0.5, level_products(tiers, through_mode, pulls, roots.shape))
     stacks.add_multiple(gradient, 0.5, level_products(tiers, pulls, through_mode, roots.shape))
 
-    by_fixed = by_unknown[len(x) - 1 - n_fixed : len(x) - 1]
-    fixed_matrix = hessian.reshape(n_fixed, n_fixed)
-    if likelihood.kind == NEGBINOMIAL:
-        _add_shape(likelihood, shape, eta, leverages, followed, by_fixed, fixed_matrix)
-    if likelihood.kind == CUMULATIVE:
-        _add_gaps(likelihood, cuts, by_fixed, fixed_matrix)
-    value = value if length <= _SETTLED else math.nan
-    return Deviance(value, gradient, traces, information, fixed_matrix, by_fixed)
+    if is_general and with_matrix and make_concave(final):
+        assemble(tiers, whole, curvatures, slopes, 0.0, work.matrix)
+        eliminate(tiers, work, roots)
+        hessian = _fixed_information(tiers, work, likelihood, auxiliary)
+    by_fixed, in_x = np.zeros(len(hessian)), by_unknown[tiers.firsts[-1] : -1]
+    stacks.set_multiple(by_fixed[: len(in_x)], 1.0, in_x)
+    last = slice(len(hessian) - len(auxiliary), len(hessian))
+    add_auxiliary_slopes(
+        likelihood,
+        auxiliary,
+        eta,
+        leverages,
+        followed,
+        changes,
+        by_fixed[last],
+        hessian[last, last],
+    )
+    value = value if length <= _SETTLED and not is_altered else math.nan
+    return Deviance(value, gradient, traces, information, hessian, by_fixed)
 
 
 @compiled
-def _determinant_weights(
-    likelihood: Likelihood, shape: float, curvatures: Floats, eta: Floats
-) -> tuple[Floats, Floats]:
-    """And their slopes. For the negative binomial, lme4 takes the expected curvature."""
-    weights, changes = curvatures.copy(), curvatures.copy()
-    if likelihood.kind == NEGBINOMIAL:
-        for term in range(len(eta)):
-            chance = logistic(eta[term])
-            weights[term] = likelihood.count[term] * shape * chance
-            changes[term] = weights[term] * (1 - chance)
-    elif likelihood.kind != POISSON:
-        for term in range(len(eta)):
-            changes[term] *= 1 - 2 * logistic(eta[term])
-    return weights, changes
-
-
-@compiled
-def _add_shape(
-    likelihood: Likelihood,
-    shape: float,
-    eta: Floats,
-    leverages: Floats,
-    followed: Floats,
-    gradient: Floats,
-    hessian: Floats,
-) -> None:
-    """What the shape does through the counts and the tallies, beside its part as a cut point."""
-    slope, information = 0.0, 0.0
-    for term in range(len(eta)):
-        chance, count = logistic(eta[term]), likelihood.count[term]
-        slope += count * (2 * softplus(eta[term]) + chance * (leverages[term] - followed[term]))
-        information += count * chance**2 / 2
-    for at in range(len(likelihood.tally_value)):
-        slope -= 2 * likelihood.tally_count[at] * log_rising(shape, likelihood.tally_value[at])[1]
-    gradient[-1] += shape * slope
-    for at in range(len(gradient)):
-        hessian[-1, at] = hessian[at, -1] = 0.0
-    # Towards a Poisson model the deviance falls like exp(-log shape), whose curvature is its slope.
-    hessian[-1, -1] = information + abs(gradient[-1]) / 2
-
-
-@compiled
-def _add_gaps(likelihood: Likelihood, cuts: Floats, gradient: Floats, hessian: Floats) -> None:
-    for cut in range(1, len(cuts)):
-        upper = len(gradient) - len(cuts) + cut
-        ratio = 1 / math.expm1(cuts[cut] - cuts[cut - 1])
-        slope = likelihood.tally_count[cut] * ratio
-        gradient[upper] -= 2 * slope
-        gradient[upper - 1] += 2 * slope
-        for row in (upper - 1, upper):
-            for column in (upper - 1, upper):
-                hessian[row, column] += slope * (1 + ratio) * (1 if row == column else -1)
+def _fixed_information(
+    tiers: Tiers, work: Workspace, likelihood: Likelihood, auxiliary: Floats
+) -> Floats:
+    """With room for the auxiliary values, unless they are columns of the model matrix already."""
+    corner = corner_of(tiers, work.reduced)
+    size = len(corner) - 1 + (0 if likelihood.form == CUMULATIVE else len(auxiliary))
+    information = np.zeros((size, size))
+    for row in range(len(corner) - 1):
+        for column in range(row, len(corner) - 1):
+            information[row, column] = information[column, row] = corner[row, column]
+    return information
 
 
 @entry_point

@@ -57,10 +57,14 @@ def log(x: float) -> float:
 
 
 @inlined
+def log1p(x: float) -> float:
+    whole = log(1 + x) if x > -1 else math.nan
+    return x * (1 - x * (0.5 - x / 3)) if abs(x) < 1e-4 else whole
+
+
+@inlined
 def softplus(x: float) -> float:
-    small = exp(-abs(x))
-    rest = small * (1 - small * (0.5 - small / 3)) if small < 1e-4 else log(1 + small)
-    return rest + (x if x > 0 else 0.0)
+    return log1p(exp(-abs(x))) + (x if x > 0 else 0.0)
 
 
 @inlined

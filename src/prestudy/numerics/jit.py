@@ -1,12 +1,13 @@
 """The decorators that compile a function and keep its machine code in the user's cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import InTreeCacheLocator
 
-from prestudy.toolchain.kernels import kernel_folder, kernel_mark
+from prestudy.toolchain.kernels import kernel_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,23 +16,23 @@ _jit: Any = numba.jit
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
-    "no_cfunc_wrapper": True,
 }
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
     """For a function that only other compiled ones call."""
-    return _jit(function, no_cpython_wrapper=True, _nrt=True, **_OPTIONS)
+    return _jit(function, _nrt=True, **_INTERNAL)
 
 
 def in_place(function: Function) -> Function:
     """For such a one that makes no array. It counts no references, which small fits would feel."""
-    return _jit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return _jit(function, _nrt=False, **_INTERNAL)
 
 
 def inlined(function: Function) -> Function:
     """For a small one: a view, or a function of numbers around which a loop should vectorise."""
-    return _jit(function, no_cpython_wrapper=True, forceinline=True, _nrt=True, **_OPTIONS)
+    return _jit(function, forceinline=True, _nrt=True, **_INTERNAL)
 
 
 def pasted(function: Function) -> Function:
@@ -46,17 +47,29 @@ class _Locator(InTreeCacheLocator):
         return str(kernel_folder())
 
     def ensure_cache_path(self) -> None:
-        """numba tries a write here, though a cache that is complete need only be read."""
-        if not kernel_mark().exists():
-            super().ensure_cache_path()
+        """numba tries a write here, though what is compiled already need only be read."""
+        kernel_folder().mkdir(parents=True, exist_ok=True)
 
 
-def entry_point(function: Function) -> Function:
-    """For one that Python calls."""
-    # numba chooses the folder now, and the setting is shared with the user's own code.
+@contextmanager
+def _in_our_cache() -> Iterator[None]:
+    """numba chooses the folder as it decorates, and the setting is shared with the user's code."""
     config: Any = numba.config
     usual, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
     try:
-        return _jit(function, cache=True, **_OPTIONS)
+        yield
     finally:
         config.CACHE_LOCATOR_CLASSES = usual
+
+
+@_in_our_cache()
+def entry_point(function: Function) -> Function:
+    """For one that Python calls."""
+    return _jit(function, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+@_in_our_cache()
+def c_function(function: Callable[..., None]) -> Any:
+    """For a family's kernel. The rest calls it by its address, and so compiles once for all."""
+    signature = "void(int64, int64, CPointer(float64), CPointer(float64), CPointer(float64))"
+    return numba.cfunc(signature, cache=True, **_OPTIONS)(function)

@@ -1,27 +1,24 @@
-"""The likelihood in the linear predictor, and the penalised Newton step that all engines take."""
+"""The penalised Newton step (lme4's PIRLS) that all engines take."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from prestudy.arrays import Floats
-from prestudy.numerics.elementary import exp, log_rising, logistic, softplus
+from prestudy.numerics import stacks
 from prestudy.numerics.elimination import assemble, eliminate, solve_fixed, substitute
 from prestudy.numerics.jit import compiled, entry_point, in_place
-from prestudy.numerics.records import (
-    CUMULATIVE,
-    NEGBINOMIAL,
-    NORMAL,
-    POISSON,
-    Entries,
-    Likelihood,
-    Tiers,
-    Workspace,
-)
+from prestudy.numerics.likelihood import derivatives, log_terms, safe_share
+from prestudy.numerics.records import GENERAL, Entries, Likelihood, Tiers, Workspace
 
-# No kernel's third derivative exceeds its second. So a step of up to this length in the linear
-# predictor is sure to gain, and so is a longer one if it is cut to log(1 + length).
-_SAFE_STEP = 1.5
+# Three-point Gauss-Hermite quadrature, to average over the uncertainty in a linear predictor.
+_NODES = ((-math.sqrt(3), 1 / 6), (0.0, 2 / 3), (math.sqrt(3), 1 / 6))
+# A step this short, in sigmas or else on the link's scale, is within the quadratic's reach.
+CLOSE = 0.05
+_MOST_HALVINGS = 30
+# Of a term's squared slope: what stands in for a curvature that is not positive.
+_LEAST_CURVATURE = 0.02
 _STRETCH = 256
 
 
@@ -46,68 +43,71 @@ def collect(entries: Entries, per_term: Floats, size: int) -> Floats:
     return totals
 
 
-@compiled
-def counts_at(likelihood: Likelihood, shape: float) -> Floats:
-    if likelihood.kind != NEGBINOMIAL:
-        return likelihood.count
-    counts = np.empty(len(likelihood.count))
-    for term in range(len(counts)):
-        counts[term] = likelihood.linear[term] + likelihood.count[term] * shape
-    return counts
+class Expansion(NamedTuple):
+    """A quadratic approximation of each term's log likelihood, times sigma²."""
+
+    slopes: Floats
+    curvatures: Floats
+    # Where it was made: eta was averaged over with SDs of `sigma * spreads`, if there are any.
+    auxiliary: Floats
+    spreads: Floats
+    sigma: float
 
 
 @compiled
-def log_terms(likelihood: Likelihood, counts: Floats, eta: Floats) -> float:
-    """Not for a normal response."""
-    total, linear = 0.0, likelihood.linear
-    if likelihood.kind == POISSON:
-        for term in range(len(eta)):
-            total += linear[term] * eta[term] - counts[term] * exp(eta[term])
-    else:
-        for term in range(len(eta)):
-            total += linear[term] * eta[term] - counts[term] * softplus(eta[term])
+def expand(
+    likelihood: Likelihood, auxiliary: Floats, eta: Floats, spreads: Floats, sigma: float
+) -> Expansion:
+    if not len(spreads):
+        slopes, curvatures = derivatives(likelihood, auxiliary, eta)
+        return Expansion(slopes, curvatures, auxiliary, spreads, sigma)
+    slopes, curvatures = np.zeros(len(eta)), np.zeros(len(eta))
+    scale = sigma**2 if likelihood.form == GENERAL else 1.0
+    for node, weight in _NODES:
+        at_node = derivatives(likelihood, auxiliary, _moved(eta, node * sigma, spreads))
+        stacks.add_multiple(slopes, scale * weight, at_node[0])
+        stacks.add_multiple(curvatures, scale * weight, at_node[1])
+    return Expansion(slopes, curvatures, auxiliary, spreads, sigma)
+
+
+@compiled
+def mean_log_terms(
+    likelihood: Likelihood, auxiliary: Floats, eta: Floats, spreads: Floats, sigma: float
+) -> float:
+    """What `expand` approximates, without the factor sigma²."""
+    if not len(spreads):
+        return log_terms(likelihood, auxiliary, eta)
+    total = 0.0
+    for node, weight in _NODES:
+        total += weight * log_terms(likelihood, auxiliary, _moved(eta, node * sigma, spreads))
     return total
+
+
+@compiled
+def _moved(eta: Floats, factor: float, direction: Floats) -> Floats:
+    moved = eta.copy()
+    stacks.add_multiple(moved, factor, direction)
+    return moved
 
 
 @in_place
-def log_tallies(likelihood: Likelihood, cuts: Floats) -> float:
-    """The rest of the log likelihood, which depends on the cut points alone."""
-    total = 0.0
-    if likelihood.kind == NEGBINOMIAL:
-        shape = math.exp(cuts[0])
-        for at in range(len(likelihood.tally_value)):
-            total += likelihood.tally_count[at] * log_rising(shape, likelihood.tally_value[at])[0]
-    if likelihood.kind == CUMULATIVE:
-        for at in range(1, len(cuts)):
-            if likelihood.tally_count[at]:
-                total += likelihood.tally_count[at] * math.log(-math.expm1(cuts[at - 1] - cuts[at]))
-    return total
-
-
-@compiled
-def derivatives(likelihood: Likelihood, counts: Floats, eta: Floats) -> tuple[Floats, Floats]:
-    """Each term's slope, and its negative curvature."""
-    slopes, curvatures, linear = np.empty(len(eta)), np.empty(len(eta)), likelihood.linear
-    if likelihood.kind == NORMAL:
-        for term in range(len(eta)):
-            slopes[term], curvatures[term] = linear[term] - counts[term] * eta[term], counts[term]
-    elif likelihood.kind == POISSON:
-        for term in range(len(eta)):
-            curvatures[term] = counts[term] * exp(eta[term])
-            slopes[term] = linear[term] - curvatures[term]
-    else:
-        for term in range(len(eta)):
-            chance = logistic(eta[term])
-            slopes[term] = linear[term] - counts[term] * chance
-            curvatures[term] = counts[term] * chance * (1 - chance)
-    return slopes, curvatures
+def make_concave(expansion: Expansion) -> bool:
+    """Whether it was not: an outlier's log density bends upwards, and a step could go uphill."""
+    slopes, curvatures, was_convex = expansion.slopes, expansion.curvatures, False
+    for term in range(len(slopes)):
+        if curvatures[term] < 0:
+            curvatures[term] = _LEAST_CURVATURE * (slopes[term] / expansion.sigma) ** 2
+            was_convex = True
+    return was_convex
 
 
 @entry_point
-def expand(entries: Entries, likelihood: Likelihood, x: Floats) -> tuple[Floats, Floats]:
-    """`derivatives` at `x`."""
+def expand_at(entries: Entries, likelihood: Likelihood, auxiliary: Floats, x: Floats) -> Expansion:
+    """With no curvature negative."""
     eta = predict(entries, likelihood.offset, x)
-    return derivatives(likelihood, counts_at(likelihood, math.exp(x[-2])), eta)
+    expansion = expand(likelihood, auxiliary, eta, np.empty(0), 1.0)
+    make_concave(expansion)
+    return expansion
 
 
 @compiled
@@ -117,18 +117,19 @@ def newton_step(
     entries: Entries,
     likelihood: Likelihood,
     roots: Floats,
-    expansion: tuple[Floats, Floats],
+    expansion: Expansion,
     prior: tuple[Floats, Floats],
     x: Floats,
     eta: Floats,
 ) -> tuple[float, float, float]:
     """Move `x`, and its linear predictor `eta`, towards the mode.
 
-    `expansion` is from `derivatives`. `prior` has the precision and the pull at 0 of the Gaussian
-    prior of each fixed effect that is free to move. Returns how far the step would move `eta`
-    before any shortening, the result of `eliminate`, and the standardised effects' sum of squares.
+    `prior` has the precision and the pull at 0 of the Gaussian prior of each fixed effect that is
+    free to move. Returns how far the step would move `eta` before any shortening, as `CLOSE` is
+    measured, or NaN if there is no step; the result of `eliminate`; and the standardised effects'
+    sum of squares.
     """
-    slopes, curvatures = expansion
+    slopes, curvatures = expansion.slopes, expansion.curvatures
     pulls = np.empty(len(eta))
     for term in range(len(eta)):
         pulls[term] = slopes[term] + curvatures[term] * (eta[term] - likelihood.offset[term])
@@ -138,15 +139,42 @@ def newton_step(
     solve_fixed(tiers, work, prior, 1.0, standardised, target)
     substitute(tiers, work, roots, target, standardised)
 
-    reached, bits = predict(entries, likelihood.offset, target), 0
+    step, bits = predict(entries, likelihood.offset, target), 0
     for term in range(len(eta)):
+        step[term] -= eta[term]
         # As bits, distances keep their order, NaN is largest, and the loop vectorises.
-        bits = max(bits, int(np.float64(abs(reached[term] - eta[term])).view(np.int64)))
+        bits = max(bits, int(np.float64(abs(step[term])).view(np.int64)))
     length = np.int64(bits).view(np.float64)
-    is_safe = likelihood.kind == NORMAL or length <= _SAFE_STEP
-    share = 1.0 if is_safe else math.log1p(length) / length
-    for term in range(len(eta)):
-        eta[term] += share * (reached[term] - eta[term])
+    length /= expansion.auxiliary[0] if likelihood.has_scale else 1.0
+    if math.isnan(length):
+        return length, log_root, math.nan
+    if likelihood.form != GENERAL:
+        share = safe_share(likelihood.form, length)
+    else:
+        share = 1.0 if length < CLOSE else _gaining_share(likelihood, expansion, eta, step)
+    stacks.add_multiple(eta, share, step)
     for at in range(len(x)):
         x[at] += share * (target[at] - x[at])
-    return length, log_root, np.dot(standardised, standardised)
+    return length, log_root, stacks.inner(standardised, standardised)
+
+
+@compiled
+def _gaining_share(
+    likelihood: Likelihood, expansion: Expansion, eta: Floats, step: Floats
+) -> float:
+    """Halve the step until it is sure to gain.
+
+    The penalty is convex, so it rises no faster than at the step's end, where it rises as fast as
+    the quadratic does.
+    """
+    slopes, curvatures, auxiliary, spreads, sigma = expansion
+    rise, bend, share = stacks.inner(slopes, step), 0.0, 1.0
+    for term in range(len(eta)):
+        bend += curvatures[term] * step[term] ** 2
+    start = mean_log_terms(likelihood, auxiliary, eta, spreads, sigma)
+    for _ in range(_MOST_HALVINGS):
+        moved = mean_log_terms(likelihood, auxiliary, _moved(eta, share, step), spreads, sigma)
+        if (moved - start) * sigma**2 > share * (rise - 0.75 * bend):
+            return share
+        share /= 2
+    return 0.0

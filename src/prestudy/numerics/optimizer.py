@@ -16,8 +16,6 @@ from prestudy.numerics.criterion import (
     scoring_matrix,
 )
 from prestudy.numerics.jit import compiled, entry_point, pasted
-from prestudy.numerics.pointers import borrowed
-from prestudy.numerics.records import NORMAL
 
 _MOST_SCORING_STEPS = 40
 _MOST_NEWTON_STEPS = 40
@@ -55,7 +53,6 @@ class Optimum(NamedTuple):
 @entry_point
 def minimize(criterion: Criterion, start: Floats, x: Floats) -> Optimum:
     """Raises LinAlgError if there is no finite deviance to be had."""
-    criterion = borrowed(criterion)
     at = evaluate(criterion, start, x, _FULLY)
     if not math.isfinite(at.deviance.value):
         raise np.linalg.LinAlgError("the deviance is not finite")
@@ -115,7 +112,7 @@ def _measure_curvature(criterion: Criterion, at: Evaluation) -> Curvature:
     size, own = len(at.point), at.deviance
     scoring = scoring_matrix(criterion.basis, criterion.freedom, at)
     longest = longest_steps(criterion.longest_fixed_steps, at.point)
-    is_reml = criterion.likelihood.kind == NORMAL
+    is_reml = math.isfinite(criterion.freedom)
     matrix_slopes = np.zeros((size if is_reml else 0, *own.fixed_matrix.shape))
     found = Curvature(np.zeros((size, size)), np.empty(size), np.zeros(size), matrix_slopes)
     for axis in range(size):

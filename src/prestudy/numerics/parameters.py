@@ -6,7 +6,7 @@ import numpy as np
 
 from prestudy.arrays import Floats
 from prestudy.numerics.jit import compiled, in_place
-from prestudy.numerics.records import CUMULATIVE, NEGBINOMIAL, NORMAL, Coordinates
+from prestudy.numerics.records import Coordinates
 
 # In the order of `stan/functions/priors.stan`.
 PRIOR_KINDS = (
@@ -20,8 +20,9 @@ PRIOR_KINDS = (
     "lognormal",
 )
 _FLAT, _NORMAL, _STUDENT, _CAUCHY, _EXPONENTIAL, _GAMMA, _INV_GAMMA, _LOGNORMAL = range(8)
-# Past this a negative binomial is a Poisson, and its terms would lose their digits.
-_LARGEST_LOG_SHAPE = 20.0
+_LOWER_BOUND = 4
+# Past this a likelihood has reached its limit, such as a Poisson's, and would lose its digits.
+_LARGEST_SHAPE = math.exp(20)
 
 
 @in_place
@@ -53,20 +54,20 @@ def _first_prior(coordinates: Coordinates) -> tuple[int, int]:
 
 
 @in_place
-def log_fixed_prior(coordinates: Coordinates, fixed: Floats) -> float:
-    """`fixed` is the part of `x` from the fixed effects on."""
+def log_fixed_prior(coordinates: Coordinates, fixed: Floats, cuts: Floats) -> float:
+    """Of the fixed effects, from their origin, and of any thresholds."""
     origin, priors = coordinates.origin, coordinates.priors
     first, shift = _first_prior(coordinates)
     total = 0.0
     for at in range(first, len(origin)):
         total += log_prior(priors, at + shift, origin[at] + fixed[at])
     for cut in range(len(coordinates.cut_weights)):
-        total += log_prior(priors, cut, fixed[len(origin) + cut] - origin[0] - fixed[0])
+        total += log_prior(priors, cut, cuts[cut] - origin[0] - fixed[0])
     return total
 
 
 @compiled
-def gaussian_priors(coordinates: Coordinates, fixed: Floats) -> tuple[Floats, Floats]:
+def gaussian_priors(coordinates: Coordinates, fixed: Floats, cuts: Floats) -> tuple[Floats, Floats]:
     """The precision, and the pull at 0, of Gaussians with the priors' slopes at `fixed`."""
     origin, priors = coordinates.origin, coordinates.priors
     first, shift = _first_prior(coordinates)
@@ -79,7 +80,7 @@ def gaussian_priors(coordinates: Coordinates, fixed: Floats) -> tuple[Floats, Fl
             continue
         freedom, location, scale = (a, b, c) if kind == _STUDENT else (1.0, a, b)
         # A threshold is its cut point less the intercept.
-        mean = (fixed[len(origin) + row] - location if is_threshold else location) - origin[at]
+        mean = (cuts[row] - location if is_threshold else location) - origin[at]
         heavy = (freedom + 1) / (freedom * scale**2 + (fixed[at] - mean) ** 2)
         precision = 1 / scale**2 if kind == _NORMAL else heavy
         precisions[at] += precision
@@ -89,24 +90,26 @@ def gaussian_priors(coordinates: Coordinates, fixed: Floats) -> tuple[Floats, Fl
 
 @in_place
 def unpack(
-    coordinates: Coordinates, kind: int, point: Floats, roots: Floats, x: Floats
+    coordinates: Coordinates, has_scale: bool, point: Floats, roots: Floats, auxiliary: Floats
 ) -> tuple[float, float]:
-    """Fill in the roots, relative to sigma, and any cut points in `x`.
+    """Fill in the roots, relative to sigma, and the auxiliary values.
 
     Returns sigma or else 1, and the log prior with its Jacobian.
     """
-    places, n_sds = coordinates.places, len(coordinates.units)
+    places, priors, n_sds = coordinates.places, coordinates.priors, len(coordinates.units)
     prior_row = len(coordinates.origin) + _first_prior(coordinates)[1]
-    own = point[len(places) :]
-    sigma, total = math.exp(own[0]) if kind == NORMAL else 1.0, 0.0
-    for at in range(len(own)):
-        total += own[at]
-    if kind in (NORMAL, NEGBINOMIAL):
-        total += log_prior(coordinates.priors, prior_row + n_sds, math.exp(own[0]))
-    if kind == NEGBINOMIAL:
-        x[-2] = min(own[0], _LARGEST_LOG_SHAPE)
-    if kind == CUMULATIVE:
-        _place_cuts(coordinates.cut_weights, own, x[len(x) - 2 - len(own) :])
+    logs, total = point[len(places) :], 0.0
+    for at in range(len(logs)):
+        total += logs[at]
+    if len(coordinates.cut_weights):
+        _place_cuts(coordinates.cut_weights, logs, auxiliary)
+    else:
+        for at in range(len(logs)):
+            row, auxiliary[at] = prior_row + n_sds + at, math.exp(logs[at])
+            total += log_prior(priors, row, priors[row, _LOWER_BOUND] + auxiliary[at])
+            if at or not has_scale:
+                auxiliary[at] = min(auxiliary[at], _LARGEST_SHAPE)
+    sigma = auxiliary[0] if has_scale else 1.0
 
     for at in range(len(places)):
         grouping, row, column = places[at, 0], places[at, 1], places[at, 2]
@@ -115,7 +118,7 @@ def unpack(
         if at < n_sds:
             sd = coordinates.units[at] * (sinh if coordinates.mirrored[at] else grown)
             roots[grouping, row, row] = sd / sigma
-            total += log_prior(coordinates.priors, prior_row + at, sd)
+            total += log_prior(priors, prior_row + at, sd)
             total += math.log(cosh) if coordinates.mirrored[at] else point[at]
         else:
             roots[grouping, row, row] /= cosh

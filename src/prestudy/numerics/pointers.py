@@ -1,8 +1,9 @@
-"""Raw views and calls into LAPACK, which cost no allocation and no reference count."""
+"""Raw views and calls into LAPACK and kernels, which cost no allocation and no reference count."""
 
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from llvmlite.binding import add_symbol
 from numba import carray, types
 from numba.core import cgutils
@@ -34,27 +35,17 @@ def view(array: Floats, shape: Any) -> Floats:
     return carray(address(array), shape, np.float64)
 
 
-def _borrowed(_: Any, value: Any) -> Any:
-    """Arguments of an entry point, whose arrays Python keeps alive, without reference counts.
+def _call_kernel(_: Any, kernel: Any, task: Any, size: Any, a: Any, b: Any, c: Any) -> Any:
+    """Call the `c_function` at the address `kernel`."""
 
-    Each call would count every array in a record up and down, which takes a fifth of a small fit.
-    No such array may be returned.
-    """
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments[1:]])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
 
-    def strip(context: Any, builder: Any, kind: Any, held: Any) -> Any:
-        if isinstance(kind, types.Array):
-            array = context.make_array(kind)(context, builder, held)
-            array.meminfo = array.meminfo.type(None)
-            return array._getvalue()
-        for at, member in enumerate(getattr(kind, "types", ())):
-            own = strip(context, builder, member, builder.extract_value(held, at))
-            held = builder.insert_value(held, own, at)
-        return held
-
-    return value(value), lambda context, builder, _, given: strip(context, builder, value, given[0])
+    return types.void(*[types.int64] * 3, *[types.voidptr] * 3), generate
 
 
-borrowed: Any = intrinsic(_borrowed)
+call_kernel: Any = intrinsic(_call_kernel)
 
 
 def bind(library: str, name: str, arguments: int) -> Any:

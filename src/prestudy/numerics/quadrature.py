@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prestudy.arrays import Floats, Integers
+from prestudy.numerics import stacks
 from prestudy.numerics.elementary import exp, log
-from prestudy.numerics.jit import compiled, in_place
-from prestudy.numerics.records import NEGBINOMIAL, POISSON, Entries, Indices, Likelihood
+from prestudy.numerics.general import FAR, count_inputs, place_of, run_kernel
+from prestudy.numerics.jit import compiled, in_place, pasted
+from prestudy.numerics.likelihood import as_logistic
+from prestudy.numerics.records import GENERAL, POISSON, VALUE, Entries, Indices, Likelihood
 
 LANES = 64
 _REMEMBERED = 251
@@ -47,20 +50,26 @@ class Batch(NamedTuple):
     means: Floats
     scales: Floats
     root: Floats
-    shapes: Floats
+    auxiliary: Floats
 
 
 class _Level(NamedTuple):
+    """Room to integrate one level."""
+
     # Each node's distance from the level's mean effects, and its log integrand.
     moves: Floats
     logs: Floats
-    # For each node: exp of the run's shared part of the predictor, and the product over its terms.
-    factors: Floats
+    # For each node: the part of the predictor that a run shares, or its exp; and the product over
+    # the run's terms.
+    shared: Floats
     products: Floats
-    lanes: Floats
+    scratch: Floats
+    sums: Floats
     # The terms' own parts that were met lately, with their exp: in a crossed design they recur.
     keys: NDArray[np.uint64]
     parts: Floats
+    # For each lane: a general kernel's inputs, or the three numbers from `as_logistic`.
+    inputs: Floats
 
 
 @compiled
@@ -75,33 +84,41 @@ def integrate(
 ) -> None:
     """Add each level's log integral to `totals`, and draw any `effects` from the nodes."""
     n_nodes, width, variants = rule.nodes.shape
-    levels, lanes = len(runs.levels) - 1, len(totals)
-    own = _Level(
+    levels, lanes, n_auxiliary = len(runs.levels) - 1, len(totals), len(batch.auxiliary)
+    room = _Level(
         np.empty((n_nodes, width, lanes)),
         np.empty((n_nodes, lanes)),
         np.empty((n_nodes, lanes)),
         np.empty((n_nodes, lanes)),
-        np.empty((2, lanes)),
+        np.empty(lanes),
+        np.empty(lanes),
         np.zeros(_REMEMBERED, dtype=np.uint64),
         np.empty((_REMEMBERED, 2, lanes)),
+        np.empty((max(3, 2 + count_inputs(likelihood, n_auxiliary)), lanes)),
     )
+    for lane in range(lanes):
+        numbers = as_logistic(likelihood.form, batch.auxiliary[0, lane] if n_auxiliary else 1.0)
+        room.inputs[0, lane], room.inputs[1, lane], room.inputs[2, lane] = numbers
     for level in range(levels):
         variant = int(np.random.random() * (variants - lanes))  # noqa: NPY002
-        _place_nodes(rule, variant, batch, level, own)
+        _place_nodes(rule, variant, batch, level, room)
         for run in range(runs.levels[level], runs.levels[level + 1]):
-            _add_run(entries, likelihood, runs, run, batch, own, totals)
-        _add_integral(own, totals)
+            if likelihood.form == GENERAL:
+                _add_general_run(entries, likelihood, runs, run, batch, room)
+            else:
+                _add_fast_run(entries, likelihood, runs, run, batch, room, totals)
+        _add_integral(room, totals)
         for lane in range(len(effects)):
-            node, left = 0, np.random.random() * own.lanes[1, lane]  # noqa: NPY002
-            while node < n_nodes - 1 and left > own.logs[node, lane]:
-                node, left = node + 1, left - own.logs[node, lane]
+            node, left = 0, np.random.random() * room.sums[lane]  # noqa: NPY002
+            while node < n_nodes - 1 and left > room.logs[node, lane]:
+                node, left = node + 1, left - room.logs[node, lane]
             for column in range(width):
-                effects[lane, column * levels + level] += own.moves[node, column, lane]
+                effects[lane, column * levels + level] += room.moves[node, column, lane]
 
 
 @in_place
-def _place_nodes(rule: Rule, variant: int, batch: Batch, level: int, own: _Level) -> None:
-    moves, logs, step = own.moves, own.logs, own.lanes[0]
+def _place_nodes(rule: Rule, variant: int, batch: Batch, level: int, room: _Level) -> None:
+    moves, logs, step = room.moves, room.logs, room.scratch
     n_nodes, width, lanes = moves.shape
     for node in range(n_nodes):
         log_weights = rule.log_weights[node, variant:]
@@ -140,77 +157,109 @@ def _predict(
                 eta[lane] += value * x[unknown, lane]
 
 
+@pasted
+def _predict_at_nodes(entries: Entries, term: int, room: _Level) -> None:
+    """From the run's shared part at the level's mean effects, which is in `scratch`."""
+    shared, moves = room.shared, room.moves
+    n_nodes, width, lanes = moves.shape
+    for node in range(n_nodes):
+        for lane in range(lanes):
+            shared[node, lane] = room.scratch[lane]
+        for column in range(width):
+            value = entries.values[term, column]
+            for lane in range(lanes):
+                shared[node, lane] += value * moves[node, column, lane]
+
+
 @in_place
-def _add_run(
+def _add_general_run(
+    entries: Entries, likelihood: Likelihood, runs: Runs, run: int, batch: Batch, room: _Level
+) -> None:
+    terms = runs.order[runs.terms[run] : runs.terms[run + 1]]
+    inputs, part, eta, values = room.inputs, room.parts[0, 0], room.scratch, room.sums
+    (n_nodes, lanes), n_auxiliary = room.logs.shape, len(batch.auxiliary)
+    _predict(room.scratch, entries, likelihood.offset, runs, terms[0], True, batch.x)
+    _predict_at_nodes(entries, terms[0], room)
+    for at in range(len(terms)):
+        term, count = terms[at], likelihood.count[terms[at]]
+        inputs[0], inputs[1] = likelihood.response[term], likelihood.trials[term]
+        for number in range(count_inputs(likelihood, n_auxiliary)):
+            place = place_of(likelihood, term, number)
+            if 0 <= place < n_auxiliary:
+                stacks.set_multiple(inputs[2 + number], 1.0, batch.auxiliary[place])
+            else:
+                inputs[2 + number] = -FAR if place < 0 else FAR
+        _predict(part, entries, likelihood.offset, runs, term, False, batch.x)
+        for node in range(n_nodes):
+            for lane in range(lanes):
+                eta[lane] = room.shared[node, lane] + part[lane]
+            run_kernel(likelihood.kernel, VALUE, eta, inputs, values)
+            for lane in range(lanes):
+                room.logs[node, lane] += count * values[lane]
+
+
+@in_place
+def _add_fast_run(
     entries: Entries,
     likelihood: Likelihood,
     runs: Runs,
     run: int,
     batch: Batch,
-    own: _Level,
+    room: _Level,
     totals: Floats,
 ) -> None:
     """A node moves all of a run's terms alike, so neither needs more than one `exp`."""
-    logs, factors, products, base, sums = (
-        own.logs,
-        own.factors,
-        own.products,
-        own.lanes[0],
-        own.lanes[1],
-    )
-    n_nodes, width, lanes = own.moves.shape
-    terms, is_poisson = (
-        runs.order[runs.terms[run] : runs.terms[run + 1]],
-        likelihood.kind == POISSON,
-    )
-    linear = 0.0
+    logs, factors, products, sums = room.logs, room.shared, room.products, room.sums
+    shifts, of_response, of_count = room.inputs[0], room.inputs[1], room.inputs[2]
+    (n_nodes, lanes), is_poisson = logs.shape, likelihood.form == POISSON
+    terms, responses = runs.order[runs.terms[run] : runs.terms[run + 1]], 0.0
     for at in range(len(terms)):
-        linear += likelihood.linear[terms[at]]
-    _predict(base, entries, likelihood.offset, runs, terms[0], True, batch.x)
+        responses += likelihood.response[terms[at]]
+    _predict(room.scratch, entries, likelihood.offset, runs, terms[0], True, batch.x)
+    for lane in range(lanes):
+        room.scratch[lane] += shifts[lane]
+        sums[lane] = 0.0
+    _predict_at_nodes(entries, terms[0], room)
     for node in range(n_nodes):
         for lane in range(lanes):
-            factors[node, lane], products[node, lane], sums[lane] = base[lane], 1.0, 0.0
-        for column in range(width):
-            value = entries.values[terms[0], column]
-            for lane in range(lanes):
-                factors[node, lane] += value * own.moves[node, column, lane]
-        for lane in range(lanes):
-            logs[node, lane] += linear * factors[node, lane]
-            factors[node, lane] = exp(factors[node, lane])
+            logs[node, lane] += responses * factors[node, lane]
+            factors[node, lane], products[node, lane] = exp(factors[node, lane]), 1.0
 
     for at in range(len(terms)):
         term = terms[at]
-        slot, count, linear = (
-            runs.keys[term] % np.uint64(_REMEMBERED),
-            likelihood.count[term],
-            likelihood.linear[term],
-        )
-        part, grown = own.parts[slot, 0], own.parts[slot, 1]
-        if own.keys[slot] != runs.keys[term]:
-            own.keys[slot] = runs.keys[term]
+        slot = runs.keys[term] % np.uint64(_REMEMBERED)
+        count, response = likelihood.count[term], likelihood.response[term]
+        part, grown = room.parts[slot, 0], room.parts[slot, 1]
+        if room.keys[slot] != runs.keys[term]:
+            room.keys[slot] = runs.keys[term]
             _predict(part, entries, likelihood.offset, runs, term, False, batch.x)
             for lane in range(lanes):
                 grown[lane] = exp(part[lane])
-        for lane in range(lanes if linear else 0):
-            totals[lane] += linear * part[lane]
-        for lane in range(lanes if is_poisson else 0):
-            sums[lane] += count * grown[lane]
-        for node in range(0 if is_poisson else n_nodes):
+        if response:
+            for lane in range(lanes):
+                totals[lane] += response * part[lane]
+        if is_poisson:
+            for lane in range(lanes):
+                sums[lane] += count * grown[lane]
+            continue
+        for node in range(n_nodes):
             for lane in range(lanes):
                 products[node, lane] *= 1 + grown[lane] * factors[node, lane]
 
-    extra = linear if likelihood.kind == NEGBINOMIAL else 0.0
     for node in range(n_nodes):
-        for lane in range(lanes if is_poisson else 0):
-            logs[node, lane] -= sums[lane] * factors[node, lane]
-        for lane in range(0 if is_poisson else lanes):
-            logs[node, lane] -= (extra + count * batch.shapes[lane]) * log(products[node, lane])
+        if is_poisson:
+            for lane in range(lanes):
+                logs[node, lane] -= sums[lane] * factors[node, lane]
+            continue
+        for lane in range(lanes):
+            trials = of_response[lane] * response + of_count[lane] * count
+            logs[node, lane] -= trials * log(products[node, lane])
 
 
 @in_place
-def _add_integral(own: _Level, totals: Floats) -> None:
-    """Leaves the nodes' relative weights in `logs`, and their sum in the second of `lanes`."""
-    logs, peaks, sums = own.logs, own.lanes[0], own.lanes[1]
+def _add_integral(room: _Level, totals: Floats) -> None:
+    """Leaves the nodes' relative weights in `logs`, and their sum in `sums`."""
+    logs, peaks, sums = room.logs, room.scratch, room.sums
     n_nodes, lanes = logs.shape
     for lane in range(lanes):
         peaks[lane], sums[lane] = -1e300, 0.0

@@ -10,8 +10,10 @@ from prestudy.arrays import Floats, Integers
 # Unsigned, so that numba need not look out for indices from the end.
 Indices = NDArray[np.uint32]
 
-# The likelihoods, numbered as in `stan/multilevel.stan`.
-NORMAL, LOGISTIC, POISSON, NEGBINOMIAL, CUMULATIVE = range(1, 6)
+# The forms of a likelihood, numbered as in `stan/multilevel.stan`: five fast paths, and any other.
+NORMAL, LOGISTIC, POISSON, NEGBINOMIAL, CUMULATIVE, GENERAL = range(1, 7)
+# A general kernel's tasks.
+VALUE, DERIVATIVES, CONSTANT, BY_AUXILIARY = range(4)
 
 
 class Tiers(NamedTuple):
@@ -68,30 +70,43 @@ class Entries(NamedTuple):
 
 
 class Likelihood(NamedTuple):
-    """The sum over terms of `linear * eta - count * kernel(eta)`, and a part in the tallies.
+    """A sum over terms, each for rows that are alike, and a part that is constant in eta.
 
-    The kernel is eta² / 2, exp or softplus. An ordinal row makes up to two terms, each less a cut
-    point. A negative binomial one is less the log shape, and its count is `linear + count * shape`.
+    Beside eta it depends on `auxiliary` values: thresholds, or a family's parameters less their
+    lower bounds.
+
+    On a fast path a term is `response * eta - count * b(eta)`, with sums over its rows, and b is
+    eta² / 2, exp or softplus. An ordinal row makes up to two terms, each less a threshold. A
+    negative binomial's eta is less the log shape, and its count is `response + count * shape`.
+
+    A general term is `count` times a log density. For each term, its kernel gives the VALUE of the
+    part in eta; that part's DERIVATIVES (slope, curvature and the curvature's slope); the CONSTANT
+    part with its slope in each auxiliary value; or BY_AUXILIARY, those of value, slope and
+    curvature. A curvature is minus the second derivative.
     """
 
-    kind: int
+    form: int
     offset: Floats
-    linear: Floats
+    response: Floats
     count: Floats  # type: ignore[assignment]
-    n_cuts: int
-    # The distinct counts, or the categories, and how often each occurs.
-    tally_value: Floats
-    tally_count: Floats
+    # Two rows: the distinct counts or categories, and how often each occurs.
+    frequencies: Floats
     # Of a normal response.
     squares: float
+    is_ordinal: bool
+    # Whether the first auxiliary value is a sigma, the scale of noise about eta.
+    has_scale: bool
+    # For a general likelihood: its kernel's address, and each term's trials.
+    kernel: int
+    trials: Floats
 
 
 class Coordinates(NamedTuple):
     """Unbounded coordinates, as in `stan/effects.stan`: SDs, correlations, then the family's own.
 
     An SD has asinh(SD / unit), or the log if its prior vanishes or explodes at 0. A correlation has
-    atanh of its canonical partial correlation. Sigma, the shape and each gap between thresholds
-    have their log.
+    atanh of its canonical partial correlation. Each gap between thresholds, or each of the
+    family's parameters less its lower bound, has its log.
     """
 
     # (grouping, row, column) in the roots; an SD is on the diagonal.
@@ -104,7 +119,8 @@ class Coordinates(NamedTuple):
     shapes: Floats
     # The weighted mean of the cut points that is nearly independent of their gaps, and held at 0.
     cut_weights: Floats
-    # A kind and three arguments for each intercept or threshold, slope, SD, and sigma or shape.
+    # A kind, three arguments and a lower bound for each intercept or threshold, slope, SD and
+    # parameter of the family.
     priors: Floats
     # What the fixed effects in `x` are measured from.
     origin: Floats

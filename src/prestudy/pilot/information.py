@@ -162,7 +162,7 @@ class Information:
         with np.errstate(all="ignore"):
             uniforms = generator.random(len(linear))
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
-            terms = make_terms(layout, response, model.categories)
+            terms = make_terms(layout, response)
             return fixed_covariance(layout, truth, terms.row_derivatives(linear, auxiliary)[1])
 
 

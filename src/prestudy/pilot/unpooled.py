@@ -25,7 +25,7 @@ def unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
     scales = np.sqrt((grouping.columns.values**2).mean(axis=0))
     columns, own = grouping.columns.values / scales, effects[grouping.name] * scales
     is_normal = family.is_normal
-    terms = make_terms(layout, fitted.problem.response, layout.model.categories)
+    terms = make_terms(layout, fitted.problem.response)
     for _ in range(1 if is_normal else _NEWTON_STEPS):
         slope, curvature = terms.row_derivatives(linear, auxiliary)
         inverse = np.linalg.pinv(_cross_products(grouping, columns, curvature), hermitian=True)

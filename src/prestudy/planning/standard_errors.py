@@ -1,10 +1,12 @@
 """The fixed effects' covariance by generalised least squares, with known SDs and no priors."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from prestudy.arrays import Floats, sum_by
+from prestudy.families.gaussian import GAUSSIAN
 from prestudy.interrupts import deferring_interrupts
 from prestudy.model.model import Layout, correlation_root
 from prestudy.model.parameters import sd_names
@@ -20,7 +22,8 @@ def fixed_covariance(
     from prestudy.numerics.deviance import reml
     from prestudy.numerics.elimination import assemble
 
-    structure = Structure(layout, n_cuts=0)
+    as_normal = replace(layout.model, family=GAUSSIAN, categories=0)
+    structure = Structure(replace(layout, model=as_normal))
     tiers = structure.tiers
     roots, work = new_roots(tiers), new_workspace(tiers)
     for root, grouping in zip(roots, structure.groupings, strict=True):

@@ -79,7 +79,9 @@ def _sample(sampler: Sampler, needed: int, is_strict: bool = True) -> Sample:
     if sampler.drawn_effects > _MOST_DRAWN_EFFECTS:
         raise ApproximationError("too many group effects cannot be integrated out")
     mirrored = sampler.posterior.coordinates.mirrored
-    proposal = Proposal.from_sketch(sketch.centers, sketch.widths, mirrored, sampler.has_shape)
+    proposal = Proposal.from_sketch(
+        sketch.centers, sketch.widths, mirrored, sampler.posterior.has_long_tail
+    )
     count = _FIRST_POINTS * (1 + (len(sketch.centers) > 8))
     choice = Choice(sampler, rung=int(sampler.leaf_width == 1))
     sample = sampler.draw(proposal, count, choice.rule)
@@ -143,7 +145,7 @@ def _covers_large_sds(sampler: Sampler, sample: Sample, attempt: int) -> bool:
 
 
 def _summarize(sampler: Sampler, sample: Sample) -> Estimates:
-    problem, others = sampler.posterior.problem, sampler.others(sample.points, sample.weighed)
+    problem, others = sampler.posterior.problem, sampler.others(sample.weighed)
     by_draw = sampler.effects(sample.weighed) | {n: np.repeat(v, 2) for n, v in others.items()}
     by_draw = {n: v for n, v in problem.with_estimands(by_draw).items() if n not in others}
     rows: dict[str, Floats] = {}
@@ -172,7 +174,7 @@ def _with_draws(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
         normals = np.hstack([normals, sampler.generator.standard_normal((count, size))])
     weighed = sampler.weigh(points, normals, random_rule(sampler.leaf_width, 64, 0.5), True)
     named = sampler.posterior.problem.with_estimands(
-        sampler.effects(weighed) | sampler.others(points, weighed)
+        sampler.effects(weighed) | sampler.others(weighed)
     )
     draws = {name: values[None] for name, values in named.items()}
     return replace(fit, draws=draws, effects=structure.arrangement.effects(weighed.unknowns))

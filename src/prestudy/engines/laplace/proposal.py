@@ -32,12 +32,12 @@ class Proposal:
     positive: np.ndarray
     # Of the normal scores' covariance.
     root: Floats
-    # Whether the last coordinate is a negative binomial's log shape.
-    has_shape: bool
+    # See `Posterior`.
+    has_long_tail: bool
 
     @classmethod
     def from_sketch(
-        cls, centers: Floats, widths: Floats, mirrored: np.ndarray, has_shape: bool
+        cls, centers: Floats, widths: Floats, mirrored: np.ndarray, has_long_tail: bool
     ) -> Self:
         positive = np.zeros(len(centers), dtype=bool)
         positive[: len(mirrored)] = mirrored
@@ -45,7 +45,7 @@ class Proposal:
         cut_off = np.where(positive, ndtr(-centers / widths), 0)[:, None]
         knots = centers[:, None] + widths[:, None] * ndtri(cut_off + (1 - cut_off) * ndtr(_KNOTS))
         knots[positive] = np.log(knots[positive])
-        return cls(_tabulate(knots, has_shape), positive, np.eye(len(centers)), has_shape)
+        return cls(_tabulate(knots, has_long_tail), positive, np.eye(len(centers)), has_long_tail)
 
     def draw(self, normals: Floats) -> tuple[Floats, Floats]:
         """From (coordinates, draws): the points, and their log density less a fixed constant."""
@@ -71,7 +71,7 @@ class Proposal:
             weights = Weights.from_logs(0.75 * np.log(weights.shares))
         values = points.copy()
         values[self.positive] = np.log(values[self.positive])
-        tables = _tabulate(weights.quantiles(values, _SMOOTHING), self.has_shape)
+        tables = _tabulate(weights.quantiles(values, _SMOOTHING), self.has_long_tail)
         scores = np.array([np.interp(*own, _GRID) for own in zip(values, tables, strict=True)])
         scores -= (scores @ weights.shares)[:, None]
         covariance = (scores * weights.shares) @ scores.T
@@ -85,11 +85,11 @@ class Proposal:
         return replace(self, tables=tables, root=inflation * np.linalg.cholesky(shrunk))
 
 
-def _tabulate(knots: Floats, has_shape: bool) -> Floats:
+def _tabulate(knots: Floats, has_long_tail: bool) -> Floats:
     slopes = np.diff(knots, axis=1) / (_KNOTS[1] - _KNOTS[0])
     slopes = np.maximum(slopes, 0.1 * slopes.mean(axis=1, keepdims=True))
     spread = np.exp(np.log(slopes) @ _SPREAD_SLOPES) * _TAILS
-    if has_shape:
+    if has_long_tail:
         # The likelihood is nearly normal in 1 / shape. So in the log it levels off, at a Poisson's.
         left = 1 / spread[-1] - _BEYOND
         spread[-1] = np.maximum(spread[-1], 1 / np.maximum(left, 1 / _ON_THE_LEVEL))

@@ -30,10 +30,7 @@ def check_reach(sampler: Sampler, estimates: Estimates) -> None:
     # and the SDs grow to cover the difference. The fewer the levels, the less that costs.
     counts = [len(grouping.levels) for grouping in structure.groupings]
     fewest = min([*counts, len(problem.response)])
-    means = (
-        sampler.posterior.terms.origin
-        + sampler.sketch.x[-1 - structure.n_cuts - structure.n_fixed :][: structure.n_fixed]
-    )
+    means = sampler.posterior.terms.origin + sampler.sketch.x[structure.fixed_in_x]
     for name, mean in zip(problem.layout.matrices.fixed.names, means, strict=True):
         if name not in problem.priors or (prior := problem.priors[name]).name == "flat":
             continue

@@ -5,7 +5,7 @@ import numpy as np
 from prestudy.arrays import Floats
 from prestudy.engines.terms import Terms
 from prestudy.numerics.quadrature import Runs
-from prestudy.numerics.records import NEGBINOMIAL, NORMAL, POISSON
+from prestudy.numerics.records import GENERAL, NEGBINOMIAL, NORMAL, POISSON
 from prestudy.simulation.streams import combine
 
 # A run's terms are multiplied, which overflows once their linear predictors add up to this. Each
@@ -18,11 +18,11 @@ _NO_RUNS = Runs(*(np.zeros(1, dtype=kind) for kind in (np.uint32, int, int, bool
 def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
     """`roots` are the sketch's."""
     entries, likelihood = terms.entries, terms.likelihood
-    if likelihood.kind == NORMAL:
+    if likelihood.form == NORMAL:
         return _NO_RUNS
-    counts = {POISSON: [], NEGBINOMIAL: [likelihood.count, likelihood.linear]}
+    counts = {POISSON: [], GENERAL: [], NEGBINOMIAL: [likelihood.count, likelihood.response]}
     columns = [
-        *counts.get(likelihood.kind, [likelihood.count]),
+        *counts.get(likelihood.form, [likelihood.count]),
         *entries.values.T[: terms.tiers.starts[1]],
     ]
     deciding = np.array([*(key for key in columns if key.min() < key.max()), entries.cells[0]])

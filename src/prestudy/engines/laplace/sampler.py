@@ -13,11 +13,10 @@ from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.runs import sort_into_runs
 from prestudy.engines.laplace.tails import Tails
 from prestudy.engines.laplace.weighted import Weights
-from prestudy.engines.naming import name_covariances, name_fixed
+from prestudy.engines.naming import name_covariances, name_family, name_fixed
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
 from prestudy.numerics.quadrature import LANES, Rule, Runs
-from prestudy.numerics.records import NEGBINOMIAL, NORMAL
 from prestudy.numerics.sketch import Sketch
 from prestudy.numerics.weights import Weighed, weigh
 
@@ -95,11 +94,7 @@ class Sampler:
 
     @property
     def is_normal(self) -> bool:
-        return self.posterior.terms.likelihood.kind == NORMAL
-
-    @property
-    def has_shape(self) -> bool:
-        return self.posterior.terms.likelihood.kind == NEGBINOMIAL
+        return self.posterior.terms.family.is_normal
 
     @property
     def leaf_width(self) -> int:
@@ -144,7 +139,8 @@ class Sampler:
         widening = np.ones(points.shape[1])
         if drift:
             widening += _WITH_SDS / self.posterior.structure.n_fixed**0.5 * drift.heights(points)
-        if self.has_shape:
+        family = self.posterior.terms.family
+        if any(kind.levels_off for kind in family.parameters) and not family.has_scale:
             widening *= np.exp(_WITH_SHAPE * np.maximum(self.sketch.centers[-1] - points[-1], 0))
         return widening
 
@@ -194,14 +190,12 @@ class Sampler:
     def effects(self, weighed: Weighed) -> dict[str, Floats]:
         """The fixed effects and thresholds, for each draw."""
         structure = self.posterior.structure
-        unknowns = weighed.unknowns[:, -1 - structure.n_fixed - structure.n_cuts : -1].T
-        fixed = unknowns[: structure.n_fixed] + self.posterior.terms.origin[:, None]
-        cuts = unknowns[structure.n_fixed :]
+        fixed = weighed.unknowns[:, structure.fixed_in_x].T + self.posterior.terms.origin[:, None]
+        cuts = weighed.auxiliary.T.repeat(len(weighed.unknowns) // len(weighed.auxiliary), axis=1)
         return name_fixed(structure.layout, structure.column_means, fixed, cuts)
 
-    def others(self, points: Floats, weighed: Weighed) -> dict[str, Floats]:
+    def others(self, weighed: Weighed) -> dict[str, Floats]:
         """The other parameters, for each point."""
         structure = self.posterior.structure
         values = name_covariances(structure, weighed.roots.transpose(1, 2, 3, 0).copy())
-        kinds = structure.layout.model.family.parameters
-        return values | {kind.name: np.exp(points[-1]) for kind in kinds}
+        return values | name_family(structure.layout, weighed.auxiliary.T)

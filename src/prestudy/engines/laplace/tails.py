@@ -12,12 +12,14 @@ import numpy as np
 
 from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.posterior import Posterior
-from prestudy.numerics.records import NEGBINOMIAL, POISSON, Coordinates
+from prestudy.numerics.records import Coordinates
 from prestudy.numerics.sketch import Sketch
 
 # The stretch for each standard error in an SD, and in the length over which a likelihood falls.
 _WITH_SD, _WITH_LENGTH = 0.4, 0.5
 _MOST_STRETCH = 1.2
+# From the peak: on the link's scale, or for a family with a scale of its own.
+_FAR, _FAR_SIGMAS = 30.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Tails:
     @classmethod
     def of(cls, posterior: Posterior, sketch: Sketch) -> Self:
         terms = posterior.terms
-        tiers, entries, likelihood = terms.tiers, terms.entries, terms.likelihood
+        tiers, entries = terms.tiers, terms.entries
         drawn = slice(entries.bounds[1], entries.bounds[-1])
         values, count = entries.values[:, drawn], tiers.firsts[-1] - tiers.firsts[1]
         effects = tiers.firsts[-1] - 1 - entries.unknowns[:, drawn].astype(np.int64).ravel()
@@ -41,17 +43,16 @@ class Tails:
             return sum_by(effects, per_entry.ravel(), count)
 
         # How steeply each term's log likelihood falls, far below its peak and far above it.
-        below, above = likelihood.linear, likelihood.count - likelihood.linear
-        if likelihood.kind == NEGBINOMIAL:
-            above = likelihood.count * np.exp(sketch.centers[-1])
-        if likelihood.kind == POISSON:
-            above = np.full(len(below), 1e9)
+        far = _FAR_SIGMAS * sketch.sigma if terms.family.has_scale else _FAR
+        below, above = (
+            np.abs(terms.expand(sketch.x, sketch.auxiliary, shift).slopes) for shift in (-far, far)
+        )
         up, down = np.maximum(values, 0), np.maximum(-values, 0)
         slopes = np.minimum(
             by_effect(up * below[:, None] + down * above[:, None]),
             by_effect(up * above[:, None] + down * below[:, None]),
         )
-        roots = np.sqrt(by_effect(sketch.curvatures[:, None] * values**2))
+        roots = np.sqrt(by_effect(sketch.curvatures[:, None] * values**2)) / sketch.sigma
 
         positions = np.zeros(count, dtype=np.int64)
         positions[effects] = entries.positions[:, drawn].ravel()

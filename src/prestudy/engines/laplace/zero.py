@@ -25,7 +25,7 @@ _EVEN = 0.5
 def density_at_zero(sampler: Sampler, sample: Sample, slope: int, negligible: float) -> AtZero:
     """`slope` counts among the fixed effects. A log density below `negligible` is left rough."""
     posterior, weighed = sampler.posterior, sample.weighed
-    column = slope - 1 - posterior.structure.n_fixed - posterior.structure.n_cuts
+    column = posterior.structure.fixed_in_x.start + slope
     origin, sds = posterior.terms.origin[slope], weighed.fixed_sds[:, slope]
     means = origin + (weighed.unknowns[::2, column] + weighed.unknowns[1::2, column]) / 2
     log_normal = -((means / sds) ** 2) / 2 - np.log(sds) - _LOG_ROOT_2_PI

@@ -1,5 +1,6 @@
 """Find one data set's maximum of the likelihood."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ _NO_NOISE, _NO_DIGITS = 1e-6, 1e-12
 
 
 class Peak(NamedTuple):
-    """Small arrays, which can be stacked with those of other fits. See `core/optimizer.py`."""
+    """Small arrays, which can be stacked with those of other fits. See `numerics/optimizer.py`."""
 
     hessian: Floats
     scales: Floats
@@ -28,7 +29,7 @@ class Peak(NamedTuple):
     beyond: Floats
     fixed_matrix: Floats
     fixed_vector: Floats
-    # The fixed effects, from their `origin`, then the cut points.
+    # The fixed effects, from their `origin`, then any auxiliary coordinates.
     unknowns: Floats
     origin: Floats
     # Of `Recoded`.
@@ -67,7 +68,9 @@ def find_maximum(problem: Problem) -> Maximum:
         category = response.astype(np.int64) - 1
         occurs = np.bincount(category, minlength=layout.model.categories) > 0
         response, used = np.cumsum(occurs)[category].astype(float), tuple(occurs.tolist())
-    terms, is_normal = make_terms(layout, response, sum(used)), layout.model.family.is_normal
+        if not all(used):
+            layout = replace(layout, model=replace(layout.model, categories=sum(used)))
+    terms, is_normal = make_terms(layout, response), layout.model.family.is_normal
     search = reml_search(terms, not problem.keep_effects) if is_normal else laplace_search(terms)
     optimum, structure = search.run(), terms.structure
     deviance = optimum.at.deviance
@@ -90,13 +93,13 @@ def find_maximum(problem: Problem) -> Maximum:
         optimum.beyond,
         deviance.fixed_matrix,
         deviance.fixed_vector,
-        optimum.at.x[-1 - structure.n_fixed - structure.n_cuts : -1],
+        search.unknowns(optimum.at),
         terms.origin,
         fixed_back,
         column_means,
         basis,
         units,
     )
-    runaway = "" if is_normal else runaway_sd(search, optimum)
+    runaway = "" if layout.model.family.has_scale else runaway_sd(search, optimum)
     kept = search if problem.keep_effects else None
     return Maximum(problem, structure, used, optimum, peak, runaway, boundary, kept)

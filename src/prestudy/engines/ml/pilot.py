@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaln
 
 from prestudy.arrays import Floats
 from prestudy.engines.ml.maximum import Maximum
@@ -11,6 +10,7 @@ from prestudy.engines.ml.recoding import recode
 from prestudy.engines.ml.sampling import Sampling
 from prestudy.engines.ml.search import Search
 from prestudy.engines.record import STORED_EFFECTS, Fit
+from prestudy.engines.terms import PATHS
 from prestudy.model.parameters import FIXED_CLASSES
 from prestudy.numerics.deviance import draw_effects
 
@@ -50,13 +50,9 @@ def _log_likelihood(maximum: Maximum) -> float:
     """With the terms in the data alone, which the core leaves out."""
     structure, deviance = maximum.structure, maximum.optimum.at.deviance
     response, trials = maximum.problem.response, structure.layout.trials
-    family, constant = structure.layout.model.family, 0.0
+    family = structure.layout.model.family
     if family.is_normal and not structure.groupings:
         # For lm, R reports the likelihood itself, and not REML's.
         variance = deviance.fixed_vector[0] * (1 - structure.n_fixed / len(response))
         return float(-len(response) / 2 * (1 + np.log(2 * np.pi * variance)))
-    if family.needs_trials or (family.link.name == "log" and not family.is_normal):
-        constant -= gammaln(response + 1).sum()
-    if family.needs_trials:
-        constant += (gammaln(trials + 1) - gammaln(trials - response + 1)).sum()
-    return float(constant - deviance.value / 2)
+    return float(PATHS[family.fast_path].left_out(response, trials).sum() - deviance.value / 2)

@@ -11,7 +11,6 @@ import numpy as np
 
 from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.ml.search import Search
-from prestudy.numerics.newton import expand
 from prestudy.numerics.optimizer import Optimum
 
 # A conditional SD, on the scale of the linear predictor. In simulations of every family, Wald
@@ -20,7 +19,7 @@ _MOST_UNCERTAIN = 4.0
 
 
 def runaway_sd(search: Search, optimum: Optimum) -> str:
-    """Describe the first grouping whose SD has run away, if any. The response is not normal."""
+    """Describe the first grouping whose SD has run away, if any. The family has no scale."""
     terms, covariances = search.terms, search.covariances
     roots = covariances.roots(optimum.at.point[: covariances.count])
     for grouping, root in zip(terms.structure.groupings, roots, strict=True):
@@ -29,7 +28,9 @@ def runaway_sd(search: Search, optimum: Optimum) -> str:
         # The rows can only lessen the uncertainty, so most fits are cleared by the SD alone.
         if np.vdot(loadings, loadings) <= _MOST_UNCERTAIN**2 * len(loadings):
             continue
-        curvatures = terms.by_row(expand(terms.entries, terms.likelihood, optimum.at.x)[1])
+        curvatures = terms.by_row(
+            terms.expand(optimum.at.x, search.auxiliary(optimum.at)).curvatures
+        )
         if not _conditional_sd(loadings, grouping.index, curvatures) <= _MOST_UNCERTAIN:
             return (
                 f"an SD by '{grouping.name}' has run away, because too many of its levels have "

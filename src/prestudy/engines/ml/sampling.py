@@ -11,7 +11,7 @@ import numpy as np
 from prestudy.arrays import Floats
 from prestudy.engines.ml.covariances import Covariances, blocks_of
 from prestudy.engines.ml.maximum import Maximum, Peak
-from prestudy.engines.naming import name_covariances, name_fixed
+from prestudy.engines.naming import name_covariances, name_family, name_fixed
 from prestudy.numerics.optimizer import FLAT
 
 # Under separation the optimiser stops where some linear predictor's standard error is in the
@@ -48,7 +48,7 @@ class _Sampling:
     def _name_fixed(self, fixed: Floats, cuts: Floats) -> dict[str, Floats]:
         centered = (self.peaks.fixed_back @ (self.peaks.origin[..., None] + fixed)).swapaxes(0, 1)
         means = self.peaks.column_means.T[..., None]
-        return name_fixed(self.structure.layout, means, centered, cuts.swapaxes(0, 1))
+        return name_fixed(self.maxima[0].problem.layout, means, centered, cuts.swapaxes(0, 1))
 
 
 class RemlSampling(_Sampling):
@@ -130,7 +130,8 @@ class LaplaceSampling(_Sampling):
     @cached_property
     def _root(self) -> Floats:
         model, count = self.structure.layout.model, self.covariances.count
-        if model.is_ordinal:
+        # clmm and glmmTMB take the observed information in all parameters.
+        if model.is_ordinal or not model.family.fast_path:
             return self._covariance_root()
         # glmer.nb and glm.nb take the shape as known.
         root, end = np.zeros(self.peaks.hessian.shape), count + self.structure.n_fixed
@@ -154,8 +155,7 @@ class LaplaceSampling(_Sampling):
             cuts = np.hstack([-far, cuts, far])[:, np.cumsum(self.maxima[0].used)[:-1]]
         values = self._name_fixed(fixed, cuts)
         values |= name_covariances(structure, self._roots(moves[:, :count]))
-        has_shape = structure.layout.model.family.parameters
-        return values | ({"shape": np.exp(cuts[:, 0])} if has_shape else {})
+        return values | name_family(structure.layout, np.exp(cuts.swapaxes(0, 1)))
 
     def freedoms(self, slopes: Floats) -> Floats:
         return np.full(slopes.shape[:-1], np.inf)

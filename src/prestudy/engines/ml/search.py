@@ -10,12 +10,12 @@ from prestudy.engines.arrangement import Arrangement, group_entries, new_unknown
 from prestudy.engines.condensing import condensed
 from prestudy.engines.ml.covariances import Covariances
 from prestudy.engines.terms import Terms
-from prestudy.numerics.criterion import Criterion
+from prestudy.numerics.criterion import Criterion, Evaluation
+from prestudy.numerics.deviance import LaplaceTerms
 from prestudy.numerics.elimination import assemble
 from prestudy.numerics.optimizer import Optimum, minimize
-from prestudy.numerics.records import CUMULATIVE
 
-# On the scale of the linear predictor.
+# On the scale of the linear predictor, or in its noise's SDs.
 _LONGEST_FIXED_STEP = 4.0
 _EVALUATIONS = 30
 
@@ -30,17 +30,26 @@ class Search:
     def run(self) -> Optimum:
         return minimize(self.criterion, self.start, new_unknowns(self.terms.tiers))
 
+    def unknowns(self, at: Evaluation) -> Floats:
+        """The fixed effects, from their origin, then any auxiliary coordinates."""
+        fixed = at.x[self.terms.structure.fixed_in_x]
+        count = self.criterion.n_auxiliary
+        return np.concatenate([fixed, at.point[-count:]]) if count else fixed
+
+    def auxiliary(self, at: Evaluation) -> Floats:
+        coordinates = at.point[len(at.point) - self.criterion.n_auxiliary :]
+        return coordinates if self.terms.family.is_ordinal else np.exp(coordinates)
+
 
 def reml_search(terms: Terms, condense: bool) -> Search:
     structure = terms.structure
     covariances = _normal_covariances(structure.arrangement)
     terms = condensed(terms, _EVALUATIONS) if condense else terms
     work, likelihood = new_workspace(terms.tiers), terms.likelihood
-    sums = (likelihood.count, likelihood.linear, likelihood.squares)
+    sums = (likelihood.count, likelihood.response, likelihood.squares)
     assemble(terms.tiers, terms.entries, *sums, work.matrix)
     freedom = float(len(structure.fixed) - structure.n_fixed)
-    arrays = (terms.tiers, work, terms.entries, terms.entries, likelihood)
-    criterion = Criterion(*arrays, covariances.basis, freedom, np.empty(0))
+    criterion = Criterion(terms.tiers, work, None, covariances.basis, freedom, 0, np.empty(0))
     return Search(terms, covariances, criterion, np.array(covariances.start))
 
 
@@ -52,12 +61,14 @@ def _normal_covariances(arrangement: Arrangement) -> Covariances:
 def laplace_search(terms: Terms) -> Search:
     structure, work = terms.structure, new_workspace(terms.tiers)
     covariances = Covariances.of(structure.arrangement, terms.first_curvatures())
-    # Cut points do an ordinal model's intercept's work.
-    free = slice(int(terms.likelihood.kind == CUMULATIVE), None)
-    fixed = np.concatenate([np.zeros(structure.n_fixed), terms.first_cuts])
-    sizes = np.sqrt(np.einsum("ij,ij->j", structure.fixed, structure.fixed) / len(structure.fixed))
-    longest = _LONGEST_FIXED_STEP / np.concatenate([sizes, np.ones(structure.n_cuts)])[free]
-    arrays = (terms.tiers, work, terms.entries, group_entries(terms.entries), terms.likelihood)
-    criterion = Criterion(*arrays, covariances.basis, np.inf, longest)
-    start = np.concatenate([covariances.start, fixed[free]])
-    return Search(terms, covariances, criterion, start)
+    # Thresholds do an ordinal model's intercept's work.
+    is_ordinal, auxiliary = terms.family.is_ordinal, terms.first_auxiliary
+    columns = structure.fixed[:, int(is_ordinal) :]
+    sizes = np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns)) / terms.noise
+    longest = _LONGEST_FIXED_STEP / np.concatenate([sizes, np.ones(len(auxiliary))])
+    arrays = LaplaceTerms(terms.entries, group_entries(terms.entries), terms.likelihood)
+    criterion = Criterion(
+        terms.tiers, work, arrays, covariances.basis, np.inf, len(auxiliary), longest
+    )
+    start = [covariances.start, 0 * sizes, auxiliary if is_ordinal else np.log(auxiliary)]
+    return Search(terms, covariances, criterion, np.concatenate(start))

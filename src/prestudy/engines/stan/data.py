@@ -12,8 +12,6 @@ from prestudy.engines.stan.likelihood import likelihood_data
 from prestudy.engines.stan.packing import Packer
 from prestudy.engines.stan.system import System, by_column
 from prestudy.engines.stan.whitening import Whitening, whiten_grouping
-from prestudy.model.parameters import cor_names, sd_names
-from prestudy.numerics.records import NEGBINOMIAL
 
 
 def stan_data(approximation: Approximation) -> dict[str, Any]:
@@ -35,15 +33,12 @@ def stan_data(approximation: Approximation) -> dict[str, Any]:
 def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Floats]:
     """From Stan's `reported`, which is along the first axis."""
     system = approximation.quadratic.system
-    model, n_fixed = system.problem.layout.model, system.n_fixed
+    structure, n_fixed = system.posterior.structure, system.n_fixed
     fixed = reported[:n_fixed] + approximation.quadratic.mode[:n_fixed, None, None]
-    structure = system.posterior.structure
-    cuts, others = np.split(reported[n_fixed:], [structure.n_cuts])
+    cuts, others = np.split(reported[n_fixed:], [len(structure.layout.model.threshold_names)])
+    names = [parameter.name for parameter in structure.coordinates]
     draws = name_fixed(structure.layout, structure.column_means, fixed, cuts)
-    rest = [name for grouping in system.groupings for name in sd_names(grouping)]
-    rest += [name for grouping in system.groupings for name in cor_names(grouping).values()]
-    rest += () if model.is_ordinal else model.auxiliary_names
-    return draws | dict(zip(rest, others, strict=False))
+    return draws | dict(zip(names, others, strict=False))
 
 
 def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
@@ -69,8 +64,9 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
     posterior, sketch = approximation.quadratic.system.posterior, approximation.sketch
     coordinates, widths = posterior.coordinates, posterior.structure.tiers.widths
     correlations = coordinates.places[len(coordinates.units) :]
+    family, n_auxiliary = posterior.terms.family, len(sketch.centers) - len(coordinates.places)
     scales, stretch = sketch.widths.copy(), 0.0
-    if posterior.terms.likelihood.kind == NEGBINOMIAL:
+    if posterior.has_long_tail:
         stretch = float(np.clip(3 * scales[-1] - 0.75, 0, 4))
         scales[-1] /= 1 + stretch / 2
     return {
@@ -80,10 +76,14 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
         "correlation_shape": coordinates.shapes,
         "sd_unit": coordinates.units,
         "sd_mirrored": coordinates.mirrored.astype(int),
-        "n_auxiliary": len(scales) - len(coordinates.places),
+        "n_auxiliary": n_auxiliary,
+        "auxiliary_lower": [kind.lower for kind in family.parameters] or [0] * n_auxiliary,
+        "n_thresholds": len(coordinates.cut_weights),
+        "cut_weights": coordinates.cut_weights,
+        "has_scale": int(family.has_scale),
         "theta_center": sketch.centers,
         "theta_scale": scales,
-        "shape_stretch": stretch,
+        "tail_stretch": stretch,
     }
 
 
@@ -127,5 +127,5 @@ def _prior_data(system: System) -> dict[str, Any]:
     return {
         "n_priors": len(priors),
         "prior_kind": priors[:, 0].astype(int),
-        "prior_arguments": priors[:, 1:],
+        "prior_arguments": priors[:, 1:4],
     }

@@ -10,31 +10,40 @@ from prestudy.arrays import Integers
 from prestudy.engines.stan.packing import Packer
 from prestudy.engines.stan.quadratic import Quadratic
 from prestudy.engines.stan.system import System
+from prestudy.families.links import ChanceLink
 from prestudy.model.matrices import first_rows
 from prestudy.model.nesting import as_function
-from prestudy.numerics.records import CUMULATIVE, NEGBINOMIAL
+from prestudy.numerics.records import GENERAL, NEGBINOMIAL
 
 # The codes of the distinct values that some columns of `x` take, and a mask of those columns.
 _Source = tuple[Integers, np.ndarray]
 
 _NO_MAP = [0] * 5
 _NO_ROWS = {
-    **dict.fromkeys(("n_rows", "n_slots", "n_covariates", "n_responses", "n_linear"), 0),
+    **dict.fromkeys(("n_rows", "n_slots", "n_covariates", "n_responses", "n_trials"), 0),
     **dict.fromkeys(("part", "covariate_column", "covariates", "row_count", "row_response"), ()),
-    **{"n_tallies": 0, "tally_value": (), "tally_count": (), "linear": (), "parts_map": _NO_MAP},
+    **{"row_trials": (), "n_linear": 0, "linear": (), "parts_map": _NO_MAP, "squares_map": _NO_MAP},
 }
 
 
 def likelihood_data(quadratic: Quadratic, packer: Packer) -> dict[str, Any]:
     system = quadratic.system
+    family, likelihood = system.posterior.terms.family, system.posterior.terms.likelihood
     data = _NO_ROWS | {
-        "likelihood": system.posterior.terms.likelihood.kind,
+        "likelihood": likelihood.form,
+        "family": family.stan_number,
+        "link": family.link.stan_number if isinstance(family.link, ChanceLink) else 0,
         "n_observations": len(system.fixed),
-        "squares_map": _NO_MAP,
+        "n_distinct": likelihood.frequencies.shape[1],
+        "distinct_response": likelihood.frequencies[0],
+        "frequency": likelihood.frequencies[1],
     }
     if system.is_normal:
         return data | {"squares_map": packer.add(_squares(quadratic))}
-    return data | _tally_data(system) | _row_data(system, packer)
+    if likelihood.form in (NEGBINOMIAL, GENERAL):
+        data |= {"n_responses": len(likelihood.response), "row_response": likelihood.response}
+        data |= {"n_trials": len(likelihood.trials), "row_trials": likelihood.trials}
+    return data | _row_data(system, packer)
 
 
 def _squares(quadratic: Quadratic) -> sparse.csr_array:
@@ -44,19 +53,6 @@ def _squares(quadratic: Quadratic) -> sparse.csr_array:
     columns = columns[:, system.stan_order]
     products = columns.T @ columns
     return sparse.csr_array(sparse.tril(products) + sparse.tril(products, -1))
-
-
-def _tally_data(system: System) -> dict[str, Any]:
-    likelihood = system.posterior.terms.likelihood
-    if likelihood.kind == NEGBINOMIAL:
-        values, counts = likelihood.tally_value, likelihood.tally_count
-        responses = {"n_responses": len(likelihood.linear), "row_response": likelihood.linear}
-    elif likelihood.kind == CUMULATIVE:
-        values, counts = system.posterior.coordinates.cut_weights, likelihood.tally_count[:-1]
-        responses = {}
-    else:
-        return {}
-    return {"n_tallies": len(values), "tally_value": values, "tally_count": counts, **responses}
 
 
 def _row_data(system: System, packer: Packer) -> dict[str, Any]:
@@ -81,7 +77,7 @@ def _row_data(system: System, packer: Packer) -> dict[str, Any]:
         "covariates": design[:, covariates].toarray(),
         "row_count": likelihood.count,
         "n_linear": design.shape[1],
-        "linear": likelihood.linear @ design,
+        "linear": likelihood.response @ design,
     }
 
 
@@ -93,7 +89,7 @@ def _design(system: System) -> sparse.csr_array:
     if terms.cut is None:
         return design
     cuts = (-np.ones(len(terms.cut)), terms.cut, np.arange(len(terms.cut) + 1))
-    shape = (len(terms.cut), terms.likelihood.n_cuts)
+    shape = (len(terms.cut), terms.structure.n_cuts)
     return sparse.hstack([design, sparse.csr_array(cuts, shape=shape)], format="csr")
 
 
@@ -112,7 +108,7 @@ def _sources(system: System, size: int) -> tuple[list[_Source], list[_Source]]:
         values = [grouping.index[terms.row], *grouping.columns.values[terms.row].T]
         others.append(source(values, slice(span.start + 1, span.stop + 1)))
     if terms.cut is not None:
-        others.append(source([terms.cut], slice(size - terms.likelihood.n_cuts, None)))
+        others.append(source([terms.cut], slice(size - terms.structure.n_cuts, None)))
     return fixed, others
 
 
