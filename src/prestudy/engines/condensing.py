@@ -13,13 +13,13 @@ import numpy as np
 from prestudy.engines.arrangement import make_tiers
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms
-from prestudy.model.arithmetic import Floats, Integers, sum_by
+from prestudy.model.arithmetic import Floats, Integers, products_by
 from prestudy.numerics.records import NORMAL, Entries, Tiers
 
 # Multiplications that the search costs for each row, and that any elimination does.
 _SEARCH_COST, _FIXED_COST = 1000, 10_000
 _MOST_PATTERNS, _PROBES = 24, 12
-_ROUNDING = 1e-10
+_ROUNDING, _SAME_INFORMATION = 1e-10, 1e-11
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,35 @@ def condensed(terms: Terms, evaluations: int) -> Terms:
         return terms
     responses = []
     for index, columns, patterns in found.idle:
-        sums = np.array([sum_by(index, column * likelihood.linear) for column in columns]).T
+        sums = products_by(index, columns.T, likelihood.linear[:, None])[..., 0]
         for pattern in patterns:
-            own = sums[pattern.levels] @ pattern.to_responses
-            responses.append(_root(own - pattern.tied @ (pattern.tied.T @ own))[0].ravel())
+            untied = sums[pattern.levels] @ pattern.to_responses
+            untied -= pattern.tied @ (pattern.tied.T @ untied)
+            responses.append(_root(untied.T @ untied)[0].ravel())
     linear = np.concatenate([*responses, found.to_responses @ likelihood.linear])
     made_up = likelihood._replace(offset=0 * linear, linear=linear, count=np.ones(len(linear)))
     return replace(terms, tiers=found.tiers, entries=found.entries, likelihood=made_up)
+
+
+def find_patterns(information: Floats) -> tuple[Integers, Integers]:
+    """Number the levels' distinct information, but for rounding; and give a level that has each."""
+    size = np.sqrt(information.diagonal(axis1=1, axis2=2).mean(axis=0)) + 1e-150
+    scaled = (information / np.outer(size, size)).reshape(len(information), -1)
+    # Sorting by a sum with irrational weights brings equal matrices together.
+    order = np.argsort(scaled @ np.sqrt(np.pi + np.arange(scaled.shape[1])))
+    is_new = np.append(True, np.abs(np.diff(scaled[order], axis=0)).max(axis=1) > _SAME_INFORMATION)
+    return np.cumsum(is_new)[np.argsort(order)] - 1, order[is_new]
+
+
+def tied_mixtures(ties: Floats, scale: float) -> Floats:
+    """Orthonormal mixtures of a pattern's levels that span their ties to other unknowns, which are
+    (levels, any) and no larger than `scale`."""
+    vectors, sizes, _ = np.linalg.svd(ties, full_matrices=False)
+    return vectors[:, sizes > _ROUNDING * scale]
+
+
+def unit_columns(columns: Floats) -> Floats:
+    return columns / (np.abs(columns).max(axis=0) + 1e-300)
 
 
 def _cost(tiers: Tiers) -> int:
@@ -78,22 +100,28 @@ def _condense(structure: Structure) -> _Condensed | None:
     term, rows = structure.distinct
     weights, fixed = np.bincount(term).astype(float), structure.fixed[rows]
     groupings = [(g.index[rows], g.columns.values[rows].T.copy()) for g in structure.groupings]
-    sorted_levels = [_sort_levels(index, columns, weights) for index, columns in groupings]
-    if any(len(patterns) > _MOST_PATTERNS for patterns in sorted_levels):
+    information = [products_by(index, (c * weights).T, c.T) for index, c in groupings]
+    alike = [find_patterns(by_level) for by_level in information]
+    if any(len(examples) > _MOST_PATTERNS for _, examples in alike):
         return None
 
     # Random values of the other unknowns show all the mixtures of levels that they are tied to.
     generator = np.random.default_rng(0)
+    scaled = [unit_columns(columns.T).T for _, columns in groupings]
     probes = [
-        sum(_probe(generator, index.max() + 1).take(index, axis=1) * _unit(c) for c in columns)
-        for index, columns in groupings
+        sum(_probe(generator, index.max() + 1).take(index, axis=1) * column for column in columns)
+        for (index, _), columns in zip(groupings, scaled, strict=True)
     ]
-    everything = sum(probes, _probe(generator, fixed.shape[1]) @ _unit(fixed).T)
+    everything = sum(probes, _probe(generator, fixed.shape[1]) @ unit_columns(fixed).T)
     idle, tied_columns, slots = [], [], dict.fromkeys(range(len(groupings)), 0)
     for at, (index, columns) in enumerate(groupings):
         others = (everything - probes[at]) * weights
-        ties = np.array([sum_by(index, probe * _unit(c)) for probe in others for c in columns]).T
-        patterns = [_pattern(levels, own, ties) for levels, own in sorted_levels[at]]
+        ties = products_by(index, others.T, scaled[at].T).reshape(index.max() + 1, -1)
+        codes, examples = alike[at]
+        patterns = [
+            _pattern(np.flatnonzero(codes == code), information[at][example], ties)
+            for code, example in enumerate(examples)
+        ]
         if not all(patterns):
             return None
         for pattern in filter(None, patterns):
@@ -107,7 +135,7 @@ def _condense(structure: Structure) -> _Condensed | None:
     if _cost(tiers) > _cost(structure.tiers) / 2:
         return None
     design = np.column_stack([*tied_columns, fixed])
-    tied_rows, to_responses = _root(design * np.sqrt(weights)[:, None])
+    tied_rows, to_responses = _root((design.T * weights) @ design)
     entries = _entries(tiers, [patterns for *_, patterns in idle if patterns], tied_rows)
     return _Condensed(tiers, entries, (design @ to_responses).T.copy(), idle)
 
@@ -116,43 +144,21 @@ def _probe(generator: np.random.Generator, size: int) -> Floats:
     return generator.standard_normal((_PROBES, size))
 
 
-def _unit(columns: Floats) -> Floats:
-    return columns / (np.abs(columns).max(axis=0) + 1e-300)
-
-
-def _root(columns: Floats) -> tuple[Floats, Floats]:
-    """A square matrix with the same cross products, and its generalised inverse."""
-    squares = columns.T @ columns
+def _root(squares: Floats) -> tuple[Floats, Floats]:
+    """A square matrix with these cross products, and its generalised inverse."""
     sizes = np.sqrt(squares.diagonal()) + 1e-150
     values, vectors = np.linalg.eigh(squares / sizes / sizes[:, None])
     lengths = np.sqrt(np.where(values > 1e-13, values, np.inf))
     return (vectors * sizes[:, None] * (values / lengths)).T, vectors / sizes[:, None] / lengths
 
 
-def _sort_levels(
-    index: Integers, columns: Floats, weights: Floats
-) -> list[tuple[Integers, Floats]]:
-    """The levels that have the same information, each time with one such level's rows."""
-    scaled = _unit(columns.T).T
-    pairs = (one * other for at, one in enumerate(scaled) for other in scaled[: at + 1])
-    mixed = sum(pair * np.sqrt(np.pi + at) for at, pair in enumerate(pairs))
-    keys = sum_by(index, mixed * weights)
-    order = np.argsort(keys, kind="stable")
-    breaks = np.flatnonzero(np.diff(keys[order]) > 1e-12 * np.abs(keys).max()) + 1
-    return [
-        (levels, (columns * np.sqrt(weights)).T[index == levels[0]])
-        for levels in np.split(order, breaks[: _MOST_PATTERNS + 1])
-    ]
-
-
-def _pattern(levels: Integers, rows: Floats, ties: Floats) -> _Pattern | None:
+def _pattern(levels: Integers, information: Floats, ties: Floats) -> _Pattern | None:
     """None if the last probe still shows new ties."""
-    limit, own = _ROUNDING * np.abs(ties).max(), ties[levels]
-    last = own.shape[1] // _PROBES
-    vectors, sizes, _ = np.linalg.svd(own[:, :-last], full_matrices=False)
-    tied = vectors[:, sizes > limit]
-    left = own[:, -last:] - tied @ (tied.T @ own[:, -last:])
-    return _Pattern(levels, tied, *_root(rows)) if np.abs(left).max() < 10 * limit else None
+    scale = np.abs(ties).max()
+    earlier, last = np.hsplit(ties[levels], [-len(information)])
+    tied = tied_mixtures(earlier, scale)
+    is_complete = np.abs(last - tied @ (tied.T @ last)).max() < 10 * _ROUNDING * scale
+    return _Pattern(levels, tied, *_root(information)) if is_complete else None
 
 
 def _tiers(
@@ -167,8 +173,8 @@ def _tiers(
     }
     cells = [*map(len, copies.values()), 1]
     tiers = make_tiers(cells, [*({at: 1} for at in copies), slots], widths, n_fixed)
-    for tier, own in enumerate(copies.values()):
-        tiers.copies[tier, : len(own)] = own
+    for tier, counts in enumerate(copies.values()):
+        tiers.copies[tier, : len(counts)] = counts
     return tiers
 
 

@@ -18,6 +18,12 @@ def sum_by(codes: Integers, values: Floats, size: int = 0) -> Floats:
     return np.bincount(codes, values, size).astype(float, copy=False)
 
 
+def products_by(codes: Integers, left: Floats, right: Floats) -> Floats:
+    """For each code, `left.T @ right` over its rows."""
+    sums = np.array([[sum_by(codes, one * other) for other in right.T] for one in left.T])
+    return sums.transpose(2, 0, 1)
+
+
 def inv_logit(log_odds: Any) -> Any:
     return np.exp(-np.logaddexp(0.0, -log_odds))
 

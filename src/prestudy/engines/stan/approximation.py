@@ -1,19 +1,43 @@
-"""The core's sketch of the posterior, in the terms that the whitening is built from."""
+"""The core's sketch of the posterior, and each grouping's part of it."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from prestudy.engines.stan.quadratic import Bordered, Quadratic, quadratic_of
+from prestudy.engines.arrangement import new_unknowns, new_workspace
+from prestudy.engines.stan.quadratic import Quadratic, quadratic_of
 from prestudy.engines.stan.system import System
+from prestudy.model.arithmetic import Floats, products_by
+from prestudy.model.matrices import Grouping
+from prestudy.numerics.deviance import draw_effects
+from prestudy.numerics.elimination import assemble
 from prestudy.numerics.sketch import Sketch
+
+
+@dataclass(frozen=True)
+class Bordered:
+    """The likelihood of the fixed effects and one grouping, with the groupings nested in it
+    integrated out and all others held at their mode."""
+
+    # (levels, columns, columns)
+    information: Floats
+    # Between the unknowns up to this grouping's and the fixed effects, (unknowns, fixed).
+    with_fixed: Floats
+    # Between this grouping's effects and the earlier groupings', (effects, earlier effects).
+    with_earlier: sparse.csr_array
+    # The likelihood's slope in this grouping's effects where they are 0, (levels, columns).
+    pull: Floats
+    # Its slope in the fixed effects there.
+    fixed_pull: Floats
+    # For each of the model's SDs, the share of this grouping's noise that it makes up.
+    noise_shares: Floats
 
 
 @dataclass(frozen=True)
 class Approximation:
     sketch: Sketch
     quadratic: Quadratic
-    bordered: list[Bordered]
 
     @property
     def noise(self) -> float:
@@ -25,10 +49,63 @@ class Approximation:
         """The typical posterior SD of a row's linear predictor."""
         return float(np.sqrt(np.square(self.sketch.spreads).mean()))
 
+    def bordered(self, position: int) -> Bordered:
+        """Integrating effects out leaves the cross products of the other columns with their own
+        residuals, from a penalised regression on those effects."""
+        quadratic, system = self.quadratic, self.quadratic.system
+        n_fixed, span, grouping = system.n_fixed, system.spans[position], system.groupings[position]
+        residuals = np.hstack([system.fixed, grouping.columns.values])
+        absorbed = [np.zeros((len(grouping.columns.names), len(p))) for p in quadratic.precisions]
+        for at, coefficients in self._regress_on_nested(position).items():
+            inner = system.groupings[at]
+            for values, by_column in zip(inner.columns.values.T, coefficients.T, strict=True):
+                residuals -= values[:, None] * by_column.take(inner.index, axis=0)
+            squares = np.square(coefficients[n_fixed:]).sum(axis=1)
+            absorbed[at] = squares * quadratic.precisions[at].diagonal()
+        on_fixed, on_effects = np.hsplit(quadratic.weights[:, None] * residuals, [n_fixed])
+
+        information = products_by(grouping.index, on_effects, grouping.columns.values)
+        with_fixed = (system.design.T @ on_fixed)[: span.stop]
+        effects = quadratic.mode[span].reshape(len(information), -1, 1)
+        totals = information.sum(axis=0).diagonal().clip(1e-300)
+        return Bordered(
+            information,
+            with_fixed,
+            with_earlier=_by_level(grouping, on_effects) @ system.design[:, n_fixed : span.start],
+            pull=(quadratic.slope[span].reshape(effects.shape) + information @ effects)[..., 0],
+            fixed_pull=quadratic.slope[:n_fixed] + quadratic.mode[span] @ with_fixed[span],
+            noise_shares=(np.hstack(absorbed) / totals[:, None]).mean(axis=0),
+        )
+
+    def _regress_on_nested(self, position: int) -> dict[int, Floats]:
+        """The fixed columns, then this grouping's. No nested level has two parents, so one
+        regression serves a column of all the levels. Gives (regressions, levels, columns)."""
+        system, curvatures = self.quadratic.system, self.sketch.curvatures
+        if not (nested := system.nested_in(position)):
+            return {}
+        terms, columns = system.posterior.terms, system.groupings[position].columns.values
+        tiers, work = terms.tiers, new_workspace(terms.tiers)
+        # A covariance of 0 holds a grouping still.
+        roots = np.zeros_like(self.sketch.roots)
+        roots[nested] = self.sketch.roots[nested]
+        # Where a column's coefficient is -1, the effects' conditional mean is its regression.
+        of_fixed = -np.eye(system.n_fixed, len(self.sketch.x), tiers.firsts[-1])
+        of_group = np.tile(new_unknowns(tiers), (columns.shape[1], 1, 1))
+        for response, x in zip(columns[terms.row].T, of_group, strict=True):
+            assemble(tiers, terms.entries, curvatures, curvatures * response, 0.0, work.matrix)
+            draw_effects(tiers, work, roots, x)
+        draw_effects(tiers, work, roots, of_fixed)
+        effects = terms.structure.arrangement.effects(np.vstack([of_fixed, *of_group]))
+        return {at: effects[system.groupings[at].name] for at in nested}
+
 
 def approximate(system: System, scan: bool) -> Approximation:
     sketch = system.posterior.sketch(scan)
-    quadratic = quadratic_of(system, sketch)
-    return Approximation(
-        sketch, quadratic, [quadratic.bordered(at) for at in range(len(system.groupings))]
-    )
+    return Approximation(sketch, quadratic_of(system, sketch))
+
+
+def _by_level(grouping: Grouping, values: Floats) -> sparse.csr_array:
+    """(effects, rows), with each row's values at its level's effects."""
+    rows, width = values.shape
+    effects = (grouping.index[:, None] * width + np.arange(width)).ravel()
+    return sparse.csc_array((values.ravel(), effects, np.arange(rows + 1) * width)).tocsr()

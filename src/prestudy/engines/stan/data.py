@@ -60,8 +60,8 @@ def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
 def _fixed_scales(approximation: Approximation) -> Floats:
     """A root of the fixed effects' covariance if nothing else varied, for a sigma of 1."""
     quadratic = approximation.quadratic
-    fixed = slice(quadratic.system.n_fixed)
-    precision = (quadratic.information + quadratic.penalty)[fixed, fixed].toarray()
+    fixed = quadratic.system.fixed
+    precision = (fixed.T * quadratic.weights) @ fixed + np.diag(quadratic.fixed_precision)
     return np.linalg.inv(np.linalg.cholesky(precision)).T / approximation.noise
 
 

@@ -85,14 +85,7 @@ class System:
         design.eliminate_zeros()
         return design
 
-    @cached_property
-    def parents(self) -> tuple[dict[int, Integers], ...]:
-        """For each grouping, the later ones nested in it, with each of their levels' parent."""
-        return tuple(
-            {
-                later: parents
-                for later in range(position + 1, len(self.groupings))
-                if (parents := as_function(self.groupings[later].index, grouping.index)) is not None
-            }
-            for position, grouping in enumerate(self.groupings)
-        )
+    def nested_in(self, position: int) -> list[int]:
+        """The later groupings whose levels each lie within one of this grouping's."""
+        outer, later = self.groupings[position].index, range(position + 1, len(self.groupings))
+        return [at for at in later if as_function(self.groupings[at].index, outer) is not None]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from prestudy.engines.condensing import find_patterns, tied_mixtures, unit_columns
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.packing import is_dense
 from prestudy.model.arithmetic import Floats, Integers
@@ -21,7 +22,6 @@ _NEGLIGIBLE_CORRELATION = 0.3
 _LOOSE_WEIGHT = 0.25
 # Past this size, following the covariance would cost the head more than it gains.
 _LARGEST_HEAD_UPDATE = 400_000
-_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class Whitening:
 
 
 def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
-    quadratic, part = approximation.quadratic, approximation.bordered[position]
+    quadratic, part = approximation.quadratic, approximation.bordered(position)
     system, unit = quadratic.system, approximation.noise**2
     n_fixed, span = system.n_fixed, system.spans[position]
-    levels, width, _ = part.border.shape
+    levels, width = part.pull.shape
     earlier = slice(n_fixed, span.start)
     pattern, information, stretch = _patterns(unit * part.information, system.is_normal)
 
@@ -51,14 +51,14 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     # `sides` couples the effects to the fixed ones, then to a constant; `moments` does the same
     # for the fixed effects, and gains from the stretch what keeps the whole consistent.
     stretch = np.repeat(stretch, width)[:, None]
-    sides = unit * stretch * np.dstack([part.border, part.pull]).reshape(-1, n_fixed + 1)
+    sides = unit * stretch * np.column_stack([part.with_fixed[span], part.pull.ravel()])
     with_earlier = sparse.csr_array(part.with_earlier * (unit * stretch))
     gain = 0 * sides[:, :-1]
     if (stretch != 1).any():
         gain = sides[:, :-1] * (1 - 1 / stretch) / information[pattern, 0]
     moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_pull]) + gain.T @ sides
 
-    precision = information[pattern] + unit * quadratic.precision(position)
+    precision = information[pattern] + unit * quadratic.precisions[position]
     solved = np.linalg.solve(precision, sides.reshape(levels, width, -1)).reshape(sides.shape)
     integrated = moments - sides[:, :-1].T @ solved
     fixed_precision = np.diag(unit * quadratic.fixed_precision)
@@ -76,8 +76,8 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     if is_integrated and is_dense(coupling) and len(sizes) < levels / 4:
         pattern, coupling = _fewest_levels(pattern, sparse.csr_array(coupling).toarray())
     spare_root = np.linalg.cholesky(unit * part.with_fixed[:n_fixed] + fixed_precision)
-    up_to_own = slice(n_fixed, span.stop)
-    spare_slopes = np.linalg.solve(spare_root, unit * part.with_fixed[up_to_own].T)
+    up_to_here = slice(n_fixed, span.stop)
+    spare_slopes = np.linalg.solve(spare_root, unit * part.with_fixed[up_to_here].T)
     return Whitening(
         pattern=pattern,
         pattern_sizes=sizes,
@@ -86,7 +86,7 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
         head_base=_head_base(approximation, integrated if sparse.issparse(update) else moments),
         head_update=update,
         head_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, quadratic.mode[earlier]),
-        head_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_own]),
+        head_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_here]),
         coupling=coupling,
     )
 
@@ -100,15 +100,10 @@ def _head_base(approximation: Approximation, moments: Floats) -> Floats:
 
 def _noise_weights(approximation: Approximation, shares: Floats) -> Floats:
     """On sigma² and each SD², giving a variance that equals sigma² at the mode."""
-    quadratic = approximation.quadratic
-    by_column, variances = [], []
-    for position, span in enumerate(quadratic.system.spans):
-        shape = quadratic.effects(position).shape
-        by_column += shares[span].reshape(shape).sum(axis=0).tolist()
-        variances += np.linalg.inv(quadratic.precision(position)).diagonal().tolist()
+    variances = [np.linalg.inv(prior).diagonal() for prior in approximation.quadratic.precisions]
     # Correlated effects can seem to make up more than all of the noise.
-    own = np.array(by_column) / max(1, sum(by_column) / 0.999)
-    return np.concatenate([[1 - own.sum()], own * approximation.noise**2 / variances])
+    shares = shares / max(1, shares.sum() / 0.999)
+    return np.append(1 - shares.sum(), shares * approximation.noise**2 / np.concatenate(variances))
 
 
 def _cancels(
@@ -123,10 +118,13 @@ def _cancels(
         return False
     quadratic, noise = approximation.quadratic, approximation.noise
     earlier = slice(len(shift), span.start)
-    spreads = (quadratic.information + quadratic.penalty).diagonal() ** -0.5
+    groups = zip(quadratic.precisions, quadratic.system.groupings, strict=True)
+    priors = [np.tile(precision.diagonal(), len(grouping.levels)) for precision, grouping in groups]
+    penalty = np.concatenate([quadratic.fixed_precision, *priors])
+    spreads = (quadratic.weights @ quadratic.system.design.power(2) + penalty) ** -0.5
     left_over = spreads[span, None] / noise**2 * (with_earlier + with_fixed @ shift)
     # Where the fixed effects can make up for them, earlier effects move as far as their prior lets.
-    sds = quadratic.penalty.diagonal()[earlier] ** -0.5
+    sds = penalty[earlier] ** -0.5
     loose = sds[:, None] * np.linalg.qr((shift * sds).T)[0]
     moves = np.hstack([left_over * spreads[earlier], _LOOSE_WEIGHT * left_over @ loose])
     return bool(np.linalg.eigvalsh(moves.T @ moves)[-1] < _NEGLIGIBLE_CORRELATION**2)
@@ -134,10 +132,9 @@ def _cancels(
 
 def _fewest_levels(pattern: Integers, coupling: Floats) -> tuple[Integers, Floats]:
     """Levels that are integrated out matter only by each pattern's cross products."""
-    by_level, mixtures = coupling.reshape(len(pattern), -1), []
-    for own in (by_level[pattern == at] for at in range(pattern.max() + 1)):
-        vectors, sizes, _ = np.linalg.svd(own / (np.abs(own).max(axis=0) + 1e-300), False)
-        mixtures.append(vectors[:, sizes >= _ROUNDING * sizes[0]].T @ own)
+    by_level = coupling.reshape(len(pattern), -1)
+    alike = (by_level[pattern == at] for at in range(pattern.max() + 1))
+    mixtures = [tied_mixtures(unit_columns(ties), 1.0).T @ ties for ties in alike]
     kept = np.repeat(np.arange(len(mixtures)), list(map(len, mixtures)))
     return kept, np.vstack(mixtures).reshape(-1, coupling.shape[1])
 
@@ -146,17 +143,14 @@ def _patterns(information: Floats, is_exact: bool) -> tuple[Integers, Floats, Fl
     """Each level's pattern, the patterns' information, and its ratio to the level's own."""
     levels, width, _ = information.shape
     if width == 1 and not is_exact:
-        own = information[:, 0, 0].clip(1e-12 * information.max())
+        exact = information[:, 0, 0].clip(1e-12 * information.max())
         steps, pattern = np.unique(
-            np.round(np.log(own) / np.log(_PATTERN_RATIO)), return_inverse=True
+            np.round(np.log(exact) / np.log(_PATTERN_RATIO)), return_inverse=True
         )
         shared = _PATTERN_RATIO**steps
-        return pattern, shared[:, None, None], shared[pattern] / own
-    # Equal but for rounding, which depends on the order of the sums.
-    size = np.sqrt(information.diagonal(axis1=1, axis2=2).mean(axis=0)) + 1e-150
-    rounded = np.round(information / np.outer(size, size), 11).reshape(levels, -1)
-    _, first, pattern = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
-    return pattern.ravel(), information[first], np.ones(levels)
+        return pattern, shared[:, None, None], shared[pattern] / exact
+    pattern, examples = find_patterns(information)
+    return pattern, information[examples], np.ones(levels)
 
 
 def _head_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
