@@ -16,8 +16,8 @@ import pandas as pd
 from prestudy.engines.record import Fit, Problem
 from prestudy.model.arithmetic import Floats
 from prestudy.model.distributions import Distribution
-from prestudy.model.matrices import Grouping
 from prestudy.model.model import FIXED_CLASSES, Layout, cor_names, group_covariance, sd_names
+from prestudy.model.orthogonal import in_bases, orthonormal_basis
 from prestudy.model.outcome import unbounded_effect
 from prestudy.model.priors import resolve_priors
 from prestudy.pilot.fit import PilotFit, pilot_settings, solve_problem
@@ -129,7 +129,8 @@ class Nuisance:
     @cached_property
     def _bases(self) -> dict[str, Floats]:
         """For each grouping, what its columns are multiplied by."""
-        return {g.name: _standardiser(g) for g in self._layout.matrices.groupings}
+        groupings = self._layout.matrices.groupings
+        return {g.name: orthonormal_basis(g.columns, g.blocks) for g in groupings}
 
     @cached_property
     def _posterior(self) -> Fit:
@@ -137,17 +138,13 @@ class Nuisance:
         from prestudy.engines.laplace.reach import ApproximationError
 
         layout, response = self._layout, self.pilot.problem.response
-        groupings = tuple(
-            replace(g, columns=replace(g.columns, values=g.columns.values @ self._bases[g.name]))
-            for g in layout.matrices.groupings
-        )
         # The user's priors are for the analysis: a truth taken from one could never contradict it.
         priors = _priors(layout, response)
         if unbounded_effect(layout, response, {}):
             stated = self.pilot.problem.priors.items()
             priors |= {name: prior for name, prior in stated if name not in self._spreads}
         model = replace(layout.model, priors=priors)
-        layout = Layout(model, replace(layout.matrices, groupings=groupings), layout.trials)
+        layout = Layout(model, in_bases(layout.matrices, self._bases), layout.trials)
         problem = Problem(layout, response, resolve_priors(layout, response), keep_effects=True)
         # Not through `solve_problem`, which would make a user of `ml` install Stan in any case.
         try:
@@ -181,18 +178,6 @@ class Nuisance:
             for (first, second), name in cor_names(grouping).items():
                 values[name] = covariance[..., first, second] / (sds[first] * sds[second])
         return values
-
-
-def _standardiser(grouping: Grouping) -> Floats:
-    """Makes each block of correlated columns orthonormal: the intercept's first, then the others
-    in an order that the formula's has no part in."""
-    columns = grouping.columns
-    basis = np.zeros((len(columns.names),) * 2)
-    for block in grouping.blocks:
-        order = sorted(block, key=lambda at: (len(columns.terms[at]), sorted(columns.terms[at])))
-        triangle = np.linalg.qr(columns.values[:, order] / np.sqrt(len(columns.values)), mode="r")
-        basis[np.ix_(order, order)] = np.linalg.inv(np.sign(np.diag(triangle))[:, None] * triangle)
-    return basis
 
 
 def _priors(layout: Layout, response: Floats) -> dict[str, Distribution]:

@@ -13,8 +13,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from prestudy.model.arithmetic import Floats
-from prestudy.model.matrices import Grouping
+from prestudy.model.matrices import Columns, Grouping
 from prestudy.model.model import Layout
+from prestudy.model.orthogonal import in_bases, orthonormal_basis
 
 # Of a column's sum of squares, the share that earlier columns leave. Below the first, the column
 # depends on them, and no coding helps.
@@ -32,40 +33,35 @@ class Recoded(NamedTuple):
 
 @lru_cache(maxsize=1)
 def recode(layout: Layout) -> Recoded:
-    groupings: list[Grouping] = []
-    back: dict[str, Floats] = {}
-    for grouping in layout.matrices.groupings:
-        columns, matrix = grouping.columns, np.eye(len(grouping.columns.names))
-        for block in (slice(b.start, b.stop) for b in grouping.blocks if len(b) > 1):
-            if (own := _orthogonalising(columns.values[:, block])) is not None:
-                matrix[block, block], back[grouping.name] = own, matrix
-        if grouping.name in back:
-            columns = replace(columns, values=columns.values @ matrix)
-        groupings.append(replace(grouping, columns=columns) if grouping.name in back else grouping)
+    bases = {g.name: _orthogonalising(g.columns, g.blocks) for g in layout.matrices.groupings}
+    back = {name: basis for name, basis in bases.items() if basis is not None}
     fixed, means = layout.matrices.fixed, layout.column_means
-    fixed_back, slopes = np.eye(len(means)), slice(int(layout.model.formula.centered), None)
+    fixed_back, slopes = np.eye(len(means)), range(int(layout.model.formula.centered), len(means))
     # A normal outcome's fixed effects are solved for, not searched, and keep enough digits.
-    if len(means[slopes]) > 1 and not layout.model.family.is_normal:
-        centered = fixed.values - means
-        if (own := _orthogonalising(centered[:, slopes])) is not None:
-            fixed_back[slopes, slopes] = own
-            fixed = replace(fixed, values=centered @ fixed_back)
+    if len(slopes) > 1 and not layout.model.family.is_normal:
+        centered = replace(fixed, values=fixed.values - means)
+        if (basis := _orthogonalising(centered, [slopes])) is not None:
+            fixed, fixed_back = replace(fixed, values=centered.values @ basis), basis
     if back or fixed is not layout.matrices.fixed:
-        matrices = replace(layout.matrices, fixed=fixed, groupings=tuple(groupings))
-        layout = replace(layout, matrices=matrices)
+        layout = replace(layout, matrices=replace(in_bases(layout.matrices, back), fixed=fixed))
     return Recoded(layout, back, fixed_back, means)
 
 
-def _orthogonalising(columns: Floats) -> Floats | None:
-    """None where the columns serve as they are."""
+def _orthogonalising(columns: Columns, blocks: Sequence[range]) -> Floats | None:
+    """Each column keeps its units. None where the columns serve as they are."""
+    wide = (block for block in blocks if len(block) > 1)
+    if chosen := [b for b in wide if _nearly_collinear(columns.values[:, b.start : b.stop])]:
+        basis = orthonormal_basis(columns, chosen)
+        return basis / basis.diagonal()
+    return None
+
+
+def _nearly_collinear(columns: Floats) -> bool:
     squares = columns.T @ columns
     # On matrices this small, NumPy's checks would take longer than LAPACK's work.
     lower, has_failed = dpotrf(squares, lower=True)
-    if has_failed:
-        return None
-    if not _DEPENDENT < (lower.diagonal() ** 2 / squares.diagonal()).min() < _NEARLY_DEPENDENT:
-        return None
-    return np.linalg.inv(lower / lower.diagonal()).T
+    least = 0.0 if has_failed else (lower.diagonal() ** 2 / squares.diagonal()).min()
+    return _DEPENDENT < least < _NEARLY_DEPENDENT
 
 
 def stacked(back: Mapping[str, Floats], groupings: Sequence[Grouping]) -> Floats:
