@@ -45,7 +45,11 @@ def derivatives(family, response, linear, auxiliary, trials):
     formula = parse_formula(f"y{f' | trials({trials:.0f})' * family.needs_trials} ~ row")
     model = Model(formula, family, categories=4 * (family.name == "cumulative"))
     layout = lay_out(model, {"row": np.arange(len(linear))})
-    return make_terms(layout, response, model.categories).row_derivatives(linear, auxiliary)
+    terms, variance = make_terms(layout, response, model.categories), 1
+    if family.is_normal:
+        linear, variance = linear - terms.structure.fixed @ terms.origin, auxiliary[0] ** 2
+    by_term = terms.derivatives(linear[terms.row], terms.cuts_at(auxiliary))
+    return [terms.by_row(values) / variance for values in by_term]
 
 
 def test_derivatives_equal_finite_differences(setting):

@@ -52,16 +52,10 @@ class Terms:
         x[len(x) - 1 - len(cuts) : -1] = cuts
         return expand(self.entries, self.likelihood._replace(offset=linear), x)
 
-    def row_derivatives(self, linear: Floats, auxiliary: Floats) -> tuple[Floats, Floats]:
-        """From the rows' linear predictors and the family's values. Of rows that share their
-        terms, the first has the sum."""
-        layout, kind, noise = self.structure.layout, self.likelihood.kind, 1.0
-        cuts = np.log(auxiliary) if kind == records.NEGBINOMIAL else auxiliary
-        if kind == records.NORMAL:
-            linear = linear - layout.matrices.offset - self.structure.fixed @ self.origin
-            cuts, noise = auxiliary[:0], auxiliary[0] ** 2
-        slopes, curvatures = self.derivatives(linear[self.row], cuts)
-        return self.by_row(slopes / noise), self.by_row(curvatures / noise)
+    def cuts_at(self, auxiliary: Floats) -> Floats:
+        """The family's values as the core takes them. It takes no sigma."""
+        cuts = auxiliary[: self.likelihood.n_cuts]
+        return np.log(cuts) if self.likelihood.kind == records.NEGBINOMIAL else cuts
 
     def by_row(self, per_term: Floats) -> Floats:
         return sum_by(self.row, per_term, len(self.structure.fixed))

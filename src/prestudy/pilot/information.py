@@ -162,7 +162,9 @@ class Information:
             uniforms = generator.random(len(linear))
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
             terms = make_terms(layout, response, model.categories)
-            return fixed_covariance(layout, truth, terms.row_derivatives(linear, auxiliary)[1])
+            curvatures = terms.derivatives(linear[terms.row], terms.cuts_at(auxiliary))[1]
+            information = terms.by_row(curvatures) / truth.get("sigma", 1.0) ** 2
+            return fixed_covariance(layout, truth, information)
 
 
 def _size(design: Design, unit: str) -> int:

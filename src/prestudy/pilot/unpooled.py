@@ -1,55 +1,54 @@
 """What each level's own rows say, to show how far the model shrinks it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from prestudy.engines.terms import make_terms
-from prestudy.model.arithmetic import Floats
-from prestudy.model.matrices import Grouping
+from prestudy.engines.arrangement import group_entries, new_unknowns, new_workspace
+from prestudy.engines.terms import Terms, make_terms
+from prestudy.model.arithmetic import Floats, products_by, sum_by
+from prestudy.model.matrices import Columns, Grouping, Matrices
+from prestudy.model.orthogonal import in_bases, orthonormal_basis
+from prestudy.numerics.criterion import Criterion, evaluate
+from prestudy.numerics.elimination import assemble
 from prestudy.pilot.fit import PilotFit
 
-_NEWTON_STEPS = 25
-# On a log or logit scale, a level that has moved this far is on its way to infinity.
-_UNBOUNDED = 15
+# Prior SDs, in standard errors of a typical level's effects. Neither shrinks a finite estimate.
+_WIDE, _WIDER = 1e4, 1e5
 
 
 def unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
-    """Each level's most likely deviations, with all else at its posterior mean; NaN if unbounded.
-
-    The engines' solver needs a prior on the effects, and this is the estimate without one.
-    """
-    layout, index = fitted.problem.layout, grouping.index
-    family, values = layout.model.family, fitted.draws.mean().to_dict()
-    auxiliary = layout.model.auxiliary_values(values)
-    effects = {name: draws.mean(axis=0) for name, draws in fitted.fit.effects.items()}
-    linear = start = layout.linear_predictor(values, effects)
-    scales = np.sqrt((grouping.columns.values**2).mean(axis=0))
-    columns, own = grouping.columns.values / scales, effects[grouping.name] * scales
-    is_normal = family.is_normal
+    """Each level's most likely deviations, with all else at its posterior mean. NaN if its rows
+    cannot tell them apart, or if they are infinite."""
+    layout, values = fitted.problem.layout, fitted.draws.mean().to_dict()
+    pooled = {name: draws.mean(axis=0) for name, draws in fitted.fit.effects.items()}
+    basis = orthonormal_basis(grouping.columns, [range(len(grouping.columns.names))])
+    no_fixed = Columns((), np.empty((len(grouping.index), 0)), ())
+    alone = Matrices(no_fixed, (grouping,), layout.linear_predictor(values, pooled))
+    layout = replace(layout, matrices=in_bases(alone, {grouping.name: basis}))
     terms = make_terms(layout, fitted.problem.response, layout.model.categories)
-    for _ in range(1 if is_normal else _NEWTON_STEPS):
-        slope, curvature = terms.row_derivatives(linear, auxiliary)
-        inverse = np.linalg.pinv(_cross_products(grouping, columns, curvature), hermitian=True)
-        step = np.einsum("lij,lj->li", inverse, _level_sums(grouping, columns * slope[:, None]))
-        if not is_normal:
-            # A full step can overshoot where the likelihood is flat.
-            step /= _level_maxima(grouping, (columns * step[index]).sum(axis=1)).clip(1)[:, None]
-        own, linear = own + step, linear + (columns * step[index]).sum(axis=1)
-    rank = np.linalg.matrix_rank(_cross_products(grouping, columns, layout.trials), rtol=1e-10)
-    is_bounded = is_normal | (_level_maxima(grouping, linear - start) < _UNBOUNDED)
-    return np.where(((rank == len(scales)) & is_bounded)[:, None], own / scales, np.nan)
+    # Maximum likelihood puts the threshold of an unused end category at infinity.
+    cuts = terms.cuts_at(layout.model.auxiliary_values(values)).clip(-1e6, 1e6)
+    moves = [_mode(terms, cuts, prior_sd)[grouping.name] for prior_sd in (_WIDE, _WIDER)]
+
+    # An infinite estimate goes as far as the prior lets it.
+    columns = grouping.columns.values @ basis
+    by_row = [(columns * move[grouping.index]).sum(axis=1) for move in moves]
+    is_finite = sum_by(grouping.index, ~np.isclose(*by_row, rtol=0.01, atol=0.01)) == 0
+    products = products_by(grouping.index, columns * layout.trials[:, None], columns)
+    is_determined = np.linalg.matrix_rank(products, rtol=1e-10) == len(basis)
+    unpooled = pooled[grouping.name] + moves[1] @ basis.T
+    return np.where((is_finite & is_determined)[:, None], unpooled, np.nan)
 
 
-def _level_sums(grouping: Grouping, columns: Floats) -> Floats:
-    return np.column_stack([np.bincount(grouping.index, column) for column in columns.T])
-
-
-def _cross_products(grouping: Grouping, columns: Floats, weights: Floats) -> Floats:
-    weighted = (columns * (weights * column)[:, None] for column in columns.T)
-    return np.stack([_level_sums(grouping, products) for products in weighted], axis=1)
-
-
-def _level_maxima(grouping: Grouping, values: Floats) -> Floats:
-    """Of the absolute values."""
-    maxima = np.zeros(len(grouping.levels))
-    np.maximum.at(maxima, grouping.index, np.abs(values))
-    return maxima
+def _mode(terms: Terms, cuts: Floats, prior_sd: float) -> dict[str, Floats]:
+    """Of one grouping's effects, whose columns are orthonormal."""
+    tiers, entries, likelihood = terms.tiers, terms.entries, terms.likelihood
+    information = terms.derivatives(likelihood.offset, cuts)[1].sum() / tiers.cells[0]
+    root, work = np.eye(tiers.widths[0]) / np.sqrt(information), new_workspace(tiers)
+    # The core takes a quadratic likelihood ready assembled, and assembles any other itself.
+    assemble(tiers, entries, likelihood.count, likelihood.linear, likelihood.squares, work.matrix)
+    arrays = (tiers, work, entries, group_entries(entries), likelihood)
+    criterion = Criterion(*arrays, root[None, None], np.inf, np.empty(0))
+    found = evaluate(criterion, np.append(prior_sd, cuts), new_unknowns(tiers), False)
+    return terms.structure.arrangement.effects(found.x)

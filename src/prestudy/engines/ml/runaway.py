@@ -10,7 +10,7 @@ A large SD among levels that are well measured is sound.
 import numpy as np
 
 from prestudy.engines.ml.search import Search
-from prestudy.model.arithmetic import Floats, Integers, sum_by
+from prestudy.model.arithmetic import Floats, Integers, products_by
 from prestudy.numerics.newton import expand
 from prestudy.numerics.optimizer import Optimum
 
@@ -41,12 +41,7 @@ def runaway_sd(search: Search, optimum: Optimum) -> str:
 
 def _conditional_sd(loadings: Floats, level: Integers, curvatures: Floats) -> float:
     """Of one grouping's part in the linear predictor, given the data: the rows' quadratic mean."""
-
-    def cross_products(weights: Floats) -> Floats:
-        return np.array(
-            [[sum_by(level, weights * a * b) for a in loadings.T] for b in loadings.T]
-        ).T
-
-    precisions = np.eye(loadings.shape[1]) + cross_products(curvatures)
-    variances = np.linalg.pinv(precisions, hermitian=True) * cross_products(np.ones(len(level)))
+    information = products_by(level, curvatures[:, None] * loadings, loadings)
+    covariances = np.linalg.pinv(np.eye(loadings.shape[1]) + information, hermitian=True)
+    variances = covariances * products_by(level, loadings, loadings)
     return float(np.sqrt(variances.sum() / len(level)))
