@@ -10,7 +10,7 @@ from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
 from prestudy.engines.stan.approximation import approximate
 from prestudy.engines.stan.system import System
-from prestudy.model.families import FAMILIES
+from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
 from prestudy.model.priors import resolve_priors

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prestudy.model.arithmetic import Floats
+from prestudy.arrays import Floats
 from prestudy.model.matrices import Columns, Matrices
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from prestudy.arrays import Floats, products_by, sum_by
 from prestudy.engines.arrangement import group_entries, new_unknowns, new_workspace
 from prestudy.engines.terms import Terms, make_terms
-from prestudy.model.arithmetic import Floats, products_by, sum_by
 from prestudy.model.matrices import Columns, Grouping, Matrices
 from prestudy.model.orthogonal import in_bases, orthonormal_basis
 from prestudy.numerics.criterion import Criterion, evaluate

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from prestudy.arrays import Floats, products_by
 from prestudy.engines.arrangement import new_unknowns, new_workspace
 from prestudy.engines.stan.quadratic import Quadratic, quadratic_of
 from prestudy.engines.stan.system import System
-from prestudy.model.arithmetic import Floats, products_by
 from prestudy.model.matrices import Grouping
 from prestudy.numerics.deviance import draw_effects
 from prestudy.numerics.elimination import assemble

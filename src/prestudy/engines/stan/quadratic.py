@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.stan.system import System
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.sketch import Sketch
 
 
