@@ -53,9 +53,9 @@ class Nuisance:
         """Of every parameter, for its interval."""
         draws = dict(self.pilot.draws) if self._keeps_fixed else {}
         if self._has_posterior:
-            own = {name: values.ravel() for name, values in self._posterior.draws.items()}
-            own |= self._covariances(own)
-            draws |= {n: pd.Series(own[n]) for n in own if n not in draws or n in self._spreads}
+            flat = {name: values.ravel() for name, values in self._posterior.draws.items()}
+            flat |= self._covariances(flat)
+            draws |= {n: pd.Series(flat[n]) for n in flat if n not in draws or n in self._spreads}
         return pd.DataFrame(draws)
 
     def doubts(self) -> list[Doubt]:
@@ -74,9 +74,9 @@ class Nuisance:
                 rows.get(name, ([1.0], 0)),
             )
             values = tuple(self._as_stated(self._centres | {name: end}) for end in ends)
-            is_own = np.count_nonzero(np.abs(row) > 1e-6 * abs(row[at])) == 1
+            is_unmixed = np.count_nonzero(np.abs(row) > 1e-6 * abs(row[at])) == 1
             found.append(
-                Doubt(name if is_own else f"{name} {_CENTRED}", tuple(ends * row[at]), values)
+                Doubt(name if is_unmixed else f"{name} {_CENTRED}", tuple(ends * row[at]), values)
             )
         # Rarer events tell less.
         if "Intercept" in kinds and not self._layout.model.family.is_normal:
@@ -84,7 +84,7 @@ class Nuisance:
             centred = self.draws[list(fixed.names)].dropna().to_numpy() @ fixed.values.mean(axis=0)
             ends = np.quantile(centred, _ENDS)
             shifted = self.values["Intercept"] + ends - centred.mean()
-            values = tuple(self.values | {"Intercept": float(own)} for own in shifted)
+            values = tuple(self.values | {"Intercept": float(end)} for end in shifted)
             found.append(Doubt(f"the Intercept {_CENTRED}", tuple(ends), values))
         return found
 
@@ -160,11 +160,11 @@ class Nuisance:
         for digits in range(4, 18):
             values = exact | {name: float(f"{exact[name]:.{digits}g}") for name in self._spreads}
             pairs = (
-                [group_covariance(grouping, own) for own in (exact, values)]
+                [group_covariance(grouping, given) for given in (exact, values)]
                 for grouping in self._layout.matrices.groupings
             )
             ratios = (np.linalg.eigvals(np.linalg.solve(*pair)) for pair in pairs)
-            if all(np.abs(own - 1).max() < _ROUNDING for own in ratios):
+            if all(np.abs(ratio - 1).max() < _ROUNDING for ratio in ratios):
                 break
         return {name: float(value) for name, value in values.items()}
 

@@ -69,6 +69,6 @@ def stacked(back: Mapping[str, Floats], groupings: Sequence[Grouping]) -> Floats
     widest = max(len(grouping.columns.names) for grouping in groupings)
     matrices = np.tile(np.eye(widest), (len(groupings), 1, 1))
     for matrix, grouping in zip(matrices, groupings, strict=True):
-        if (own := back.get(grouping.name)) is not None:
-            matrix[: len(own), : len(own)] = own
+        if (basis := back.get(grouping.name)) is not None:
+            matrix[: len(basis), : len(basis)] = basis
     return matrices
