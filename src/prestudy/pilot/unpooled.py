@@ -33,8 +33,8 @@ def unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
 
     # An infinite estimate goes as far as the prior lets it.
     columns = grouping.columns.values @ basis
-    by_row = [(columns * move[grouping.index]).sum(axis=1) for move in moves]
-    is_finite = sum_by(grouping.index, ~np.isclose(*by_row, rtol=0.01, atol=0.01)) == 0
+    near, far = ((columns * move[grouping.index]).sum(axis=1) for move in moves)
+    is_finite = sum_by(grouping.index, 1.0 * ~np.isclose(near, far, rtol=0.01, atol=0.01)) == 0
     products = products_by(grouping.index, columns * layout.trials[:, None], columns)
     is_determined = np.linalg.matrix_rank(products, rtol=1e-10) == len(basis)
     unpooled = pooled[grouping.name] + moves[1] @ basis.T

@@ -36,7 +36,8 @@ def recode(layout: Layout) -> Recoded:
     bases = {g.name: _orthogonalising(g.columns, g.blocks) for g in layout.matrices.groupings}
     back = {name: basis for name, basis in bases.items() if basis is not None}
     fixed, means = layout.matrices.fixed, layout.column_means
-    fixed_back, slopes = np.eye(len(means)), range(int(layout.model.formula.centered), len(means))
+    fixed_back: Floats = np.eye(len(means))
+    slopes = range(int(layout.model.formula.centered), len(means))
     # A normal outcome's fixed effects are solved for, not searched, and keep enough digits.
     if len(slopes) > 1 and not layout.model.family.is_normal:
         centered = replace(fixed, values=fixed.values - means)
