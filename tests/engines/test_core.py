@@ -45,7 +45,7 @@ def random_terms(groups, family, seed, kept=0.8, people=8, items=5):
     auxiliary = np.array([-0.5, 1] if model.is_ordinal else [1.5])
     linear = random.normal(size=people)[person[chosen]]
     response = model.family.quantile(random.random(len(linear)), linear, auxiliary, layout.trials)
-    return make_terms(layout, response, model.categories), response, random
+    return make_terms(layout, response), response, random
 
 
 def evaluate_at(search, point):
@@ -105,7 +105,7 @@ def test_the_laplace_gradient_equals_finite_differences(groups, family, seed):
 def test_a_condensed_balanced_design_has_the_same_likelihood(people, others):
     terms, _, random = random_terms([people, *others], "gaussian", 1, kept=1, people=90, items=60)
     full, small = (reml_search(terms, condense) for condense in (False, True))
-    assert len(small.terms.likelihood.linear) < len(terms.likelihood.linear) / 50
+    assert len(small.terms.likelihood.response) < len(terms.likelihood.response) / 50
     point = random.normal(size=len(full.start))
     expected, found = (evaluate_at(search, point) for search in (full, small))
     assert found.deviance.value == pytest.approx(expected.deviance.value, abs=1e-6)

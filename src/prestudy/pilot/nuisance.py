@@ -16,8 +16,8 @@ import pandas as pd
 from prestudy.arrays import Floats
 from prestudy.engines.record import Fit, Problem
 from prestudy.model.distributions import Distribution
-from prestudy.model.matrices import Grouping
 from prestudy.model.model import Layout, group_covariance
+from prestudy.model.orthogonal import in_bases, orthonormal_basis
 from prestudy.model.outcome import unbounded_effect
 from prestudy.model.parameters import FIXED_CLASSES, cor_names, sd_names
 from prestudy.model.priors import resolve_priors
@@ -53,9 +53,9 @@ class Nuisance:
         """Of every parameter, for its interval."""
         draws = dict(self.pilot.draws) if self._keeps_fixed else {}
         if self._has_posterior:
-            own = {name: values.ravel() for name, values in self._posterior.draws.items()}
-            own |= self._covariances(own)
-            draws |= {n: pd.Series(own[n]) for n in own if n not in draws or n in self._spreads}
+            flat = {name: values.ravel() for name, values in self._posterior.draws.items()}
+            flat |= self._covariances(flat)
+            draws |= {n: pd.Series(flat[n]) for n in flat if n not in draws or n in self._spreads}
         return pd.DataFrame(draws)
 
     def doubts(self) -> list[Doubt]:
@@ -74,9 +74,9 @@ class Nuisance:
                 rows.get(name, ([1.0], 0)),
             )
             values = tuple(self._as_stated(self._centres | {name: end}) for end in ends)
-            is_own = np.count_nonzero(np.abs(row) > 1e-6 * abs(row[at])) == 1
+            is_unmixed = np.count_nonzero(np.abs(row) > 1e-6 * abs(row[at])) == 1
             found.append(
-                Doubt(name if is_own else f"{name} {_CENTRED}", tuple(ends * row[at]), values)
+                Doubt(name if is_unmixed else f"{name} {_CENTRED}", tuple(ends * row[at]), values)
             )
         # Rarer events tell less.
         if "Intercept" in kinds and not self._layout.model.family.is_normal:
@@ -84,7 +84,7 @@ class Nuisance:
             centred = self.draws[list(fixed.names)].dropna().to_numpy() @ fixed.values.mean(axis=0)
             ends = np.quantile(centred, _ENDS)
             shifted = self.values["Intercept"] + ends - centred.mean()
-            values = tuple(self.values | {"Intercept": float(own)} for own in shifted)
+            values = tuple(self.values | {"Intercept": float(end)} for end in shifted)
             found.append(Doubt(f"the Intercept {_CENTRED}", tuple(ends), values))
         return found
 
@@ -130,7 +130,8 @@ class Nuisance:
     @cached_property
     def _bases(self) -> dict[str, Floats]:
         """For each grouping, what its columns are multiplied by."""
-        return {g.name: _standardiser(g) for g in self._layout.matrices.groupings}
+        groupings = self._layout.matrices.groupings
+        return {g.name: orthonormal_basis(g.columns, g.blocks) for g in groupings}
 
     @cached_property
     def _posterior(self) -> Fit:
@@ -138,17 +139,13 @@ class Nuisance:
         from prestudy.engines.laplace.reach import ApproximationError
 
         layout, response = self._layout, self.pilot.problem.response
-        groupings = tuple(
-            replace(g, columns=replace(g.columns, values=g.columns.values @ self._bases[g.name]))
-            for g in layout.matrices.groupings
-        )
         # The user's priors are for the analysis: a truth taken from one could never contradict it.
         priors = _priors(layout, response)
         if unbounded_effect(layout, response, {}):
             stated = self.pilot.problem.priors.items()
             priors |= {name: prior for name, prior in stated if name not in self._spreads}
         model = replace(layout.model, priors=priors)
-        layout = Layout(model, replace(layout.matrices, groupings=groupings), layout.trials)
+        layout = Layout(model, in_bases(layout.matrices, self._bases), layout.trials)
         problem = Problem(layout, response, resolve_priors(layout, response), keep_effects=True)
         # Not through `solve_problem`, which would make a user of `ml` install Stan in any case.
         try:
@@ -163,11 +160,11 @@ class Nuisance:
         for digits in range(4, 18):
             values = exact | {name: float(f"{exact[name]:.{digits}g}") for name in self._spreads}
             pairs = (
-                [group_covariance(grouping, own) for own in (exact, values)]
+                [group_covariance(grouping, given) for given in (exact, values)]
                 for grouping in self._layout.matrices.groupings
             )
             ratios = (np.linalg.eigvals(np.linalg.solve(*pair)) for pair in pairs)
-            if all(np.abs(own - 1).max() < _ROUNDING for own in ratios):
+            if all(np.abs(ratio - 1).max() < _ROUNDING for ratio in ratios):
                 break
         return {name: float(value) for name, value in values.items()}
 
@@ -182,18 +179,6 @@ class Nuisance:
             for (first, second), name in cor_names(grouping).items():
                 values[name] = covariance[..., first, second] / (sds[first] * sds[second])
         return values
-
-
-def _standardiser(grouping: Grouping) -> Floats:
-    """Makes each block of correlated columns orthonormal: the intercept's first, then the others
-    in an order that the formula's has no part in."""
-    columns = grouping.columns
-    basis = np.zeros((len(columns.names),) * 2)
-    for block in grouping.blocks:
-        order = sorted(block, key=lambda at: (len(columns.terms[at]), sorted(columns.terms[at])))
-        triangle = np.linalg.qr(columns.values[:, order] / np.sqrt(len(columns.values)), mode="r")
-        basis[np.ix_(order, order)] = np.linalg.inv(np.sign(np.diag(triangle))[:, None] * triangle)
-    return basis
 
 
 def _priors(layout: Layout, response: Floats) -> dict[str, Distribution]:

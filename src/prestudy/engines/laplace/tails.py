@@ -45,7 +45,8 @@ class Tails:
         # How steeply each term's log likelihood falls, far below its peak and far above it.
         far = _FAR_SIGMAS * sketch.sigma if terms.family.has_scale else _FAR
         below, above = (
-            np.abs(terms.expand(sketch.x, sketch.auxiliary, shift).slopes) for shift in (-far, far)
+            np.abs(terms.expand(sketch.x, sketch.auxiliary, terms.likelihood.offset + shift).slopes)
+            for shift in (-far, far)
         )
         up, down = np.maximum(values, 0), np.maximum(-values, 0)
         slopes = np.minimum(
