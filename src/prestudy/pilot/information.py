@@ -162,8 +162,9 @@ class Information:
         with np.errstate(all="ignore"):
             uniforms = generator.random(len(linear))
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
-            terms = make_terms(layout, response, model.categories)
-            return fixed_covariance(layout, truth, terms.row_derivatives(linear, auxiliary)[1])
+            terms = make_terms(layout, response)
+            curvatures = terms.row_curvatures(linear[terms.row], terms.as_auxiliary(auxiliary))
+            return fixed_covariance(layout, truth, curvatures)
 
 
 def _size(design: Design, unit: str) -> int:

@@ -60,7 +60,9 @@ def _sample(sampler: Sampler, needed: int) -> Sample:
     if sampler.drawn_effects > _MOST_DRAWN_EFFECTS:
         raise ApproximationError("too many group effects cannot be integrated out")
     mirrored = sampler.posterior.coordinates.mirrored
-    proposal = Proposal.from_sketch(sketch.centers, sketch.widths, mirrored, sampler.has_shape)
+    proposal = Proposal.from_sketch(
+        sketch.centers, sketch.widths, mirrored, sampler.posterior.has_long_tail
+    )
     count = _FIRST_POINTS * (1 + (len(sketch.centers) > 8))
     choice = Choice(sampler, rung=int(sampler.leaf_width == 1))
     sample = sampler.draw(proposal, count, choice.rule)
@@ -123,7 +125,7 @@ def _covers_large_sds(sampler: Sampler, sample: Sample, attempt: int) -> bool:
 
 def _draws(sampler: Sampler, sample: Sample) -> Draws:
     """A mirrored pair is a set, which shares all but the fixed effects."""
-    values = sampler.effects(sample.weighed) | sampler.others(sample.points, sample.weighed)
+    values = sampler.effects(sample.weighed) | sampler.others(sample.weighed)
     pairs, ess = len(sample.log_weights), sample.weights.ess
     sizes = np.full(len(sampler.posterior.problem.names), ess)
 
@@ -148,6 +150,6 @@ def _with_effects(fit: Fit, sampler: Sampler, sample: Sample) -> Fit:
     if sampler.is_normal:
         normals = np.hstack([normals, sampler.generator.standard_normal((count, size))])
     weighed = sampler.weigh(points, normals, random_rule(sampler.leaf_width, 64, 0.5), True)
-    named = sampler.effects(weighed) | sampler.others(points, weighed)
+    named = sampler.effects(weighed) | sampler.others(weighed)
     draws = {name: values[None] for name, values in named.items()}
     return replace(fit, draws=draws, effects=structure.arrangement.effects(weighed.unknowns))
