@@ -1,8 +1,8 @@
 """The functions that a family's log density and its derivatives may call, compiled."""
 
 import math
-from typing import Any
 
+import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
@@ -27,7 +27,7 @@ __all__ = [
 _ROOT_2_PI = math.sqrt(2 * math.pi)
 # In t = 1 / (1 + x / this), the normal tail over its density is t times a very smooth function.
 _HALF_WAY = 5.0
-_TAIL: tuple[Any, ...] = tuple(
+_TAIL = np.array(
     Chebyshev.interpolate(lambda u: erfcx(_HALF_WAY * (1 - u) / (1 + u) / 2**0.5) / (1 + u), 20)
     .convert(kind=Polynomial)
     .coef[::-1]
@@ -46,7 +46,11 @@ def _scaled_tail(x: float) -> float:
 @inlined
 def log_normal_cdf(x: float) -> float:
     tail = _scaled_tail(abs(x))
-    return log(tail) - x * x / 2 if x < 0 else log1p(-tail * exp(-x * x / 2))
+    above = tail * exp(-x * x / 2)
+    # One logarithm serves both sides.
+    found = log(tail if x < 0 else 1 - above)
+    near_zero = -above * (1 + above * (0.5 + above / 3))
+    return found - x * x / 2 if x < 0 else near_zero if above < 1e-4 else found
 
 
 @inlined
