@@ -6,7 +6,7 @@ from pathlib import Path
 from prestudy.run.exits import as_program
 
 with as_program():
-    from prestudy.run.auditing import audit_cell
+    from prestudy.run.jobs import audit_cell
     from prestudy.store.folder import ResultsFolder
 
     audit_cell(ResultsFolder(Path(sys.argv[1])), sys.argv[2])

@@ -7,7 +7,7 @@ from prestudy.run.exits import as_program
 
 path, run_id, key, first, last = sys.argv[1:]
 with as_program():
-    from prestudy.run.fit_block import fit_block
+    from prestudy.run.jobs import fit_block
     from prestudy.store.blocks import Span
     from prestudy.store.folder import ResultsFolder
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from prestudy.run.exits import as_program
 
 with as_program():
-    from prestudy.run.aggregate import aggregate
+    from prestudy.planning.aggregate import aggregate
     from prestudy.store.folder import ResultsFolder
 
     aggregate(ResultsFolder(Path(sys.argv[1])))

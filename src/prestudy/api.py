@@ -29,7 +29,7 @@ from prestudy.simulation.loading import load_study
 from prestudy.simulation.size import size_of
 from prestudy.store.results import Results
 from prestudy.study.fields import validate
-from prestudy.study.spec import FitSettings, Spec
+from prestudy.study.spec import FitSettings
 from prestudy.study.study import Coordinate, Study
 
 StudyLike = Study | str | os.PathLike[str]
@@ -56,11 +56,10 @@ def simulate(
     """The very data set that this replication of this cell fits."""
     require(rep >= 1, "replications count from 1", "rep")
     spec = load(study).cell(cell or {}).spec
-    require(
-        isinstance(spec, Spec),
-        "a simple test draws only summary statistics; they are in trajectories.parquet",
-    )
-    assert isinstance(spec, Spec)
+    if spec.fit is None:
+        raise InputError(
+            "a simple test draws only summary statistics; they are in trajectories.parquet"
+        )
     require_memory(size_of(spec).megabytes, "this data set", "Use fewer rows or effects")
     data = response.simulate(spec, rep).data
     is_count = not spec.fitted.family.is_normal

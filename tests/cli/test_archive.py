@@ -17,7 +17,7 @@ from support import ROOT, SMALL_STUDY, call, stored_blocks, write_study
 import prestudy
 from prestudy.engines.record import NAMED_QUANTILES
 from prestudy.run.replicate import replicate
-from prestudy.run.verifying import differences
+from prestudy.store.agreement import differences
 
 ESTIMATES = "results/small/estimates.parquet"
 SMALLER = ("--set", "reps=2")

@@ -6,9 +6,9 @@ from support import assert_near
 
 from prestudy.engines.record import PROBABILITIES
 from prestudy.planning import coverage, monte_carlo, power
+from prestudy.planning.aggregate import POWER_COLUMNS
 from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.precision import recovery_rows, width_rows
-from prestudy.run.aggregate import POWER_COLUMNS
 from prestudy.store.estimates import SCHEMA
 from prestudy.study.columns import result_columns
 from prestudy.study.goals import Goal

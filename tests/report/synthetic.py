@@ -14,11 +14,11 @@ from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 from prestudy.pilot.fit import PilotFit, pose_problem
 from prestudy.planning import power
+from prestudy.planning.aggregate import POWER_COLUMNS
 from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.precision import recovery_rows, width_rows
 from prestudy.report.run_view import RunView
 from prestudy.report.style import styled
-from prestudy.run.aggregate import POWER_COLUMNS
 from prestudy.study.goals import Goal
 
 POWER = {"power": Goal(parameter="slope", above=0)}

@@ -9,7 +9,7 @@ from support import SMALL_STUDY, call, command, stored_blocks, wait_for, write_s
 
 import prestudy
 from prestudy.engines.stan import sampler
-from prestudy.run.fit_block import fit_block
+from prestudy.run.jobs import fit_block
 from prestudy.run.plan import plan_run
 from prestudy.store import blocks as block_store
 

@@ -6,10 +6,10 @@ from textwrap import dedent
 
 import pandas as pd
 import pytest
-from prestudy.run.figures import draw
 from support import SMALL_STUDY, call, stored_blocks, write_study
 
 import prestudy
+from prestudy.report import draw
 from prestudy.run import running
 
 pytestmark = pytest.mark.usefixtures("program")

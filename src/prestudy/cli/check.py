@@ -8,10 +8,10 @@ from prestudy.cli.printing import print_table, tell
 from prestudy.engines.setup import lacks_kernels, lacks_stan, require_cache
 from prestudy.report.description import (
     MAX_CONDITIONS,
+    analysis_words,
     conditions,
     mean_words,
     number,
-    test_words,
 )
 from prestudy.report.methods import data_words, plan_words
 from prestudy.run.plan import plan_run
@@ -37,10 +37,10 @@ def execute(options: Namespace) -> None:
     print(f"{study.name} is valid: {counted(plan.manifest.places, 'cell')} of {reps}.")
     if len(study.cells) > 1:
         print(f"This is the cell {cell.label}; --cell shows another.")
-    if isinstance(cell.spec, Spec):
+    if cell.spec.fit is not None:
         _print_model(cell, cell.spec)
     else:
-        print(f"\nThe analysis is {test_words(cell.spec.test)}; {data_words(cell.spec)}.")
+        print(f"\nThe analysis is {analysis_words(cell.spec)}; {data_words(cell.spec)}.")
     if monitoring := cell.monitoring:
         print(
             "",

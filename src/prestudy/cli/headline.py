@@ -12,7 +12,6 @@ from prestudy.report.cautions import caution_lines, liberal_lines, study_lines
 from prestudy.report.grid import spread
 from prestudy.store.manifest import Manifest
 from prestudy.store.results import Results, headline_parameters
-from prestudy.study.spec import Spec
 from prestudy.study.study import Study
 
 _MOST_ROWS = 60
@@ -45,8 +44,8 @@ def print_headline(study: Study, manifest: Manifest, results: Results) -> None:
     if study.model_specs:
         answers = liberal_lines(results.power, results.solved, axes) + answers
         cautions += caution_lines(results.power, results.solved, axes)
-        cells = spread(study.cells, _MOST_ROWS)
-        cautions += study_lines((c.spec, c.goals) for c in cells if isinstance(c.spec, Spec))
+        models = spread(study.models, _MOST_ROWS)
+        cautions += study_lines((spec, cell.goals) for cell, spec in models)
     for lines in filter(None, (answers, cautions)):
         print("", *lines, sep="\n")
 

@@ -57,6 +57,11 @@ def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
     print(f"Follow it with prestudy status, and stop it with scancel {job}")
 
 
+def noun(plan: Plan) -> str:
+    """For one replication."""
+    return "fit" if plan.settings else "study"
+
+
 def _describe(plan: Plan, with_figures: bool) -> str:
     manifest = plan.manifest
     fewest = min(plan.reps.values())
@@ -64,7 +69,7 @@ def _describe(plan: Plan, with_figures: bool) -> str:
     size = f"{counted(manifest.places, 'cell')} of {reps}{'' if plan.is_final else ' so far'}"
     if plan.jobs:
         jobs = counted(len(plan.jobs), "job")
-        work = f"{counted(plan.fits, plan.noun)} to run in {jobs}, {plan.stored:,} stored"
+        work = f"{counted(plan.fits, noun(plan))} to run in {jobs}, {plan.stored:,} stored"
     elif stale := ["tables"] * plan.make_tables + ["figures"] * (
         plan.make_figures and with_figures
     ):
@@ -103,7 +108,7 @@ def _progress_bar(plan: Plan) -> Iterator[Watcher]:
         if plan.jobs and not console.is_terminal and not is_short and reached != last_said:
             seconds = bar.tasks[0].time_remaining
             left = f", {seconds // 60:.0f} min {seconds % 60:.0f} s left" if seconds else ""
-            tell(f"{stage}: {done:,}/{total:,} {counted(total, plan.noun).split()[1]}{left}")
+            tell(f"{stage}: {done:,}/{total:,} {counted(total, noun(plan)).split()[1]}{left}")
             last_said = reached
 
     with bar:

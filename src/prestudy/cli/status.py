@@ -4,8 +4,9 @@ from argparse import Namespace
 
 from prestudy import api
 from prestudy.cli.headline import print_power
+from prestudy.cli.run import noun
+from prestudy.planning.progress import DONE, MISSING, power_so_far
 from prestudy.run.plan import Plan, plan_run
-from prestudy.run.status import DONE, MISSING, power_so_far
 from prestudy.run.submit import LOG, submitted_controller
 from prestudy.words import counted
 
@@ -13,9 +14,9 @@ from prestudy.words import counted
 def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
     plan = plan_run(study, options.directory)
-    table = power_so_far(plan)
-    total = plan.stored + plan.fits
-    print(f"{study.name}: {plan.stored:,} of {counted(total, plan.noun)} are done. {_state(plan)}.")
+    table = power_so_far(plan.folder, plan.manifest)
+    total = counted(plan.stored + plan.fits, noun(plan))
+    print(f"{study.name}: {plan.stored:,} of {total} are done. {_state(plan)}.")
     print_power(study, table, [DONE, MISSING, "flagged", "failed"], len(study.cells))
 
 

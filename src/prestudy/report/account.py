@@ -17,7 +17,6 @@ from prestudy.report.description import (
     design_clauses,
     mean_words,
     number,
-    test_words,
 )
 from prestudy.report.effects import effect_words
 from prestudy.report.grid import spread
@@ -27,7 +26,6 @@ from prestudy.report.text import replications
 from prestudy.store.manifest import ListedCell, Manifest
 from prestudy.store.results import Results
 from prestudy.study.evidence import AnySpec, read_spec
-from prestudy.study.goals import Goal
 from prestudy.study.solving import FALSE_CLAIM
 from prestudy.study.spec import Spec
 from prestudy.study.study import cell_label
@@ -58,9 +56,9 @@ class Account:
         return [(cell, read_spec(own["spec"])) for cell, own in spread(last, MOST_READ)]
 
     @property
-    def models(self) -> list[tuple[Spec, dict[str, Goal]]]:
-        """Each cell's spec and goals; a simple test has none."""
-        return [(spec, cell.goals) for cell, spec in self._cells if isinstance(spec, Spec)]
+    def models(self) -> list[tuple[ListedCell, Spec]]:
+        """Those cells with the models that they fit. A study of simple tests has none."""
+        return [(cell, spec) for cell, spec in self._cells if spec.fit is not None]
 
     @cached_property
     def example(self) -> tuple[ListedCell, AnySpec]:
@@ -80,7 +78,7 @@ class Account:
         return min(self._cells, key=lambda pair: distance(pair[0]))
 
     def _has_effect(self, cell: ListedCell, spec: AnySpec) -> bool:
-        if not isinstance(spec, Spec):
+        if spec.fit is None:
             return not cell.monitoring or spec.test.effect != cell.monitoring.null_effect
         if cell.monitoring:
             return spec.truth.get(str(cell.monitoring.parameter)) != 0
@@ -134,12 +132,12 @@ class Account:
         cell, spec = self.example
         if axes := {axis: self.manifest.axes[axis] for axis in self.axes}:
             yield f"Every combination of {axes_words(axes)} was simulated."
-        if not isinstance(spec, Spec):
+        if spec.fit is None:
             yield Listing(self._variants(lambda _, own: data_words(own)))
             return
         yield f"At {cell.label}, the design has:" if cell.label else "The design has:"
         yield Listing(design_clauses(spec.design))
-        specs = [own for _, own in self._cells if isinstance(own, Spec)]
+        specs = [model for _, model in self.models]
         names = dict.fromkeys(name for own in specs for name in own.truth)
         values = {
             n: dict.fromkeys(number(own.truth[n]) for own in specs if n in own.truth) for n in names
@@ -160,9 +158,8 @@ class Account:
         table = conditions(spec)
         columns: dict[str, pd.Series] = {}
         truths: dict[str, tuple[ListedCell, Spec]] = {}
-        for cell, own in self._cells:
-            if isinstance(own, Spec):
-                truths.setdefault(str(own.truth), (cell, own))
+        for cell, model in self.models:
+            truths.setdefault(str(model.truth), (cell, model))
         varying = [a for a in self.axes if len({cell.place[a] for cell, _ in truths.values()}) > 1]
         for cell, own in spread(list(truths.values()), _MOST_VARIANTS):
             means = conditions(own)["mean"]
@@ -188,7 +185,7 @@ class Account:
 
     def estimands(self, focal: Sequence[str]) -> Iterator[Part]:
         spec = self.example[1]
-        if not isinstance(spec, Spec):
+        if spec.fit is None:
             yield "The Bayes factor BF10, for an effect against none."
             return
         # An estimand is followed by what the slopes in it mean.
@@ -198,8 +195,7 @@ class Account:
         shown = [n for n in dict.fromkeys(named) if n in focal or spec.parameters.get(n) == "b"]
         effects = {
             str(cell.place): effect_words(own, own.parameters.keys() & shown)
-            for cell, own in self._cells
-            if isinstance(own, Spec)
+            for cell, own in self.models
         }
         items = []
         for name in shown:
@@ -213,10 +209,7 @@ class Account:
         yield Listing(items)
 
     def methods(self, findings: Sequence[str]) -> Iterator[Part]:
-        def analysis(_: ListedCell, own: AnySpec) -> str:
-            return analysis_words(own) if isinstance(own, Spec) else test_words(own.test)
-
-        if len(analyses := self._variants(analysis)) > 1:
+        if len(analyses := self._variants(lambda _, spec: analysis_words(spec))) > 1:
             yield from ("The analysis differs between cells:", Listing(analyses))
         (cell, spec), reps = self.example, replications([own.reps for own in self.manifest.cells])
         axes = axes_words({axis: self.manifest.axes[axis] for axis in self.axes})

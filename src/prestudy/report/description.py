@@ -12,7 +12,7 @@ from prestudy.model.estimands import Estimand
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
 from prestudy.study.design import Design, Factor
-from prestudy.study.evidence import SimpleTest
+from prestudy.study.evidence import AnySpec, SimpleTest
 from prestudy.study.spec import Spec
 
 MAX_CONDITIONS = 48
@@ -96,7 +96,9 @@ def _factor_words(factor: Factor) -> str:
     return f"({shown}; {varied}{shares}{f', {factor.coding} coding' if factor.coding else ''})"
 
 
-def analysis_words(spec: Spec) -> str:
+def analysis_words(spec: AnySpec) -> str:
+    if spec.fit is None:
+        return _test_words(spec.test)
     model = f"the {spec.model.family} model {spec.model.formula}"
     if not spec.fit.is_bayesian:
         is_normal, is_mixed = spec.fitted.family.is_normal, bool(spec.fitted.formula.groups)
@@ -117,7 +119,7 @@ def analysis_words(spec: Spec) -> str:
     return f"{model}, with {priors}; posteriors came from {how}, and intervals are central"
 
 
-def test_words(test: SimpleTest) -> str:
+def _test_words(test: SimpleTest) -> str:
     name, effect = _TESTS[test.type]
     return f"{name}, {SIDES[test.alternative]}, with the prior {number(test.prior)} on {effect}"
 

@@ -8,12 +8,10 @@ from prestudy.report.description import (
     design_clauses,
     listed,
     number,
-    test_words,
 )
 from prestudy.study.evidence import AnySpec
 from prestudy.study.goals import Goal
 from prestudy.study.plans import Monitoring, Plan, describe_boundary
-from prestudy.study.spec import Spec
 from prestudy.study.study import Coordinate
 
 
@@ -38,7 +36,7 @@ def axes_words(axes: Mapping[str, Sequence[Coordinate]]) -> str:
 
 
 def data_words(spec: AnySpec) -> str:
-    if not isinstance(spec, Spec):
+    if spec.fit is None:
         kind = (
             (spec.test.effect_type or "effect")
             .replace("absolute_risk", "risk difference")
@@ -64,8 +62,7 @@ def methods_paragraph(
     """For one cell, which `label` names."""
     data = data_words(spec)
     said = [opening, f"At {label}, {data}." if label else f"{data[0].upper()}{data[1:]}."]
-    analysis = analysis_words(spec) if isinstance(spec, Spec) else test_words(spec.test)
-    said.append(f"Each simulated study was analysed with {analysis}.")
+    said.append(f"Each simulated study was analysed with {analysis_words(spec)}.")
     if monitoring and monitoring.parameter:
         side = SIDES[monitoring.alternative]
         said.append(

@@ -22,7 +22,6 @@ from prestudy.report.description import listed
 from prestudy.report.page import Page, Part, Picture, Table
 from prestudy.store.manifest import Manifest
 from prestudy.store.results import Results
-from prestudy.study.spec import Spec
 from prestudy.words import counted
 
 _MOST_ANSWERS, _MOST_QUOTED, _MOST_TABLES = 16, 6, 12
@@ -95,7 +94,7 @@ class Report:
 
     def _cautions(self, power: pd.DataFrame) -> list[str]:
         found = caution_lines(power, self.results.solved, list(self.manifest.axes))
-        return found + study_lines(self._account.models)
+        return found + study_lines((spec, cell.goals) for cell, spec in self._account.models)
 
     @cached_property
     def _fits(self) -> pd.DataFrame:
@@ -133,7 +132,7 @@ class Report:
                 yield page_tables.stopping_table(evidence, self._account.axes)
             yield from self._pictures("trajectories", "densities", "outcomes")
         yield from self._pictures("power_curves")
-        if not isinstance(self._account.example[1], Spec):
+        if not self._account.models:
             return
         for goal, rows in list(results.power.groupby("goal", sort=False))[:_MOST_TABLES]:
             yield page_tables.power_table(str(goal), rows, axes)
@@ -147,7 +146,7 @@ class Report:
             yield from (Picture(file, _FIGURES[kind]) for file in files)
 
     def _diagnostics(self) -> Iterator[Part]:
-        if not isinstance(self._account.example[1], Spec):
+        if not self._account.models:
             return
         total, counts = (
             sum(cell.reps for cell in self.manifest.cells),
@@ -175,7 +174,7 @@ class Report:
         commit = (
             f", commit {code['commit']}{' with edits' * code['dirty']}" if "commit" in code else ""
         )
-        uses_stan = isinstance(spec, Spec) and spec.fit.is_bayesian
+        uses_stan = spec.fit is not None and spec.fit.is_bayesian
         software = [f"Python {made['python']}", *[f"CmdStan {made['cmdstan']}"] * uses_stan]
         software += [f"{name} {version}" for name, version in made["packages"].items()]
         return [

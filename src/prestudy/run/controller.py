@@ -20,7 +20,7 @@ from prestudy.run.exits import reporting_errors
 from prestudy.run.plan import Plan, plan_run
 from prestudy.run.readiness import require_ready
 from prestudy.run.request import Request
-from prestudy.run.sizing import COMPILING, Cost, Sizing, rows_in_rep, summary_cost
+from prestudy.run.sizing import COMPILING, Cost, Sizing, summary_cost
 from prestudy.simulation.loading import load_study
 from prestudy.store.folder import ResultsFolder, Stage
 
@@ -52,7 +52,7 @@ class Controller:
         self.targets = figures if request.stage == "figures" else self.tables
         # For `snakemake --report`.
         self.finished = [] if plan.make_figures else _shown_in_report(plan.folder)
-        rows = max(map(rows_in_rep, plan.specs.values()))
+        rows = max(spec.rows_in_rep for spec in plan.specs.values())
         self._summary_cost = summary_cost(len(study.cells), study.reps, rows)
 
     def round(self, number: int) -> Plan:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prestudy.files import digest
-from prestudy.run.audit_rounds import audit_for_now, first_audit
-from prestudy.run.auditing import unaudited
-from prestudy.run.rounds import reps_for_now
+from prestudy.planning.audit_rounds import audit_for_now, first_audit
+from prestudy.planning.refits import unaudited
+from prestudy.planning.rounds import reps_for_now
 from prestudy.run.sizing import Cost, Sizing, fit_cost, most_in_block, split
 from prestudy.store.blocks import Span, describe_spec
 from prestudy.store.folder import ResultsFolder
@@ -63,12 +63,7 @@ class Plan:
 
     @property
     def settings(self) -> set[FitSettings]:
-        return {spec.fit for spec in self.specs.values() if isinstance(spec, Spec)}
-
-    @property
-    def noun(self) -> str:
-        """For one replication."""
-        return "fit" if self.settings else "study"
+        return {spec.fit for spec in self.specs.values() if spec.fit}
 
     def write_specs(self) -> None:
         """What the jobs read instead of the study file. They are the same in every round."""

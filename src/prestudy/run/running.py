@@ -6,9 +6,8 @@ from contextlib import contextmanager
 
 from prestudy.engines.setup import lacks_kernels, lacks_stan
 from prestudy.errors import RunError
-from prestudy.run.auditing import audit_cell
 from prestudy.run.exits import cause_of
-from prestudy.run.fit_block import store_block
+from prestudy.run.jobs import audit_cell, store_block
 from prestudy.run.launch import Watcher, launch
 from prestudy.run.plan import Plan, plan_run
 from prestudy.run.readiness import require_ready
@@ -65,7 +64,7 @@ def _working_here(plan: Plan) -> Iterator[None]:
 
 def _run_while_quick(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> Plan:
     """Round by round. It stops early if the work turns out to be long after all."""
-    from prestudy.run.aggregate import aggregate
+    from prestudy.planning.aggregate import aggregate
 
     folder, done, expected, start = plan.folder, 0, 0.0, time.monotonic()
 

@@ -73,7 +73,7 @@ COMPILING = Cost(seconds=200, megabytes=2500)
 
 def fit_cost(spec: AnySpec) -> Cost:
     """Of one replication, within a factor of about three."""
-    if not isinstance(spec, Spec):
+    if spec.fit is None:
         return Cost(4e-6 * len(spec.looks), 800)
     size = size_of(spec)
     stan = Cost(_stan_seconds(spec, size), _stan_megabytes(spec, size))
@@ -149,13 +149,8 @@ def summary_cost(cells: int, reps: int, parameters: float) -> Cost:
     )
 
 
-def rows_in_rep(spec: AnySpec) -> float:
-    """In rows of estimates, which are some twenty times the size of a trajectory's."""
-    return len(spec.truth) + len(spec.estimands) if isinstance(spec, Spec) else len(spec.looks) / 20
-
-
 def most_in_block(spec: AnySpec, per_fit: Cost) -> float:
-    by_memory = MAX_BLOCK_ROWS / rows_in_rep(spec)
+    by_memory = MAX_BLOCK_ROWS / spec.rows_in_rep
     return min(
         by_memory, _WORST_SECONDS / per_fit.worst_seconds if per_fit.worst_seconds else math.inf
     )

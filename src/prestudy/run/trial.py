@@ -10,7 +10,6 @@ from prestudy.run.replicate import replicate
 from prestudy.run.running import is_quick
 from prestudy.run.sizing import fit_cost
 from prestudy.run.venue import Venue
-from prestudy.study.spec import Spec
 from prestudy.study.study import Cell, Study
 
 _TRIAL_SECONDS, _MOST_FITS, _SIMPLE_STUDIES = 2.0, 30, 2000
@@ -32,7 +31,7 @@ class Trial:
 def try_out(study: Study, plan: Plan, cell: Cell, cores: int) -> Trial:
     per_fit = fit_cost(cell.spec)
     spec, count = cell.spec, min(_SIMPLE_STUDIES, study.reps)
-    if isinstance(spec, Spec):
+    if spec.fit:
         set_up(spec.fit)
         # The first fit also loads the engine.
         replicate(spec, [1])

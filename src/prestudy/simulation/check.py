@@ -23,14 +23,12 @@ _CHANCES = 5
 def check_study(study: Study) -> None:
     """Refuse a study whose design cannot be fitted, or whose truth makes no valid data."""
     checked: dict[str, Design] = {}
-    for cell in study.cells:
-        if not isinstance(cell.spec, Spec):
-            continue
-        design = cell.spec.model_dump_json(include={"design", "model", "fit"})
+    for cell, spec in study.models:
+        design = spec.model_dump_json(include={"design", "model", "fit"})
         try:
             if design not in checked:
-                checked[design] = _check_within_memory(cell.spec)
-            _check_first_replication(cell.spec.model_copy(update={"design": checked[design]}))
+                checked[design] = _check_within_memory(spec)
+            _check_first_replication(spec.model_copy(update={"design": checked[design]}))
         except InputError as error:
             raise cell.locate(error) from None
 

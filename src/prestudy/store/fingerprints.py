@@ -50,9 +50,8 @@ def fitting_libraries() -> dict[str, str]:
 
 
 def table_code() -> str:
-    job = ("run/aggregate.py", "run/auditing.py")
     stored = ("store/tables.py", "store/provenance.py", "study/plans.py", "study/goals.py")
-    return _code_digest(_files("planning/*.py", *job, *stored))
+    return _code_digest(_files("planning/*.py", *stored))
 
 
 def figure_code() -> str:

@@ -34,6 +34,11 @@ class ListedCell(BaseModel, frozen=True):
         return cell_label(self.coordinates)
 
     @property
+    def is_simple_test(self) -> bool:
+        """Whether its blocks hold whole trajectories instead of fits."""
+        return bool(self.monitoring and not self.monitoring.parameter)
+
+    @property
     def place(self) -> dict[str, Coordinate]:
         """The coordinates, but for a model's look."""
         return {a: v for a, v in self.coordinates.items() if a != "n" or not self.monitoring}

@@ -1,7 +1,7 @@
 """The `test` section of a Bayes factor design."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -137,6 +137,13 @@ class TestSpec(Section):
     seed: Seed
     test: SimpleTest
     looks: tuple[int, ...]
+    # No model is fitted. Code that serves both kinds of spec tells them apart by this.
+    fit: ClassVar[None] = None
+
+    @property
+    def rows_in_rep(self) -> float:
+        """In rows of estimates, which are some twenty times the size of a trajectory's."""
+        return len(self.looks) / 20
 
 
 AnySpec = Spec | TestSpec

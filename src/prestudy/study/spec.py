@@ -72,6 +72,11 @@ class Spec(Section):
         return lay_out(self.fitted, self.design.example_row()).parameters
 
     @property
+    def rows_in_rep(self) -> float:
+        """Roughly, of its stored estimates."""
+        return len(self.truth) + len(self.estimands)
+
+    @property
     def for_a_typical_unit(self) -> list[str]:
         """The estimands that hold the group effects at 0."""
         has_groups = bool(self.fitted.formula.groups)

@@ -68,8 +68,13 @@ class Study:
     digest: str
 
     @property
+    def models(self) -> list[tuple[Cell, Spec]]:
+        """Each cell with the model that it fits. A study of simple tests has none."""
+        return [(cell, cell.spec) for cell in self.cells if cell.spec.fit is not None]
+
+    @property
     def model_specs(self) -> list[Spec]:
-        return [cell.spec for cell in self.cells if isinstance(cell.spec, Spec)]
+        return [spec for _, spec in self.models]
 
     def cell(self, chosen: Mapping[str, Coordinate]) -> Cell:
         """The cell at these coordinates; an axis with one value need not be named."""

@@ -1,25 +1,15 @@
-"""Which approximated replications `stan` refits as an audit, and the job that refits a cell's.
+"""Which approximated replications `stan` refits as an audit.
 
 They are stored as that cell's blocks on the `stan` engine, so either kind of run reuses them.
 """
 
 from typing import TYPE_CHECKING
 
-from prestudy.run.fit_block import store_block
-from prestudy.store.blocks import Span
 from prestudy.store.folder import ResultsFolder
-from prestudy.store.manifest import ListedCell, Manifest
+from prestudy.store.manifest import ListedCell
 
 if TYPE_CHECKING:
     from prestudy.planning.audit import Audit
-
-
-def audit_cell(folder: ResultsFolder, key: str) -> None:
-    manifest = Manifest.read(folder)
-    for cell in manifest.cells:
-        if cell.key == key and cell.audit:
-            for rep in unaudited(folder, cell):
-                store_block(folder.blocks(cell.audit.key), Span(rep, rep))
 
 
 def audited(folder: ResultsFolder, cell: ListedCell) -> list[int]:

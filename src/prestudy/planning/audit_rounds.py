@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 from prestudy.errors import RunError
-from prestudy.run.auditing import audited, compare_refits, unaudited
+from prestudy.planning.refits import audited, compare_refits, unaudited
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.manifest import ListedCell
 

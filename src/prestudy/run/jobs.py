@@ -4,7 +4,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from prestudy.planning.refits import unaudited
 from prestudy.store.blocks import Blocks, Span
+from prestudy.store.folder import ResultsFolder
+from prestudy.store.manifest import Manifest
 
 
 def fit_block(blocks: Blocks, span: Span, progress: Path) -> None:
@@ -12,6 +15,14 @@ def fit_block(blocks: Blocks, span: Span, progress: Path) -> None:
     progress.parent.mkdir(parents=True, exist_ok=True)
     with progress.open("ab", buffering=0) as ticks:
         store_block(blocks, span, _Ticker(ticks.write, len(span.reps)))
+
+
+def audit_cell(folder: ResultsFolder, key: str) -> None:
+    manifest = Manifest.read(folder)
+    for cell in manifest.cells:
+        if cell.key == key and cell.audit:
+            for rep in unaudited(folder, cell):
+                store_block(folder.blocks(cell.audit.key), Span(rep, rep))
 
 
 def store_block(blocks: Blocks, span: Span, tick: Callable[[int], object] = str) -> None:

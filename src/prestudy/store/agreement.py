@@ -1,21 +1,12 @@
-"""Simulate and fit some of an archive's replications again, and compare."""
+"""Whether a stored replication and the same one made again agree, within their error."""
 
 import math
-import random
-from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from prestudy.engines.record import NAMED_QUANTILES, PROBABILITIES
-from prestudy.engines.setup import set_up
-from prestudy.run.replicate import replicate
-from prestudy.store.archive import Archive
-from prestudy.study.evidence import read_spec
-from prestudy.study.spec import Spec
-from prestudy.study.study import cell_label
 
 # Of Monte Carlo error, which a sound comparison passes all but once in a million times.
 _LIMIT = 5
@@ -29,27 +20,7 @@ _OVERWHELMING, _ROUGH_SHARE = 10.0, 0.15
 Row = dict[str, Any]
 
 
-def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
-    """Each chosen replication's label, and how it differs from the archive's."""
-    results = archive.index()["results"]
-    provenance = archive.json(f"{results}/provenance.json")
-    cells = provenance["cells"]
-    ends = np.cumsum([cell.get("reps", provenance["study"]["reps"]) for cell in cells])
-    for position in sorted(random.Random(0).sample(range(ends[-1]), min(count, ends[-1]))):
-        at = int(np.searchsorted(ends, position, side="right"))
-        rep, spec = position + 1 - int(ends[at - 1] if at else 0), read_spec(cells[at]["spec"])
-        place = cells[at]["coordinates"] | {"rep": rep}
-        filters = [(column, "==", value) for column, value in place.items()]
-        name = "estimates" if isinstance(spec, Spec) else "trajectories"
-        with archive.file(f"{results}/{name}.parquet") as file:
-            stored = pq.read_table(file, filters=filters, use_threads=False).to_pylist()
-        if isinstance(spec, Spec):
-            set_up(spec.fit)
-        compare = differences if isinstance(spec, Spec) else _trajectory_differences
-        yield cell_label(place), compare(stored, replicate(spec, [rep]).to_pylist())
-
-
-def _trajectory_differences(stored: list[Row], again: list[Row]) -> list[str]:
+def trajectory_differences(stored: list[Row], again: list[Row]) -> list[str]:
     if [row["n"] for row in stored] != [row["n"] for row in again]:
         return ["the looks differ"]
     return [

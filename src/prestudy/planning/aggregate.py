@@ -16,8 +16,8 @@ from prestudy.planning.answers import Answers
 from prestudy.planning.audit import Audit, clear_differences
 from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.precision import recovery_rows, width_rows
+from prestudy.planning.refits import compare_refits
 from prestudy.planning.sequences import Sequences
-from prestudy.run.auditing import compare_refits
 from prestudy.simulation.exactness import truth_is_exact
 from prestudy.store.blocks import FORMAT_METADATA
 from prestudy.store.folder import ResultsFolder
@@ -85,7 +85,7 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
     for listed in manifest.cells:
         blocks, monitoring = folder.blocks(listed.key), listed.monitoring
         table = blocks.read(listed.reps, power.needs_quantiles(listed.goals))
-        if monitoring and not monitoring.parameter:
+        if monitoring and listed.is_simple_test:
             files.add("trajectories", listed.place, sequences.add(listed.place, monitoring, table))
             continue
         cell = CellEstimates(table, listed.reps)
