@@ -30,7 +30,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check Snakefile workflow
-	$(BIN)/snakemake --lint
+	@# Any lint fails but the call for a conda environment: jobs must run the Python that planned them.
+	$(BIN)/snakemake --lint json | $(BIN)/python -c 'import json, sys; \
+	  parts = sum(json.load(sys.stdin).values(), []); \
+	  lints = [lint["title"] for part in parts for lint in part["lints"]]; \
+	  sys.exit([title for title in lints if "conda environment" not in title] or None)'
 
 schema: $(INSTALLED)
 	$(BIN)/python -c 'import json; from prestudy.study.schema import json_schema; print(json.dumps(json_schema(), indent=1))' > workflow/study.schema.json

@@ -43,20 +43,18 @@ def measure(label, folder, *arguments):
 
 def store_blocks(plan):
     generator = np.random.default_rng(1)
-    plan.manifest.write(plan.folder)
-    for key, spec in plan.specs.items():
-        plan.folder.blocks(key).write_spec(spec)
-    for job in plan.jobs:
-        names = [*plan.specs[job.key].truth, *plan.specs[job.key].estimands]
-        size = len(job.span.reps) * len(names)
+    plan.begin()
+    for key, span, _ in (task for job in plan.jobs for task in job.tasks):
+        names = [*plan.specs[key].truth, *plan.specs[key].estimands]
+        size = len(span.reps) * len(names)
         columns = {
             field.name: generator.normal(size=size) if field.type == pa.float64() else [""] * size
             for field in SCHEMA
         }
         quantiles = generator.normal(size=size * len(PROBABILITIES))
         columns |= {
-            "rep": np.repeat(job.span.reps, len(names)),
-            "parameter": names * len(job.span.reps),
+            "rep": np.repeat(span.reps, len(names)),
+            "parameter": names * len(span.reps),
             "status": ["ok"] * size,
             "singular": np.zeros(size, dtype=bool),
             "divergences": np.zeros(size, dtype=int),
@@ -65,7 +63,7 @@ def store_blocks(plan):
                 np.arange(size + 1) * len(PROBABILITIES), quantiles
             ),
         }
-        path = plan.folder.blocks(job.key).path(job.span)
+        path = plan.folder.blocks(key).path(span)
         pq.write_table(
             pa.table(columns, SCHEMA), path, use_dictionary=False, write_page_checksum=True
         )
@@ -78,8 +76,8 @@ def main():
         study = prestudy.load(write_study(folder))
         for profile in ("euler", None):
             plan = plan_run(study, folder, Venue(profile=profile).sizing)
-            # A block, a marker and a log for each job; a spec for each cell.
-            files = 3 * len(plan.jobs) + len(plan.specs)
+            # Its blocks, a marker and a log for each job; a spec for each cell.
+            files = sum(len(job.tasks) + 2 for job in plan.jobs) + len(plan.specs)
             print(f"{profile or 'local'}: {len(plan.jobs):,} jobs, at most {files:,} files")
 
         print("\n| Step | Seconds | Peak MB |\n|---|--:|--:|")

@@ -1,12 +1,15 @@
-"""Refit some of one cell's approximated replications with stan: audit.py FOLDER KEY"""
+"""Refit some of the approximated replications with stan: audit.py FOLDER RUN ROUND JOB"""
 
 import sys
 from pathlib import Path
 
 from prestudy.run.exits import as_program
 
+path, run_id, round_number, job = sys.argv[1:]
 with as_program():
-    from prestudy.run.jobs import audit_cell
+    from prestudy.run.jobs import audit_cells, read_job
     from prestudy.store.folder import ResultsFolder
 
-    audit_cell(ResultsFolder(Path(sys.argv[1])), sys.argv[2])
+    folder = ResultsFolder(Path(path))
+    cells = read_job(folder.scratch(run_id), "audit", int(round_number), int(job))
+    audit_cells(folder, {key for key, _ in cells})

@@ -1,15 +1,15 @@
-"""Fit one block: fit.py FOLDER RUN KEY FIRST LAST"""
+"""Fit one job's blocks: fit.py FOLDER RUN ROUND JOB"""
 
 import sys
 from pathlib import Path
 
 from prestudy.run.exits import as_program
 
-path, run_id, key, first, last = sys.argv[1:]
+path, run_id, round_number, job = sys.argv[1:]
 with as_program():
-    from prestudy.run.jobs import fit_block
-    from prestudy.store.blocks import Span
+    from prestudy.run.jobs import fit_blocks, read_job
     from prestudy.store.folder import ResultsFolder
 
     folder = ResultsFolder(Path(path))
-    fit_block(folder.blocks(key), Span(int(first), int(last)), folder.scratch(run_id) / "progress")
+    blocks = read_job(folder.scratch(run_id), "fit", int(round_number), int(job))
+    fit_blocks(folder, blocks, folder.scratch(run_id) / "progress")

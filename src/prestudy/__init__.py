@@ -4,12 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from prestudy.errors import InputError, RunError
+from prestudy.resources import SNAKEFILE
 
 if TYPE_CHECKING:
     from prestudy.api import fit, load, run, simulate
     from prestudy.inference.bayes.observed import log_bayes_factor
 
-__all__ = ["InputError", "RunError", "fit", "load", "log_bayes_factor", "run", "simulate"]
+__all__ = [
+    "SNAKEFILE",
+    "InputError",
+    "RunError",
+    "fit",
+    "load",
+    "log_bayes_factor",
+    "run",
+    "simulate",
+]
 
 
 def __getattr__(name: str) -> Any:

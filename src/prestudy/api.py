@@ -81,9 +81,9 @@ def run(
     """
     loaded, where = load(study, set), Venue(cores, profile, **venue)
     plan = plan_run(loaded, Path(directory), where.sizing)
-    plan = make_tables(loaded, plan, where, lambda *_: None)
+    plan = make_tables(plan, where, lambda *_: None)
     if figures:
-        make_figures(loaded, plan, where)
+        make_figures(plan, where)
     return Results(plan.folder.path.absolute()).kept(plan.manifest.tables_fingerprint())
 
 

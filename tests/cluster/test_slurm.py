@@ -145,7 +145,7 @@ def test_a_cancelled_job_is_retried_with_more_and_the_laptops_blocks_serve(
 def test_jobs_outlive_a_killed_controller_and_ignore_an_edit(cluster, folder, undisturbed):
     cluster.hold()
     killed = cluster.snakemake(folder)
-    cluster.jobs("pending", 2)
+    cluster.jobs("pending")
     killed.kill()
     write_study(folder, SMALL_STUDY.replace("armtreated: 2", "armtreated: 50"))
     cluster.hold(False)
@@ -179,10 +179,10 @@ def test_a_queued_controller_shows_in_the_status_and_is_not_submitted_twice(clus
 def test_a_restart_beside_a_killed_controllers_queued_jobs(cluster, folder, undisturbed):
     cluster.hold()
     killed = cluster.snakemake(folder)
-    cluster.jobs("pending", 2)
+    cluster.jobs("pending")
     killed.kill()
     again = cluster.snakemake(folder)
-    cluster.jobs("pending", 4)
+    cluster.jobs("pending", 2)
     cluster.hold(False)
     assert_as_undisturbed(again, folder, undisturbed)
 

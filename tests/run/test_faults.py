@@ -9,7 +9,7 @@ from support import SMALL_STUDY, call, command, stored_blocks, wait_for, write_s
 
 import prestudy
 from prestudy.engines.stan import sampler
-from prestudy.run.jobs import fit_block
+from prestudy.run.jobs import fit_blocks
 from prestudy.run.plan import plan_run
 from prestudy.store import blocks as block_store
 
@@ -60,32 +60,40 @@ def test_a_second_run_in_the_folder_is_refused_and_touches_nothing(tmp_path):
 
 def planned_job(tmp_path):
     plan = plan_run(prestudy.load(write_study(tmp_path, SMALL_STUDY)), tmp_path)
-    job = plan.jobs[0]
-    plan.folder.blocks(job.key).write_spec(plan.specs[job.key])
-    return plan.folder.blocks(job.key), job.span
+    plan.begin()
+    (job,) = plan.jobs
+    return plan.folder, [(task.key, task.span) for task in job.tasks]
 
 
-def test_a_job_whose_block_exists_returns_at_once(tmp_path):
-    blocks, span = planned_job(tmp_path)
+def test_a_job_whose_blocks_exist_returns_at_once(tmp_path):
+    folder, blocks = planned_job(tmp_path)
     for _ in range(2):
-        fit_block(blocks, span, tmp_path / "progress")
-    assert (tmp_path / "progress").read_text() == "...."
+        fit_blocks(folder, blocks, tmp_path / "progress")
+    assert (tmp_path / "progress").read_text() == "." * 8
+
+
+def test_a_job_that_fails_keeps_its_earlier_cells_blocks(tmp_path):
+    folder, blocks = planned_job(tmp_path)
+    (folder.blocks(blocks[1][0]).folder / "spec.json").unlink()
+    with pytest.raises(FileNotFoundError):
+        fit_blocks(folder, blocks, tmp_path / "progress")
+    assert [file.parent.name for file in stored_blocks(tmp_path)] == [blocks[0][0]]
 
 
 def test_a_job_stores_nothing_if_the_code_is_no_longer_the_keys(tmp_path, monkeypatch):
-    blocks, span = planned_job(tmp_path)
+    folder, blocks = planned_job(tmp_path)
     edited = block_store._software("stan") | {"code": "edited"}
     monkeypatch.setattr(block_store, "_software", lambda _: edited)
     with pytest.raises(prestudy.RunError, match="the code changed"):
-        fit_block(blocks, span, tmp_path / "progress")
+        fit_blocks(folder, blocks, tmp_path / "progress")
     assert not stored_blocks(tmp_path)
 
 
 def test_a_job_without_the_program_neither_compiles_nor_stores(tmp_path, monkeypatch):
-    blocks, span = planned_job(tmp_path)
+    folder, blocks = planned_job(tmp_path)
     monkeypatch.setenv("PRESTUDY_CACHE", str(tmp_path / "cache"))
     sampler._model.cache_clear()
     with pytest.raises(prestudy.RunError, match="is missing"):
-        fit_block(blocks, span, tmp_path / "progress")
+        fit_blocks(folder, blocks, tmp_path / "progress")
     assert not stored_blocks(tmp_path)
     assert not (tmp_path / "cache").exists()

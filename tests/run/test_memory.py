@@ -133,10 +133,12 @@ def test_a_jobs_peak_is_a_little_below_its_estimate(tmp_path, program, study):
 
 def test_jobs_take_turns_where_memory_is_short(tmp_path, program):
     write_study(tmp_path, SMALL_STUDY + "fit: {engine: ml}\n")
-    options = ("--cores", 2, "--resources", "local_memory=300", "--until", "fit")
-    done = call(*SNAKEMAKE, *options, cwd=tmp_path)
+    options = ("--cores", 2, "--block-size", 4, "--no-figures", "--", "--resources")
+    done = call("prestudy", "run", "study.yaml", *options, "local_memory=300", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert re.findall(r"rule fit:|Finished job", done.stderr) == ["rule fit:", "Finished job"] * 2
+    (log,) = tmp_path.glob(".snakemake/log/*.log")
+    events = re.findall(r"Fitting|Finished job", log.read_text())
+    assert events[:4] == ["Fitting", "Finished job"] * 2
 
 
 @pytest.mark.parametrize(

@@ -25,15 +25,18 @@ class Project:
         (self.folder / file).write_text(text.replace(old, new, 1))
 
     def snakemake(self, *arguments):
-        """The jobs that ran, as rule names, but a fit as its replications."""
+        """The jobs that ran, as rule names, but the fits as their blocks' replications."""
         code = self.folder / "code"
         options = ["-s", code / "Snakefile", "--cores", 2, "--configfile", "study.yaml", *arguments]
         before = self.blocks()
         done = call("snakemake", *options, cwd=self.folder, PYTHONPATH=code / "src")
         assert done.returncode == 0, done.stderr
         assert before.items() <= self.blocks().items(), "no stored block is touched"
-        jobs = re.findall(r"output: .*/runs/\w+/(?:fit-\w+-)?(\S+)", done.stdout + done.stderr)
-        return dict(Counter(jobs))
+        said = done.stdout + done.stderr
+        jobs = Counter(re.findall(r"output: .*/runs/\w+/(\S+)", said))
+        for span, cells in re.findall(r"(\d+-\d+) of (\d+) cell", said):
+            jobs[span] += int(cells)
+        return dict(jobs)
 
     def would_run(self):
         return self.snakemake("--dry-run")

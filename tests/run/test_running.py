@@ -1,5 +1,6 @@
 """Quick work is done in the calling process, with the jobs and numbers that Snakemake has."""
 
+import re
 import subprocess
 import sys
 from textwrap import dedent
@@ -11,6 +12,9 @@ from support import SMALL_STUDY, call, stored_blocks, write_study
 import prestudy
 from prestudy.report import draw
 from prestudy.run import running
+from prestudy.run.plan import plan_run
+from prestudy.run.sizing import Cost, Sizing, Task, share_out
+from prestudy.store.blocks import Span
 
 pytestmark = pytest.mark.usefixtures("program")
 IN_ROUNDS = {"fit.engine": "ml", "reps": {"mcse": 0.03, "max": 400}, "truth.armtreated": 1.3}
@@ -34,6 +38,43 @@ def test_either_way_and_a_change_of_ways_give_the_same_blocks_and_numbers(tmp_pa
     for results in ways.values():
         pd.testing.assert_frame_equal(results.estimates, ways["here"].estimates, check_exact=True)
         assert not (results.folder / "report.html").exists()
+
+
+def test_snakemake_runs_the_very_jobs_that_were_planned_and_cheap_cells_share_one(tmp_path):
+    path = write_study(tmp_path, SMALL_STUDY)
+    study = prestudy.load(path, {"fit.engine": "ml", "grid.people": [12, 16, 20, 24]})
+    plan = plan_run(study, tmp_path / "there")
+    assert [len(job.tasks) for job in plan.jobs] == [4]
+    here = prestudy.run(study, tmp_path / "here", figures=False)
+    # The workflow is handed the study and its plan, and does not read the file again.
+    path.unlink()
+    there = prestudy.run(study, tmp_path / "there", cores=1, profile="default", figures=False)
+
+    (log,) = tmp_path.glob("there/.snakemake/log/*.log")
+    assert re.findall(r"Fitting replications (.*)", log.read_text()) == ["1-4 of 4 cells"]
+    planned = {(task.key, f"{task.span}.parquet") for task in plan.jobs[0].tasks}
+    for way in ("here", "there"):
+        assert {file.parts[-2:] for file in stored_blocks(tmp_path / way)} == planned
+    pd.testing.assert_frame_equal(here.estimates, there.estimates, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("cost", "sizing", "shares"),
+    [
+        (Cost(1, 100), Sizing(slots=2), [30, 30]),
+        (Cost(1, 100), Sizing(block_size=10), [1] * 60),
+        (Cost(10, 100), Sizing(slots=100, job_minutes=10), [12] * 5),
+        (Cost(100, 100), Sizing(slots=100, job_minutes=10), [1] * 60),
+        # Even if stan has to refit all, a job stays within the shortest queue.
+        (Cost(1, 100, worst_seconds=3000), Sizing(slots=100, job_minutes=10), [3] * 20),
+    ],
+)
+def test_cells_share_a_job_while_it_is_short_and_no_core_is_left_idle(cost, sizing, shares):
+    tasks = [Task(str(cell), Span(1, 10), cost) for cell in range(60)]
+    jobs = share_out(tasks, sizing)
+    assert [len(job.tasks) for job in jobs] == shares
+    assert [task for job in jobs for task in job.tasks] == tasks
+    assert jobs[0].cost == cost.times(shares[0])
 
 
 @pytest.mark.parametrize("engine", ["ml", "laplace"])
@@ -60,7 +101,7 @@ def test_an_interrupt_during_the_fits_stops_them_cleanly(tmp_path, engine):
 
 def test_long_work_is_left_to_snakemake(tmp_path):
     path = write_study(tmp_path, SMALL_STUDY)
-    plans = [running.plan_run(prestudy.load(path, {"reps": n}), tmp_path) for n in (4, 4000)]
+    plans = [plan_run(prestudy.load(path, {"reps": n}), tmp_path) for n in (4, 4000)]
     assert [running.is_quick(plan, running.Venue()) for plan in plans] == [True, False]
 
 

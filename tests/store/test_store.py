@@ -66,7 +66,7 @@ def test_a_copied_record_removes_nothing_outside_its_folder(tmp_path):
     folder.path.mkdir()
     outside.write_text("mine")
     folder.record_path("figures").write_text('{"fingerprint": "", "files": {"../thesis.tex": ""}}')
-    folder.record("figures", "new", [])
+    folder.withdraw("figures")
     assert outside.exists()
 
 
@@ -106,10 +106,10 @@ def test_names_stay_text_in_a_spreadsheet_and_come_back_whole(tmp_path):
 def test_a_stage_removes_only_its_own_outdated_files(tmp_path):
     folder = ResultsFolder(tmp_path)
     old, new, users = (tmp_path / name for name in ("old.png", "new.png", "mine.png"))
-    for file in (old, new, users):
-        file.write_text(file.name)
-    folder.record("figures", "first", [old])
-    folder.record("figures", "second", [new])
+    users.write_text("mine")
+    for fingerprint, file in (("first", old), ("second", new)):
+        with folder.publishing("figures", fingerprint) as staged:
+            (staged / file.name).write_text(file.name)
     assert sorted(file.name for file in tmp_path.glob("*.png")) == ["mine.png", "new.png"]
     assert folder.is_current("figures", "second")
     assert not folder.is_current("figures", "first")

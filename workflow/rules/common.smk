@@ -1,28 +1,36 @@
 import os
-from pathlib import Path
+import re
+import sys
+from collections import Counter
+
+from prestudy.resources import ROOT
+from prestudy.words import counted
 
 # A job that was submitted to a cluster reads this file again. It must not see the study, which
-# may have been edited since: all it needs is in its wildcards and under its key.
+# may have been edited since: all it needs is in the results folder.
 controller = None
 if workflow.is_main_process:
-    from prestudy.run.exits import as_program
+    from prestudy.run.exits import as_program, reporting_errors
 
     with as_program():
         from prestudy.memory import free_megabytes
         from prestudy.run.controller import Controller
+        from prestudy.run.request import Request
         from prestudy.run.sizing import Sizing
 
     limits = workflow.resource_settings
     job_minutes = (
         limits.resources["job_minutes"].value if "job_minutes" in limits.resources else None
     )
-    slots = limits.nodes if job_minutes else limits.cores
-    # Not `config`: Snakemake's reader merges files, and turns `no` and `010` into other things.
-    controller = Controller(
-        workflow.overwrite_configfiles,
-        workflow.config_settings.config,
-        Sizing(slots or 1, job_minutes),
-    )
+    sizing = Sizing((limits.nodes if job_minutes else limits.cores) or 1, job_minutes)
+    with reporting_errors():
+        if workflow.modifier.is_main_snakefile():
+            # Not `config`: Snakemake's reader merges files, and misreads `no` and `010`.
+            files, changes = workflow.overwrite_configfiles, workflow.config_settings.config
+            request = Request.launched() or Request.of_options(files, changes, sizing)
+        else:
+            request = Request.of_module(config, sizing)
+        controller = Controller(request)
     # On one machine, only as many jobs run at once as fit into its memory.
     if "local_memory" in limits.resources:
         shared_megabytes = limits.resources["local_memory"].value
@@ -35,25 +43,57 @@ SCRATCH = "results/{study}/.work/runs/{run}"
 
 
 wildcard_constraints:
-    study="[^/]+",
+    study=re.escape(controller.name) if controller else "[^/]+",
     run="[0-9a-f]+",
-    key="[0-9a-f]+",
     round="[0-9]+",
-    first="[0-9]+",
-    last="[0-9]+",
+    job="[0-9]+",
 
 
 def planned(stage):
-    """The markers of the stage's jobs that this run needs."""
+    """The files of this stage that the run needs."""
     return getattr(controller, stage) if controller else []
 
 
-def fits_of_cell(wildcards):
-    return controller.fits_of_cell(wildcards.key) if controller else []
+def made_by(stage):
+    """The input of a table or figure: none if it is up to date, and until then its checkpoint."""
+
+    def wait(wildcards):
+        if controller is None:
+            return []
+        if marker := getattr(controller, stage):
+            if workflow.executor_plugin and not workflow.dryrun:
+                # Not in `onstart`, which Snakemake skips in a module.
+                controller.start(workflow.local_exec)
+            # Snakemake goes by dates, and would keep a table that the plan knows to be stale.
+            workflow.dag.forcefiles.update(marker)
+            getattr(checkpoints, stage).get(study=wildcards.study, run=controller.run_id)
+            reconsider_jobs_after(marker)
+        controller.require_made(stage, wildcards.file)
+        return []
+
+    return wait
+
+
+def reconsider_jobs_after(marker):
+    """They were due because their input might change. Let Snakemake see whether it did."""
+    dag = workflow.dag
+    for job in dag.bfs(dag.depending, *(job for job in dag.jobs if job.output == marker)):
+        dag.reason(job).updated_input_run.clear()
+
+
+def fits_to_audit(wildcards):
+    return controller.fits_to_audit(wildcards) if controller else []
+
+
+def blocks_of_job(wildcards):
+    """For the log, as in `1-200 of 60 cells`."""
+    tasks = controller.job("fit", wildcards).tasks if controller else []
+    spans = Counter(task.span for task in tasks)
+    return ", ".join(f"{span} of {counted(cells, 'cell')}" for span, cells in spans.items())
 
 
 def jobs_of_round(wildcards):
-    return controller.jobs(int(wildcards.round)) if controller else []
+    return controller.markers(int(wildcards.round)) if controller else []
 
 
 def all_fits(wildcards):
@@ -64,7 +104,7 @@ def all_fits(wildcards):
     while not controller.round(number).is_last_round:
         ended += checkpoints.end_of_round.get(**wildcards, round=number).output
         number += 1
-    return ended + controller.jobs(number)
+    return ended + controller.markers(number)
 
 
 def requests(rule):
@@ -99,7 +139,7 @@ def longest_first(wildcards):
 
 def script(name):
     """The command that runs a script."""
-    return [sys.executable, "-P", str(Path(workflow.basedir, "scripts", f"{name}.py"))]
+    return [sys.executable, "-P", str(ROOT / "scripts" / f"{name}.py")]
 
 
 def results_folder(wildcards):

@@ -1,22 +1,46 @@
+# A job stores its blocks itself, and its output is a mark that it has done so in this run.
+# Snakemake deletes the outputs of a job that fails or starts again, and must not delete a block.
+
+
 rule fit:
-    """Simulate and fit one block of replications of one cell."""
+    """Simulate and fit a block of one cell's replications, or those of several cheap cells."""
     input:
         planned("programs"),
     output:
-        touch(f"{SCRATCH}/fit-{{key}}-{{first}}-{{last}}"),
+        touch(f"{SCRATCH}/fit-{{round}}-{{job}}"),
     log:
-        f"{SCRATCH}/fit-{{key}}-{{first}}-{{last}}.log",
+        f"{SCRATCH}/fit-{{round}}-{{job}}.log",
     priority: longest_first
-    conda:
-        "../environment.yaml"
     resources:
         **requests("fit"),
     params:
         command=script("fit"),
         folder=results_folder,
+        blocks=blocks_of_job,
+    message:
+        "Fitting replications {params.blocks}"
     shell:
-        "{params.command:q} {params.folder:q} {wildcards.run} {wildcards.key}"
-        " {wildcards.first} {wildcards.last} 2> {log:q}"
+        "{params.command:q} {params.folder:q} {wildcards.run} {wildcards.round} {wildcards.job}"
+        " 2> {log:q}"
+
+
+rule audit:
+    """Refit some of the approximated replications with stan."""
+    input:
+        planned("programs"),
+        fits_to_audit,
+    output:
+        touch(f"{SCRATCH}/audit-{{round}}-{{job}}"),
+    log:
+        f"{SCRATCH}/audit-{{round}}-{{job}}.log",
+    resources:
+        **requests("audit"),
+    params:
+        command=script("audit"),
+        folder=results_folder,
+    shell:
+        "{params.command:q} {params.folder:q} {wildcards.run} {wildcards.round} {wildcards.job}"
+        " 2> {log:q}"
 
 
 checkpoint end_of_round:
@@ -25,24 +49,3 @@ checkpoint end_of_round:
         jobs_of_round,
     output:
         touch(f"{SCRATCH}/round-{{round}}"),
-    localrule: True
-
-
-rule audit:
-    """Refit some of one cell's approximated replications with stan."""
-    input:
-        planned("programs"),
-        fits_of_cell,
-    output:
-        touch(f"{SCRATCH}/audit-{{key}}-{{round}}"),
-    log:
-        f"{SCRATCH}/audit-{{key}}-{{round}}.log",
-    conda:
-        "../environment.yaml"
-    resources:
-        **requests("audit"),
-    params:
-        command=script("audit"),
-        folder=results_folder,
-    shell:
-        "{params.command:q} {params.folder:q} {wildcards.key} 2> {log:q}"

@@ -5,8 +5,6 @@ rule toolchain:
     log:
         f"{SCRATCH}/installed.log",
     localrule: True
-    conda:
-        "../environment.yaml"
     params:
         command=script("toolchain"),
     shell:
@@ -21,8 +19,6 @@ rule compile:
         touch(f"{SCRATCH}/compiled"),
     log:
         f"{SCRATCH}/compiled.log",
-    conda:
-        "../environment.yaml"
     resources:
         **requests("compile"),
     params:
@@ -37,8 +33,6 @@ rule kernels:
         touch(f"{SCRATCH}/kernels"),
     log:
         f"{SCRATCH}/kernels.log",
-    conda:
-        "../environment.yaml"
     resources:
         **requests("kernels"),
     params:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell
-from prestudy.engines.setup import lacks_kernels, lacks_stan, require_cache
+from prestudy.engines.setup import require_cache
 from prestudy.report.description import (
     MAX_CONDITIONS,
     analysis_words,
@@ -15,7 +15,7 @@ from prestudy.report.description import (
 )
 from prestudy.report.methods import data_words, plan_words
 from prestudy.run.plan import plan_run
-from prestudy.run.readiness import require_ready, require_room
+from prestudy.run.readiness import lacking, require_ready, require_room
 from prestudy.run.sizing import Sizing, fit_cost
 from prestudy.run.trial import try_out
 from prestudy.run.venue import available_cores
@@ -26,8 +26,7 @@ from prestudy.words import counted
 
 def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
-    cores = available_cores()
-    plan = plan_run(study, options.directory, Sizing(cores))
+    plan = plan_run(study, options.directory, Sizing(available_cores()))
     chosen = assignments("--cell", comma_separated(options.cell))
     cell = study.cell(study.cells[-1].coordinates | chosen)
     require_cache(plan.settings)
@@ -49,9 +48,9 @@ def execute(options: Namespace) -> None:
         )
 
     print(flush=True)
-    if lacks_stan(plan.settings) or lacks_kernels(plan.settings):
+    if lacking(plan):
         tell("Installing and compiling for the trial fit; this takes a few minutes, once.")
-    trial = try_out(study, plan, cell, cores)
+    trial = try_out(plan, cell)
     print(f"A trial replication took {_duration(trial.seconds)}.", end=" ")
     if plan.jobs:
         rounds = (

@@ -37,11 +37,11 @@ def execute(options: Namespace) -> None:
         return
     try:
         with _progress_bar(plan) as watch:
-            plan = make_tables(study, plan, venue, watch)
+            plan = make_tables(plan, venue, watch)
         print_headline(study, plan.manifest, Results(plan.folder.path))
         if options.figures:
             print(flush=True)
-            make_figures(study, plan, venue)
+            make_figures(plan, venue)
     except KeyboardInterrupt:
         tell("Stopped. Finished blocks are kept; the same command goes on from there.")
         raise

@@ -34,40 +34,35 @@ _Rows = dict[str, list[dict[str, Any]]]
 
 def aggregate(folder: ResultsFolder) -> None:
     manifest = Manifest.read(folder)
-    with ExitStack() as stack:
-        files = _Files(folder, manifest, stack)
-        rows = _summarize(folder, manifest, files)
-    made = [*files.paths, folder.path / "provenance.json"]
-    write_json(made[-1], _provenance(folder, manifest))
-    for name, own in rows.items():
-        columns = POWER_COLUMNS if name == "power" else ["plan"]
-        table = pd.DataFrame(own) if own else pd.DataFrame(columns=[*manifest.axes, *columns])
-        # An axis that one answer solves for is missing from its row.
-        table = table[sorted(table, key=[*manifest.axes, *table].index)]
-        made.append(folder.path / f"{name}.csv")
-        write_table(made[-1], table)
-    folder.record("tables", manifest.tables_fingerprint(), made)
+    with folder.publishing("tables", manifest.tables_fingerprint()) as staged:
+        with ExitStack() as stack:
+            rows = _summarize(folder, manifest, _Files(staged, manifest, stack))
+        write_json(staged / "provenance.json", _provenance(folder, manifest))
+        for name, listed in rows.items():
+            columns = [*manifest.axes, *(POWER_COLUMNS if name == "power" else ["plan"])]
+            table = pd.DataFrame(listed) if listed else pd.DataFrame(columns=columns)
+            # An axis that one answer solves for is missing from its row.
+            table = table[sorted(table, key=[*manifest.axes, *table].index)]
+            write_table(staged / f"{name}.csv", table)
     if not folder.is_current("figures", manifest.figures_fingerprint()):
         # An earlier study's report must not stand beside these tables.
-        folder.record("figures", "", [])
+        folder.withdraw("figures")
 
 
 class _Files:
-    """The Parquet tables, which grow by a cell at a time and appear only when whole."""
+    """The Parquet tables, which grow by a cell at a time."""
 
-    def __init__(self, folder: ResultsFolder, manifest: Manifest, stack: ExitStack) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, stack: ExitStack) -> None:
         self._folder, self._stack = folder, stack
         self._types = {axis: pa.array(values).type for axis, values in manifest.axes.items()}
         self._writers: dict[str, pq.ParquetWriter] = {}
-        self.paths: list[Path] = []
 
     def add(self, name: str, place: dict[str, Coordinate], table: pa.Table) -> None:
         axes = {a: pa.repeat(pa.scalar(v, self._types[a]), len(table)) for a, v in place.items()}
-        own = {column: table[column] for column in table.column_names if column != "quantiles"}
-        table = pa.table(axes | own, metadata=FORMAT_METADATA)
+        kept = {column: table[column] for column in table.column_names if column != "quantiles"}
+        table = pa.table(axes | kept, metadata=FORMAT_METADATA)
         if name not in self._writers:
-            self.paths.append(self._folder.path / f"{name}.parquet")
-            unfinished = self._stack.enter_context(atomically(self.paths[-1]))
+            unfinished = self._stack.enter_context(atomically(self._folder / f"{name}.parquet"))
             repeating = [
                 field.name
                 for field in table.schema
@@ -102,7 +97,7 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
         seen.add(listed.key)
 
     if unfit and all(unfit):
-        _give_up(folder, unfit[-1], [])
+        _give_up(folder, unfit[-1])
     if audit_rows := audit.rows():
         rows["audit"] = audit_rows
         _check_audit(folder, audit_rows)
@@ -129,12 +124,11 @@ def _summaries(listed: ListedCell, spec: Spec, cell: CellEstimates, answers: Ans
 
 def _check_audit(folder: ResultsFolder, rows: list[dict[str, Any]]) -> None:
     if differences := clear_differences(rows):
-        write_table(folder.path / "audit.csv", pd.DataFrame(rows))
         _give_up(
             folder,
             f"the laplace engine failed its audit against stan: {'; '.join(differences)}. "
             f"See {folder.path / 'audit.csv'}, and run this study with --set fit.engine=stan",
-            [folder.path / "audit.csv"],
+            audit=rows,
         )
 
 
@@ -147,10 +141,14 @@ def _unfit_words(listed: ListedCell, cell: CellEstimates) -> str:
     )
 
 
-def _give_up(folder: ResultsFolder, message: str, kept: list[Path]) -> NoReturn:
+def _give_up(
+    folder: ResultsFolder, message: str, audit: list[dict[str, Any]] | None = None
+) -> NoReturn:
     # An earlier study's results must not pass for this one's.
-    folder.record("tables", "", kept)
-    folder.record("figures", "", [])
+    with folder.publishing("tables", "") as staged:
+        if audit:
+            write_table(staged / "audit.csv", pd.DataFrame(audit))
+    folder.withdraw("figures")
     raise RunError(message)
 
 

@@ -36,11 +36,10 @@ def draw(folder: ResultsFolder) -> None:
     else:
         view = _view(results, manifest)
         figures, focal, size = run_figures(view), view.focal, view.size_axis
-    for name, figure in figures:
-        made += save_figure(figure, folder.path / "figures", name)
-    page = folder.path / "report.html"
-    write_page(Report(results, manifest, made, focal, size).page(), page)
-    folder.record("figures", manifest.figures_fingerprint(), [*made, page])
+    with folder.publishing("figures", manifest.figures_fingerprint()) as staged:
+        for name, figure in figures:
+            made += save_figure(figure, staged / "figures", name)
+        write_page(Report(results, manifest, made, focal, size).page(), staged / "report.html")
 
 
 def _evidence_view(results: Results, manifest: Manifest) -> EvidenceView:

@@ -1,122 +1,105 @@
-"""What the Snakefile asks of the package: the run's targets, and what to do as it starts and ends.
-
-Snakemake's outputs are markers that name this run, and the jobs write blocks and figures
-themselves. So Snakemake never deletes a block, and what reruns follows from content, not dates.
-"""
+"""What the Snakefile asks of the package: a run's jobs, and what to do as it starts and ends."""
 
 import os
 import shutil
 import signal
 import sys
 import threading
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, get_args
+from collections.abc import Mapping
+from typing import get_args
 
-from prestudy.engines.setup import lacks_kernels, lacks_stan
-from prestudy.errors import RunError
+from filelock import FileLock
+
+from prestudy.errors import require
 from prestudy.run.exits import reporting_errors
-from prestudy.run.plan import Plan, plan_run
-from prestudy.run.readiness import require_ready
+from prestudy.run.jobs import write_jobs
+from prestudy.run.plan import Plan
+from prestudy.run.readiness import lacking, require_ready
 from prestudy.run.request import Request
-from prestudy.run.sizing import COMPILING, Cost, Sizing, summary_cost
-from prestudy.simulation.loading import load_study
+from prestudy.run.sizing import COMPILING, Cost, Job, summary_cost
 from prestudy.store.folder import ResultsFolder, Stage
+
+Wildcards = Mapping[str, str]
 
 
 class Controller:
-    def __init__(
-        self, config_files: Sequence[Path], overrides: Mapping[str, Any], sizing: Sizing
-    ) -> None:
-        with reporting_errors():
-            self.request = request = Request.current(config_files, overrides)
-            self._study = study = load_study(Path(request.study), request.changes)
-            if request.digest not in (None, study.digest):
-                raise RunError(f"{study.path} was edited after it was loaded; start again")
-            self._sizing = Sizing(**request.sizing) if request.sizing else sizing
-            plan = plan_run(study, Path(), self._sizing)
-            lacking = {
-                "compiled": lacks_stan(plan.settings),
-                "kernels": lacks_kernels(plan.settings),
-            }
-        self.scratch = plan.folder.scratch(request.run_id)
-        self._rounds: list[Plan] = []
-        self._costs: dict[str, Cost] = {}
-        self._fits_by_key: dict[str, list[str]] = defaultdict(list)
-        self._add_round(plan)
-        # The inputs of the rules `fit`, `figures` and `all`.
-        self.programs = [self._marker(name) for name, is_lacking in lacking.items() if is_lacking]
-        self.tables = [self._marker("tables")] if plan.make_tables else []
-        figures = [self._marker("figures")] if plan.make_figures else []
-        self.targets = figures if request.stage == "figures" else self.tables
+    def __init__(self, request: Request) -> None:
+        plan = request.plan
+        self.name, self.run_id = plan.study.name, request.run_id
+        self._is_launched = request.is_launched
+        self._folder, self._scratch = plan.folder, plan.folder.scratch(request.run_id)
+        self._rounds = [plan]
+        self._lock: FileLock | None = None
+        # The markers of the steps that this run has to take.
+        self.programs = [self._marker(name) for name in lacking(plan)]
+        self.tables = [self._marker("tables")] * plan.make_tables
+        self.figures = [self._marker("figures")] * plan.make_figures
+        self.page = [str(plan.folder.path / "report.html")]
         # For `snakemake --report`.
         self.finished = [] if plan.make_figures else _shown_in_report(plan.folder)
         rows = max(spec.rows_in_rep for spec in plan.specs.values())
-        self._summary_cost = summary_cost(len(study.cells), study.reps, rows)
+        self._summary_cost = summary_cost(len(plan.study.cells), plan.study.reps, rows)
 
     def round(self, number: int) -> Plan:
         """A later one is planned when it is first asked for, from what the earlier ones stored."""
         if number == len(self._rounds):
             with reporting_errors():
-                self._add_round(plan_run(self._study, Path(), self._sizing))
-            self._write_round()
+                self._rounds.append(self._rounds[-1].again())
+                self._rounds[-1].manifest.write(self._folder)
+                self._write_round()
         return self._rounds[number]
 
-    def jobs(self, number: int) -> list[str]:
-        """A round's fits; and its audits, once the replications are settled."""
-        plan = self.round(number)
-        audits = [self._marker(f"audit-{key}-{number}") for key in plan.audits if plan.is_final]
-        return self._fits(number) + audits
+    def markers(self, number: int) -> list[str]:
+        """Of a round's jobs."""
+        due = self.round(number).due
+        return [self._marker(rule, number, at) for rule in due for at in range(len(due[rule]))]
 
-    def fits_of_cell(self, key: str) -> list[str]:
-        return self._fits_by_key[key]
+    def job(self, rule: str, wildcards: Wildcards) -> Job:
+        return self._rounds[int(wildcards["round"])].due[rule][int(wildcards["job"])]
 
-    def cost(self, rule: str, wildcards: Mapping[str, str]) -> Cost:
-        if rule == "fit":
-            return self._costs["{key}-{first}-{last}".format_map(wildcards)]
-        if rule == "audit":
-            return self._rounds[int(wildcards["round"])].audits[wildcards["key"]]
+    def fits_to_audit(self, wildcards: Wildcards) -> list[str]:
+        """The markers of the jobs that an audit waits for."""
+        number = int(wildcards["round"])
+        keys = {task.key for task in self.job("audit", wildcards).tasks}
+        return [
+            self._marker("fit", number, at)
+            for at, job in enumerate(self._rounds[number].jobs)
+            if any(task.key in keys for task in job.tasks)
+        ]
+
+    def cost(self, rule: str, wildcards: Wildcards) -> Cost:
+        if rule in ("fit", "audit"):
+            return self.job(rule, wildcards).cost
         return COMPILING if rule in ("compile", "kernels") else self._summary_cost
 
+    def require_made(self, stage: Stage, name: str) -> None:
+        made = self._folder.outputs(stage)
+        require(self._folder.path / name in made, f"the study {self.name} makes no {name}")
+
     def start(self, is_local: bool) -> None:
-        """Take the results folder, and write what the jobs will read instead of the study file."""
-        plan = self._rounds[0]
-        if self.request.is_launched:
+        """Once: take the results folder, and write what the jobs will read."""
+        if self._lock:
+            return
+        if self._is_launched:
             threading.Thread(target=_interrupt_when_input_ends, daemon=True).start()
         with reporting_errors():
-            require_ready(plan, is_local)
-            self._lock = plan.folder.lock()
-            shutil.rmtree(self.scratch.parent, ignore_errors=True)
-            self.scratch.mkdir(parents=True)
-            plan.write_specs()
+            require_ready(self._rounds[0], is_local)
+            self._lock = self._folder.lock()
+            shutil.rmtree(self._scratch.parent, ignore_errors=True)
+            self._rounds[0].begin()
             self._write_round()
 
     def finish(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        # Snakemake would wait a second for its scheduler's last timer.
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):
-                thread.cancel()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _marker(self, name: str) -> str:
-        return str(self.scratch / name)
-
-    def _fits(self, number: int) -> list[str]:
-        return [self._marker(f"fit-{job.key}-{job.span}") for job in self.round(number).jobs]
-
-    def _add_round(self, plan: Plan) -> None:
-        self._rounds.append(plan)
-        for job, marker in zip(plan.jobs, self._fits(len(self._rounds) - 1), strict=True):
-            self._costs[f"{job.key}-{job.span}"] = job.cost
-            self._fits_by_key[job.key].append(marker)
+    def _marker(self, *words: str | int) -> str:
+        return str(self._scratch / "-".join(map(str, words)))
 
     def _write_round(self) -> None:
-        plan = self._rounds[-1]
-        plan.manifest.write(plan.folder)
+        write_jobs(self._scratch, len(self._rounds) - 1, self._rounds[-1].due)
         # For the progress bar: a byte for each fit.
-        with (self.scratch / "planned").open("ab") as planned:
-            planned.truncate(sum(own.fits for own in self._rounds))
+        with (self._scratch / "planned").open("ab") as planned:
+            planned.truncate(sum(plan.fits for plan in self._rounds))
 
 
 def _shown_in_report(folder: ResultsFolder) -> list[tuple[str, str]]:

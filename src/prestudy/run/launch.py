@@ -8,45 +8,48 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from prestudy.engines.setup import lacks_kernels, lacks_stan
 from prestudy.errors import RunError
-from prestudy.resources import ROOT
-from prestudy.run.plan import Plan, plan_run
-from prestudy.run.readiness import require_ready
+from prestudy.resources import ROOT, SNAKEFILE
+from prestudy.run.plan import Plan
+from prestudy.run.readiness import lacking, require_ready
 from prestudy.run.request import Request
 from prestudy.run.venue import Venue
-from prestudy.store.folder import Stage
-from prestudy.study.study import Study
+from prestudy.store.folder import ResultsFolder, Stage
 from prestudy.toolchain import cache
 
 # Is told what the run is doing, and how many fits are done of how many.
 Watcher = Callable[[str, int, int], None]
 
+# Every study has these files.
+_TARGETS = {"tables": "provenance.json", "figures": "report.html"}
+_SETTING_UP = {
+    "compiled": "Setting up Stan (once, 2 to 3 minutes)",
+    "kernels": "Compiling (once, a minute)",
+}
 _POLL_SECONDS = 0.2
 _WIND_DOWN_SECONDS = 30
 
 
-def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher, stage: Stage) -> Plan:
+def launch(plan: Plan, venue: Venue, watch: Watcher, stage: Stage) -> Plan:
     """Up to this stage. Returns the plan of what is then left."""
     require_ready(plan, not venue.is_cluster)
-    request = Request(
-        str(study.path), study.changes, asdict(venue.sizing), study.digest, True, stage
-    )
-    directory = plan.directory
+    directory, within = plan.directory, plan.folder.path.relative_to(plan.directory)
     directory.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
-    command += ["--workflow-profile", str(ROOT / "profiles" / "default"), *venue.arguments]
+    request = Request(replace(plan, folder=ResultsFolder(within)), is_launched=True)
+    command = [sys.executable, "-P", "-m", "snakemake", str(within / _TARGETS[stage])]
+    command += ["--snakefile", SNAKEFILE, "--workflow-profile", str(ROOT / "profiles" / "default")]
     with (
+        request.handed_over() as request_variable,
         tempfile.TemporaryFile("w+") as output,
         subprocess.Popen(
-            command,
+            [*command, *venue.arguments],
             cwd=directory,
-            env=venue.environment | _cache_variables(plan) | request.as_environment(),
+            env=venue.environment | _cache_variables(plan) | request_variable,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -61,7 +64,7 @@ def launch(study: Study, plan: Plan, venue: Venue, watch: Watcher, stage: Stage)
             output.seek(0)
             raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
     # Options such as --dry-run end Snakemake well and leave an earlier study's tables.
-    left = plan.with_tables_made() if plan.is_last_round else plan_run(study, directory)
+    left = plan.with_tables_made() if plan.is_last_round else plan.again()
     made = {
         "tables": left.manifest.tables_fingerprint,
         "figures": left.manifest.figures_fingerprint,
@@ -91,10 +94,8 @@ def _follow(
         stage = "Fitting" if settings else "Simulating"
         if done == total:
             stage = "Auditing, then summarising" if plan.audits else "Summarising"
-        elif not done and lacks_stan(settings):
-            stage = "Setting up Stan (once, 2 to 3 minutes)"
-        elif not done and lacks_kernels(settings):
-            stage = "Compiling (once, a minute)"
+        elif not done and (missing := lacking(plan)):
+            stage = _SETTING_UP[missing[0]]
         watch(stage, done, total)
         with suppress(subprocess.TimeoutExpired):
             workflow.wait(_POLL_SECONDS)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prestudy.errors import RunError
 from prestudy.files import digest
 from prestudy.planning.audit_rounds import audit_for_now, first_audit
 from prestudy.planning.refits import unaudited
 from prestudy.planning.rounds import reps_for_now
-from prestudy.run.sizing import Cost, Sizing, fit_cost, most_in_block, split
+from prestudy.run.sizing import Cost, Job, Sizing, Task, fit_cost, most_in_block, share_out, split
 from prestudy.store.blocks import Span, describe_spec
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.manifest import ListedAudit, ListedCell, Manifest
@@ -17,14 +18,9 @@ from prestudy.study.study import Study
 
 
 @dataclass(frozen=True)
-class Job:
-    key: str
-    span: Span
-    cost: Cost
-
-
-@dataclass(frozen=True)
 class Plan:
+    study: Study
+    sizing: Sizing
     folder: ResultsFolder
     manifest: Manifest
     # By key. Cells that resolve alike share one.
@@ -35,8 +31,8 @@ class Plan:
     jobs: list[Job]
     # Whether no cell's replications may still rise once those jobs are done.
     is_final: bool
-    # By key, the cells whose audit may lack a fit.
-    audits: dict[str, Cost]
+    # Of the cells whose audit may lack a fit.
+    audits: list[Job]
     # Whether neither the replications nor the audit may still grow.
     is_last_round: bool
     make_tables: bool
@@ -44,13 +40,17 @@ class Plan:
 
     @property
     def fits(self) -> int:
-        return sum(len(job.span.reps) for job in self.jobs)
+        return sum(job.fits for job in self.jobs)
 
     @property
     def seconds(self) -> float:
         """Roughly, of the fits and audits one after another."""
-        costs = (*(job.cost for job in self.jobs), *self.audits.values())
-        return sum(cost.seconds for cost in costs)
+        return sum(job.cost.seconds for job in (*self.jobs, *self.audits))
+
+    @property
+    def due(self) -> dict[str, list[Job]]:
+        """This round's jobs, by rule. The audit waits until the replications are settled."""
+        return {"fit": self.jobs, "audit": self.audits if self.is_final else []}
 
     @property
     def directory(self) -> Path:
@@ -65,13 +65,21 @@ class Plan:
     def settings(self) -> set[FitSettings]:
         return {spec.fit for spec in self.specs.values() if spec.fit}
 
-    def write_specs(self) -> None:
-        """What the jobs read instead of the study file. They are the same in every round."""
-        for key, spec in self.all_specs.items():
-            self.folder.blocks(key).write_spec(spec)
+    def begin(self) -> None:
+        """With the folder locked: write what the jobs read instead of the study file."""
+        if self.make_tables:
+            for key, spec in self.all_specs.items():
+                self.folder.blocks(key).write_spec(spec)
+        elif not self.folder.is_current("tables", self.manifest.tables_fingerprint()):
+            raise RunError("another run changed the results meanwhile")
+        self.manifest.write(self.folder)
 
     def with_tables_made(self) -> "Plan":
-        return replace(self, jobs=[], audits={}, make_tables=False)
+        return replace(self, jobs=[], audits=[], make_tables=False)
+
+    def again(self) -> "Plan":
+        """For what is stored by now."""
+        return plan_run(self.study, self.directory, self.sizing)
 
     def used_files(self) -> list[Path]:
         """The specs and blocks."""
@@ -108,9 +116,11 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
     is_stored = is_last_round and not jobs
     make_tables = not is_stored or not folder.is_current("tables", manifest.tables_fingerprint())
     make_figures = make_tables or not folder.is_current("figures", manifest.figures_fingerprint())
-    audits = _audits(folder, manifest, exact, {job.key for job in jobs}) if make_tables else {}
+    audits = _audits(folder, manifest, exact, {key for key, _ in gaps}) if make_tables else []
     all_specs = specs | {exact_keys[key]: spec for key, spec in exact.items()}
     return Plan(
+        study,
+        sizing,
         folder,
         manifest,
         specs,
@@ -118,7 +128,7 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
         all_specs,
         jobs,
         is_final,
-        audits,
+        share_out(audits, sizing),
         is_last_round,
         make_tables,
         make_figures,
@@ -154,14 +164,14 @@ def _manifest(study: Study, cells: list[ListedCell]) -> Manifest:
 
 def _audits(
     folder: ResultsFolder, manifest: Manifest, exact: dict[str, Spec], unfinished: set[str]
-) -> dict[str, Cost]:
+) -> list[Task]:
     counts = {
-        cell.key: cell.audit.fits
+        cell.key: (Span(1, cell.reps), cell.audit.fits)
         for cell in manifest.cells
         if cell.audit and cell.audit.fits and (cell.key in unfinished or unaudited(folder, cell))
     }
     per_fit = _fit_costs({key: exact[key] for key in counts})
-    return {key: per_fit[key].times(count) for key, count in counts.items()}
+    return [Task(key, span, per_fit[key].times(count)) for key, (span, count) in counts.items()]
 
 
 def _fit_costs(specs: dict[str, AnySpec]) -> dict[str, Cost]:
@@ -180,8 +190,9 @@ def _jobs(gaps: list[tuple[str, Span]], specs: dict[str, AnySpec], sizing: Sizin
         key: min(sizing.block_size or length / cost.seconds, most_in_block(specs[key], cost))
         for key, cost in per_fit.items()
     }
-    return [
-        Job(key, span, per_fit[key].times(len(span.reps)))
+    blocks = [
+        Task(key, span, per_fit[key].times(len(span.reps)))
         for key, gap in gaps
         for span in split(gap, sizes[key])
     ]
+    return share_out(blocks, sizing)

@@ -1,6 +1,6 @@
 """What would stop a run's jobs on this machine, found before any of them starts."""
 
-from prestudy.engines.setup import require_cache
+from prestudy.engines.setup import lacks_kernels, lacks_stan, require_cache
 from prestudy.memory import require_memory
 from prestudy.run.plan import Plan
 from prestudy.run.sizing import Cost
@@ -9,13 +9,19 @@ from prestudy.study.study import cell_label
 _ADVICE = "Use fewer rows or effects, or more memory, as on a cluster with run --profile"
 
 
+def lacking(plan: Plan) -> list[str]:
+    """What must be compiled before any fit, by the name of its marker."""
+    is_lacking = {"compiled": lacks_stan(plan.settings), "kernels": lacks_kernels(plan.settings)}
+    return [name for name in is_lacking if is_lacking[name]]
+
+
 def require_ready(plan: Plan, is_local: bool) -> None:
     """On a cluster each job asks for its own memory, so this machine's is no limit."""
     if plan.make_tables:
         require_cache(plan.settings)
-    costs = [*((job.key, job.cost) for job in plan.jobs), *plan.audits.items()]
-    if is_local and costs:
-        key, cost = max(costs, key=lambda own: own[1].megabytes)
+    tasks = [task for job in (*plan.jobs, *plan.audits) for task in job.tasks]
+    if is_local and tasks:
+        key, _, cost = max(tasks, key=lambda task: task.cost.megabytes)
         listed = next(cell for cell in plan.manifest.cells if cell.key == key)
         require_room(cost, cell_label(listed.coordinates))
 

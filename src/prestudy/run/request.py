@@ -1,15 +1,21 @@
-"""What is asked of one run of the workflow, by `prestudy run` or by Snakemake's own options."""
+"""What is asked of one run of the workflow: by `prestudy run`, by options, or by a module."""
 
 import json
 import os
+import pickle
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, Self
 
-from prestudy.errors import InputError
+from prestudy.errors import require
 from prestudy.resources import ROOT
+from prestudy.run.plan import Plan, plan_run
+from prestudy.run.sizing import Sizing
+from prestudy.simulation.loading import load_study
 
 # Not --configfile: Snakemake's reader would choke on some valid files, and can evaluate code.
 _VARIABLE = "PRESTUDY_REQUEST"
@@ -18,32 +24,41 @@ _DEFAULT_STUDY = Path("config/config.yaml")
 
 @dataclass(frozen=True)
 class Request:
-    study: str
-    changes: Sequence[str] = ()
-    # The fields of a `Sizing`, unless Snakemake's settings are to decide them.
-    sizing: Mapping[str, Any] | None = None
-    # Of the study as the launcher read it.
-    digest: str | None = None
+    # For the results in the workflow's own directory.
+    plan: Plan
     # Whether the run ends when its standard input does: a launcher holds the other end.
     is_launched: bool = False
-    # The last to make.
-    stage: str = "figures"
     # Names the run's markers, so that none of an earlier run can be taken for this one's.
     run_id: str = field(default_factory=lambda: secrets.token_hex(4))
 
-    def as_environment(self) -> dict[str, str]:
-        return {_VARIABLE: json.dumps(asdict(self))}
+    @contextmanager
+    def handed_over(self) -> Iterator[dict[str, str]]:
+        """Yields the variable by which a child process finds it, in a private file."""
+        with NamedTemporaryFile(prefix="prestudy-") as file:
+            pickle.dump(self, file)
+            file.flush()
+            yield {_VARIABLE: file.name}
 
     @classmethod
-    def current(cls, config_files: Sequence[Path], overrides: Mapping[str, Any]) -> Self:
-        """The launcher's, or else the one that --configfile and --config make."""
-        if launched := os.environ.get(_VARIABLE):
-            return cls(**json.loads(launched))
-        if len(config_files) > 1:
-            raise InputError("a study is one file; give --configfile once")
+    def launched(cls) -> Self | None:
+        path = os.environ.get(_VARIABLE)
+        return pickle.loads(Path(path).read_bytes()) if path else None
+
+    @classmethod
+    def of_options(cls, files: Sequence[Path], changes: Mapping[str, Any], sizing: Sizing) -> Self:
+        """From Snakemake's --configfile and --config."""
+        require(len(files) <= 1, "a study is one file; give --configfile once")
         default = _DEFAULT_STUDY if _DEFAULT_STUDY.exists() else ROOT / _DEFAULT_STUDY
-        changes = [f"{key}={_as_yaml(value)}" for key, value in overrides.items()]
-        return cls(str(config_files[0] if config_files else default), changes)
+        stated = [f"{key}={_as_yaml(value)}" for key, value in changes.items()]
+        study = load_study(Path(files[0] if files else default), stated)
+        return cls(plan_run(study, Path(), sizing))
+
+    @classmethod
+    def of_module(cls, config: Mapping[str, Any], sizing: Sizing) -> Self:
+        """`study` names the file, and any other key changes it."""
+        require("study" in config, 'the module needs its file, as in config: {"study": "my.yaml"}')
+        changes = {key: value for key, value in config.items() if key != "study"}
+        return cls.of_options([config["study"]], changes, sizing)
 
 
 def _as_yaml(value: Any) -> str:

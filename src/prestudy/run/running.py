@@ -4,57 +4,52 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prestudy.engines.setup import lacks_kernels, lacks_stan
 from prestudy.errors import RunError
 from prestudy.run.exits import cause_of
-from prestudy.run.jobs import audit_cell, store_block
+from prestudy.run.jobs import audit_cells, store_block
 from prestudy.run.launch import Watcher, launch
-from prestudy.run.plan import Plan, plan_run
-from prestudy.run.readiness import require_ready
+from prestudy.run.plan import Plan
+from prestudy.run.readiness import lacking, require_ready
 from prestudy.run.venue import Venue
-from prestudy.study.study import Study
 
 # Shorter work would not repay the start of Snakemake, and of a Python for each job.
 QUICK_SECONDS = 30
 
 
-def make_tables(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> Plan:
+def make_tables(plan: Plan, venue: Venue, watch: Watcher) -> Plan:
     """Run what is missing, up to the tables. Returns the plan of what is then left."""
     if plan.make_tables and is_quick(plan, venue):
         require_ready(plan, is_local=True)
         with _working_here(plan):
-            plan = _run_while_quick(study, plan, venue, watch)
+            plan = _run_while_quick(plan, venue, watch)
     if plan.make_tables:
-        plan = launch(study, plan, venue, watch, "tables")
+        plan = launch(plan, venue, watch, "tables")
     return plan
 
 
-def make_figures(study: Study, plan: Plan, venue: Venue) -> None:
+def make_figures(plan: Plan, venue: Venue) -> None:
     """From tables that are up to date. They are one job, so on one machine it is done here."""
     if not plan.make_figures:
         return
     if not venue.is_plain:
-        launch(study, plan, venue, lambda *_: None, "figures")
+        launch(plan, venue, lambda *_: None, "figures")
         return
     from prestudy.report.draw import draw
 
     with _working_here(plan):
-        if not plan.folder.is_current("tables", plan.manifest.tables_fingerprint()):
-            raise RunError("another run changed the results meanwhile")
-        plan.manifest.write(plan.folder)
         draw(plan.folder)
 
 
 def is_quick(plan: Plan, venue: Venue, pace: float = 1.0) -> bool:
     """`pace` is how many times longer the fits take than the plan expects."""
-    is_set_up = not (lacks_stan(plan.settings) or lacks_kernels(plan.settings))
-    return venue.is_plain and is_set_up and pace * plan.seconds < QUICK_SECONDS
+    return venue.is_plain and not lacking(plan) and pace * plan.seconds < QUICK_SECONDS
 
 
 @contextmanager
 def _working_here(plan: Plan) -> Iterator[None]:
     try:
         with plan.folder.locked():
+            plan.begin()
             yield
     except (OSError, MemoryError) as error:
         raise RunError(
@@ -62,7 +57,7 @@ def _working_here(plan: Plan) -> Iterator[None]:
         ) from error
 
 
-def _run_while_quick(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> Plan:
+def _run_while_quick(plan: Plan, venue: Venue, watch: Watcher) -> Plan:
     """Round by round. It stops early if the work turns out to be long after all."""
     from prestudy.planning.aggregate import aggregate
 
@@ -78,24 +73,22 @@ def _run_while_quick(study: Study, plan: Plan, venue: Venue, watch: Watcher) -> 
         elapsed = time.monotonic() - start
         return elapsed / expected if elapsed > QUICK_SECONDS / 3 and expected else 1.0
 
-    plan.write_specs()
     while True:
         total, left = done + plan.fits, plan.seconds
-        plan.manifest.write(folder)
-        for job in plan.jobs:
+        for key, span, cost in (task for job in plan.jobs for task in job.tasks):
             if pace() * left > QUICK_SECONDS:
-                return plan_run(study, plan.directory, venue.sizing)
-            store_block(folder.blocks(job.key), job.span, tick)
-            expected, left = expected + job.cost.seconds, left - job.cost.seconds
-        # As under Snakemake, the audit waits until the replications are settled.
-        for key in plan.audits if plan.is_final else ():
+                return plan.again()
+            store_block(folder.blocks(key), span, tick)
+            expected, left = expected + cost.seconds, left - cost.seconds
+        for job in plan.due["audit"]:
             watch("Auditing", done, total)
-            audit_cell(folder, key)
-            expected += plan.audits[key].seconds
+            audit_cells(folder, {task.key for task in job.tasks})
+            expected += job.cost.seconds
         if plan.is_last_round:
             watch("Summarising", done, total)
             aggregate(folder)
             return plan.with_tables_made()
-        plan = plan_run(study, plan.directory, venue.sizing)
+        plan = plan.again()
         if not is_quick(plan, venue, pace()):
             return plan
+        plan.manifest.write(folder)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from prestudy.simulation.size import Size, size_of
 from prestudy.store.blocks import Span
@@ -60,12 +61,39 @@ class Cost:
         """One after another."""
         return Cost(count * self.seconds, self.megabytes, count * self.worst_seconds)
 
+    def __add__(self, following: "Cost") -> "Cost":
+        return Cost(
+            self.seconds + following.seconds,
+            max(self.megabytes, following.megabytes),
+            self.worst_seconds + following.worst_seconds,
+        )
+
     def request(self, resource: str, attempt: int) -> int:
         """With room for a slow node and a poor guess, and doubled after each failure."""
         minutes = 5 + max(4 * self.seconds, 1.5 * self.worst_seconds) / 60
         megabytes = max(1.5 * self.megabytes, _LEAST_REQUEST_MEGABYTES)
         first = {"runtime": minutes, "mem_mb_per_cpu": megabytes}
         return math.ceil(first[resource]) * 2 ** (attempt - 1)
+
+
+class Task(NamedTuple):
+    """One cell's replications: to fit as a block, or to audit."""
+
+    key: str
+    span: Span
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class Job:
+    """Tasks that one process does in turn."""
+
+    tasks: list[Task]
+    cost: Cost
+
+    @property
+    def fits(self) -> int:
+        return sum(len(task.span.reps) for task in self.tasks)
 
 
 COMPILING = Cost(seconds=200, megabytes=2500)
@@ -162,3 +190,20 @@ def split(gap: Span, size: float) -> list[Span]:
     count = math.ceil(reps / max(1, math.ceil(size)))
     edges = [gap.first + reps * part // count for part in range(count + 1)]
     return [Span(first, following - 1) for first, following in pairwise(edges)]
+
+
+def share_out(tasks: list[Task], sizing: Sizing) -> list[Job]:
+    """Neighbours share a job while it stays short, since starting one costs more than a cheap cell.
+
+    With a stated block size, each block is a job.
+    """
+    length = sizing.job_seconds(sum(task.cost.seconds for task in tasks))
+    jobs: list[Job] = []
+    for task in tasks:
+        if jobs and not sizing.block_size:
+            together = jobs[-1].cost + task.cost
+            if together.seconds <= length and together.worst_seconds <= _WORST_SECONDS:
+                jobs.append(Job([*jobs.pop().tasks, task], together))
+                continue
+        jobs.append(Job([task], task.cost))
+    return jobs

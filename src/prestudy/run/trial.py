@@ -10,7 +10,7 @@ from prestudy.run.replicate import replicate
 from prestudy.run.running import is_quick
 from prestudy.run.sizing import fit_cost
 from prestudy.run.venue import Venue
-from prestudy.study.study import Cell, Study
+from prestudy.study.study import Cell
 
 _TRIAL_SECONDS, _MOST_FITS, _SIMPLE_STUDIES = 2.0, 30, 2000
 # To start a job under Snakemake; and for the tables and figures, which take one core.
@@ -28,7 +28,8 @@ class Trial:
     doubts: list[str]
 
 
-def try_out(study: Study, plan: Plan, cell: Cell, cores: int) -> Trial:
+def try_out(plan: Plan, cell: Cell) -> Trial:
+    study, cores = plan.study, plan.sizing.slots
     per_fit = fit_cost(cell.spec)
     spec, count = cell.spec, min(_SIMPLE_STUDIES, study.reps)
     if spec.fit:
@@ -45,10 +46,10 @@ def try_out(study: Study, plan: Plan, cell: Cell, cores: int) -> Trial:
     is_here = is_quick(plan, Venue(), pace)
     largest = max((job.cost.megabytes for job in plan.jobs), default=1)
     at_once = 1 if is_here else max(min(cores, len(plan.jobs), int(free_megabytes() / largest)), 1)
-    rest = sum(cost.seconds for cost in plan.audits.values())
+    rest = sum(job.cost.seconds for job in plan.audits)
     rest += 0 if is_here else _JOB_SECONDS * (len(plan.jobs) + len(plan.audits))
     most = fitting * (study.reps * len(plan.specs) - plan.stored) / max(plan.fits, 1)
     reasons = table.drop_duplicates("rep").get("reason", table["rep"][:0]).value_counts()
     doubts = [f"{n} of {count} fits: {reason}" for reason, n in reasons.items() if reason]
-    now, at_most = ((own + rest) / at_once + _RUN_SECONDS for own in (fitting, most))
+    now, at_most = ((work + rest) / at_once + _RUN_SECONDS for work in (fitting, most))
     return Trial(seconds, at_once, now, at_most, doubts)

@@ -1,9 +1,10 @@
 """One study's results folder, and what in it is up to date."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from filelock import FileLock, Timeout
@@ -32,7 +33,7 @@ class ResultsFolder:
         return self.work / "manifest.json"
 
     def scratch(self, run_id: str) -> Path:
-        """One run's markers, logs and progress."""
+        """One run's jobs, markers, logs and progress."""
         return self.work / "runs" / run_id
 
     def blocks(self, key: str) -> Blocks:
@@ -78,17 +79,36 @@ class ResultsFolder:
     def is_current(self, stage: Stage, fingerprint: str) -> bool:
         """Whether the stage last ran for this fingerprint, and its files are as it left them."""
         recorded, files = self._record(stage)
-        return recorded == fingerprint and all(
-            (self.path / name).is_file() and file_digest(self.path / name) == known
-            for name, known in files.items()
-        )
+        return recorded == fingerprint and all(self._holds(*file) for file in files.items())
 
-    def record(self, stage: Stage, fingerprint: str, files: Iterable[Path]) -> None:
-        """Note what the stage made, and remove what it made last time but not now."""
-        made = {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
+    @contextmanager
+    def publishing(self, stage: Stage, fingerprint: str) -> Iterator[Path]:
+        """Yields an empty folder. Once that is complete, its files replace the stage's old ones.
+
+        A file that is the same as before keeps its date, so that nothing made from it looks stale.
+        """
+        self.work.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=f"{stage}-", dir=self.work) as temporary:
+            yield (staged := Path(temporary))
+            files = sorted(file for file in staged.rglob("*") if file.is_file())
+            made = {file.relative_to(staged).as_posix(): file_digest(file) for file in files}
+            for name, digest in made.items():
+                if not self._holds(name, digest):
+                    (self.path / name).parent.mkdir(exist_ok=True)
+                    (staged / name).replace(self.path / name)
+        self._keep_only(stage, fingerprint, made)
+
+    def withdraw(self, stage: Stage) -> None:
+        """Remove what the stage last made."""
+        self._keep_only(stage, "", {})
+
+    def _keep_only(self, stage: Stage, fingerprint: str, made: dict[str, str]) -> None:
         for name in self._record(stage)[1].keys() - made.keys():
             (self.path / name).unlink(missing_ok=True)
         write_json(self.record_path(stage), {"fingerprint": fingerprint, "files": made})
+
+    def _holds(self, name: str, digest: str) -> bool:
+        return (self.path / name).is_file() and file_digest(self.path / name) == digest
 
     def _record(self, stage: Stage) -> tuple[str, dict[str, str]]:
         try:
@@ -98,5 +118,5 @@ class ResultsFolder:
         # The record may have come with a copied folder, so it is not trusted with other files.
         inside = self.path.resolve()
         files = record["files"].items()
-        own = {name: d for name, d in files if (inside / name).resolve().is_relative_to(inside)}
-        return record["fingerprint"], own
+        kept = {name: d for name, d in files if (inside / name).resolve().is_relative_to(inside)}
+        return record["fingerprint"], kept

@@ -43,6 +43,11 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """Pickled without its cached properties, which may hold compiled code."""
+        stated = {name: getattr(self, name) for name in type(self).model_fields}
+        return super().__getstate__() | {"__dict__": stated}
+
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:

@@ -1,6 +1,5 @@
 """A study: its grid, and the resolved cell at each point of it."""
 
-import hashlib
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -64,8 +63,6 @@ class Study:
     path: Path
     # As given to --set.
     changes: tuple[str, ...]
-    # Of the file's content after the changes, to notice an edit.
-    digest: str
 
     @property
     def models(self) -> list[tuple[Cell, Spec]]:
@@ -120,12 +117,11 @@ def read_study(path: Path, changes: Iterable[str] = ()) -> Study:
     except InputError as error:
         raise document.locate(error) from None
     name = frame.name or re.sub(UNSAFE_IN_NAME, "_", path.stem)
-    digest = hashlib.sha256(repr(document.data).encode()).hexdigest()
     scenarios = {"scenario": tuple(frame.scenarios)} if frame.scenarios else {}
     axes |= scenarios
     if looks := sorted({cell.coordinates["n"] for cell in cells if cell.is_look}):
         axes["n"] = tuple(looks)
-    return Study(name, reps, precision, frame.solve, axes, cells, path.absolute(), changes, digest)
+    return Study(name, reps, precision, frame.solve, axes, cells, path.absolute(), changes)
 
 
 def _read_frame(document: Document) -> Frame:
