@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.laplace.drift import Drift
 from prestudy.engines.laplace.numbers import even_normals, with_long_tails
 from prestudy.engines.laplace.proposal import Proposal
@@ -15,7 +16,6 @@ from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.naming import name_covariances, name_fixed
 from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.quadrature import LANES, Rule, Runs
 from prestudy.numerics.records import NEGBINOMIAL, NORMAL
 from prestudy.numerics.sketch import Sketch
@@ -203,5 +203,5 @@ class Sampler:
         """The other parameters, for each point."""
         structure = self.posterior.structure
         values = name_covariances(structure, weighed.roots.transpose(1, 2, 3, 0).copy())
-        auxiliary = structure.layout.model.family.auxiliary
-        return values | ({auxiliary: np.exp(points[-1])} if auxiliary in ("sigma", "shape") else {})
+        kinds = structure.layout.model.family.parameters
+        return values | {kind.name: np.exp(points[-1]) for kind in kinds}

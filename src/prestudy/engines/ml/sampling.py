@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from prestudy.arrays import Floats
 from prestudy.engines.ml.covariances import Covariances, blocks_of
 from prestudy.engines.ml.maximum import Maximum, Peak
 from prestudy.engines.naming import name_covariances, name_fixed
-from prestudy.model.arithmetic import Floats
 from prestudy.numerics.optimizer import FLAT
 
 # Under separation the optimiser stops where some linear predictor's standard error is in the
@@ -154,7 +154,7 @@ class LaplaceSampling(_Sampling):
             cuts = np.hstack([-far, cuts, far])[:, np.cumsum(self.maxima[0].used)[:-1]]
         values = self._name_fixed(fixed, cuts)
         values |= name_covariances(structure, self._roots(moves[:, :count]))
-        has_shape = structure.layout.model.family.auxiliary == "shape"
+        has_shape = structure.layout.model.family.parameters
         return values | ({"shape": np.exp(cuts[:, 0])} if has_shape else {})
 
     def freedoms(self, slopes: Floats) -> Floats:
