@@ -31,10 +31,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check Snakefile workflow
 	@# Any lint fails but the call for a conda environment: jobs must run the Python that planned them.
-	$(BIN)/snakemake --lint json | $(BIN)/python -c 'import json, sys; \
-	  parts = sum(json.load(sys.stdin).values(), []); \
-	  lints = [lint["title"] for part in parts for lint in part["lints"]]; \
-	  sys.exit([title for title in lints if "conda environment" not in title] or None)'
+	! $(BIN)/snakemake --lint 2>&1 | grep -Ev '^(Using workflow|Lints for| {6}|$$)|Specify a conda'
 
 schema: $(INSTALLED)
 	$(BIN)/python -c 'import json; from prestudy.study.schema import json_schema; print(json.dumps(json_schema(), indent=1))' > workflow/study.schema.json
