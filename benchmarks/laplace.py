@@ -19,7 +19,7 @@ import pandas as pd
 from peers import cell_spec, seconds_a_fit
 
 from prestudy.engines.setup import set_up
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.study.spec import FitSettings
 from prestudy.toolchain.cache import cache_folder
 

@@ -31,7 +31,7 @@ from prestudy.engines.setup import set_up
 from prestudy.engines.stan import engine as stan
 from prestudy.engines.stan.system import System
 from prestudy.files import digest
-from prestudy.run.replicate import _pose
+from prestudy.runner.replicate import _pose
 from prestudy.simulation.response import Simulator
 from prestudy.study.spec import FitSettings
 from prestudy.study.study import read_study

@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 
 from prestudy.engines.stan.diagnostics import diagnose
 from prestudy.model.matrices import is_factor
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.study.study import read_study
 from prestudy.toolchain.cache import cache_folder
 from prestudy.toolchain.cmdstan import choose_cmdstan, create_environment

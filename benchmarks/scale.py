@@ -18,8 +18,8 @@ from peers import measure_command
 
 import prestudy
 from prestudy.engines.record import PROBABILITIES
-from prestudy.run.plan import plan_run
-from prestudy.run.venue import Venue
+from prestudy.runner.plan import plan_run
+from prestudy.runner.venue import Venue
 from prestudy.store.estimates import SCHEMA
 
 ROOT = Path(__file__).resolve().parents[1]

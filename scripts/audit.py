@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
-from prestudy.run.exits import as_program
+from prestudy.runner.exits import as_program
 
 path, run_id, round_number, job = sys.argv[1:]
 with as_program():
-    from prestudy.run.jobs import audit_cells, read_job
+    from prestudy.runner.jobs import audit_cells, read_job
     from prestudy.store.folder import ResultsFolder
 
     folder = ResultsFolder(Path(path))

@@ -1,6 +1,6 @@
 """Compile the Stan program, unless it is in the cache."""
 
-from prestudy.run.exits import as_program
+from prestudy.runner.exits import as_program
 
 with as_program():
     from prestudy.toolchain.cmdstan import choose_cmdstan

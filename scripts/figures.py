@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from prestudy.run.exits import as_program
+from prestudy.runner.exits import as_program
 
 with as_program():
     from prestudy.report.draw import draw

@@ -1,6 +1,6 @@
 """Install CmdStan, unless there is one."""
 
-from prestudy.run.exits import as_program
+from prestudy.runner.exits import as_program
 
 with as_program():
     from prestudy.toolchain.cmdstan import choose_cmdstan, install

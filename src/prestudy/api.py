@@ -22,9 +22,9 @@ from prestudy.model.spelling import spell_expression, spell_keys
 from prestudy.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
 from prestudy.pilot.study import Effects, check_target
 from prestudy.pilot.study import write_study as _write_study
-from prestudy.run.plan import plan_run
-from prestudy.run.running import make_figures, make_tables
-from prestudy.run.venue import Venue
+from prestudy.runner.plan import plan_run
+from prestudy.runner.running import make_figures, make_tables
+from prestudy.runner.venue import Venue
 from prestudy.simulation import response
 from prestudy.simulation.loading import load_study
 from prestudy.simulation.size import size_of

@@ -16,7 +16,7 @@ from support import ROOT, SMALL_STUDY, call, stored_blocks, write_study
 
 import prestudy
 from prestudy.engines.record import NAMED_QUANTILES
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.store.agreement import differences
 
 ESTIMATES = "results/small/estimates.parquet"

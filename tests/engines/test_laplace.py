@@ -11,7 +11,7 @@ from prestudy.engines.laplace.ladder import Choice
 from prestudy.engines.laplace.numbers import rungs
 from prestudy.engines.laplace.weighted import Weights, smoother
 from prestudy.engines.record import PROBABILITIES
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 
 pytestmark = pytest.mark.usefixtures("program")
 BINARY = {"model.family": "bernoulli", "truth.sigma": None}

@@ -15,7 +15,7 @@ from prestudy.engines.fitting import fit_problem
 from prestudy.engines.ml.search import Search
 from prestudy.engines.record import Problem
 from prestudy.model.model import read_response
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.simulation.response import simulate
 from prestudy.study.spec import Spec
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 from support import assert_near, write_study
 
 import prestudy
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.simulation.response import simulate
 
 pytestmark = pytest.mark.usefixtures("program")

@@ -9,7 +9,7 @@ from prestudy.engines.record import Problem
 from prestudy.engines.stan.diagnostics import diagnose, doubt
 from prestudy.model.model import read_response
 from prestudy.model.priors import resolve_priors
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.simulation.response import simulate
 
 

@@ -11,7 +11,7 @@ from support import ROOT, assert_near, call, stored_blocks, write_study
 import prestudy
 from prestudy.planning.evidence import Trajectories, evidence_rows, solved_look
 from prestudy.planning.trajectories import as_arrays
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.study.plans import Monitoring, Plan
 from prestudy.study.solving import Solve
 

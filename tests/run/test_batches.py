@@ -14,8 +14,8 @@ from prestudy.engines.ml.intervals import t_quantiles
 from prestudy.engines.record import PROBABILITIES
 from prestudy.model.model import lay_out
 from prestudy.model.outcome import unbounded_effect
-from prestudy.run.replicate import replicate
-from prestudy.run.sizing import fit_cost
+from prestudy.runner.replicate import replicate
+from prestudy.runner.sizing import fit_cost
 from prestudy.simulation.response import draw_response, simulate
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams

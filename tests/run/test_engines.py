@@ -13,7 +13,7 @@ from support import SMALL_STUDY, call, stored_blocks, write_study
 import prestudy
 from prestudy.planning.audit import agrees, clear_differences
 from prestudy.report.audit import audit_lines
-from prestudy.run.plan import plan_run
+from prestudy.runner.plan import plan_run
 from prestudy.toolchain.kernels import kernel_folder
 
 LAPLACE = ("--set", "fit.engine=laplace", "--set", "reps=12")

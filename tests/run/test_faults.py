@@ -9,8 +9,8 @@ from support import SMALL_STUDY, call, command, stored_blocks, wait_for, write_s
 
 import prestudy
 from prestudy.engines.stan import sampler
-from prestudy.run.jobs import fit_blocks
-from prestudy.run.plan import plan_run
+from prestudy.runner.jobs import fit_blocks
+from prestudy.runner.plan import plan_run
 from prestudy.store import blocks as block_store
 
 pytestmark = pytest.mark.usefixtures("program")

@@ -17,9 +17,9 @@ from prestudy.cli.main import THREAD_VARIABLES
 from prestudy.memory import cgroup_megabytes
 from prestudy.model.formula import parse_formula
 from prestudy.model.matrices import build_columns
-from prestudy.run.exits import reporting_errors
-from prestudy.run.plan import plan_run
-from prestudy.run.sizing import fit_cost
+from prestudy.runner.exits import reporting_errors
+from prestudy.runner.plan import plan_run
+from prestudy.runner.sizing import fit_cost
 
 SNAKEMAKE = ("snakemake", "-s", ROOT / "Snakefile", "--configfile", "study.yaml")
 
@@ -122,7 +122,7 @@ def test_many_rows_give_the_same_columns():
 def test_a_jobs_peak_is_a_little_below_its_estimate(tmp_path, program, study):
     path = write_study(tmp_path, study)
     job = (
-        "import sys, prestudy; from prestudy.run.replicate import replicate; "
+        "import sys, prestudy; from prestudy.runner.replicate import replicate; "
         "replicate(prestudy.load(sys.argv[1]).cells[0].spec, [1, 2]); "
         "print(open('/proc/self/status').read())"
     )

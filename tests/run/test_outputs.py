@@ -8,7 +8,7 @@ from support import ROOT, SMALL_STUDY, call, write_study
 
 import prestudy
 from prestudy.planning import aggregate
-from prestudy.run.plan import plan_run
+from prestudy.runner.plan import plan_run
 
 pytestmark = pytest.mark.usefixtures("program")
 STUDY = SMALL_STUDY + "fit: {engine: ml}\n"

@@ -11,9 +11,9 @@ from support import SMALL_STUDY, call, stored_blocks, write_study
 
 import prestudy
 from prestudy.report import draw
-from prestudy.run import running
-from prestudy.run.plan import plan_run
-from prestudy.run.sizing import Cost, Sizing, Task, share_out
+from prestudy.runner import running
+from prestudy.runner.plan import plan_run
+from prestudy.runner.sizing import Cost, Sizing, Task, share_out
 from prestudy.store.blocks import Span
 
 pytestmark = pytest.mark.usefixtures("program")
@@ -81,7 +81,7 @@ def test_cells_share_a_job_while_it_is_short_and_no_core_is_left_idle(cost, sizi
 def test_an_interrupt_during_the_fits_stops_them_cleanly(tmp_path, engine):
     script = f"""
         import os, signal, sys, threading, prestudy
-        from prestudy.run.replicate import replicate
+        from prestudy.runner.replicate import replicate
         spec = prestudy.load(sys.argv[1], {{"fit.engine": "{engine}"}}).cells[0].spec
         replicate(spec, [1])
         for _ in range(30):

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from support import assert_near, write_study
 
 from prestudy import load
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.simulation.exactness import truth_is_exact
 from prestudy.simulation.response import simulate
 from prestudy.simulation.translation import Translation

@@ -10,13 +10,13 @@ from prestudy.words import counted
 # may have been edited since: all it needs is in the results folder.
 controller = None
 if workflow.is_main_process:
-    from prestudy.run.exits import as_program, reporting_errors
+    from prestudy.runner.exits import as_program, reporting_errors
 
     with as_program():
         from prestudy.memory import free_megabytes
-        from prestudy.run.controller import Controller
-        from prestudy.run.request import Request
-        from prestudy.run.sizing import Sizing
+        from prestudy.runner.controller import Controller
+        from prestudy.runner.request import Request
+        from prestudy.runner.sizing import Sizing
 
     limits = workflow.resource_settings
     job_minutes = (

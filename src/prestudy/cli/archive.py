@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from prestudy import api
-from prestudy.run.archiving import archive_run
+from prestudy.runner.archiving import archive_run
 
 
 def execute(options: Namespace) -> None:

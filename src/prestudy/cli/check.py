@@ -14,11 +14,11 @@ from prestudy.report.description import (
     number,
 )
 from prestudy.report.methods import data_words, plan_words
-from prestudy.run.plan import plan_run
-from prestudy.run.readiness import lacking, require_ready, require_room
-from prestudy.run.sizing import Sizing, fit_cost
-from prestudy.run.trial import try_out
-from prestudy.run.venue import available_cores
+from prestudy.runner.plan import plan_run
+from prestudy.runner.readiness import lacking, require_ready, require_room
+from prestudy.runner.sizing import Sizing, fit_cost
+from prestudy.runner.trial import try_out
+from prestudy.runner.venue import available_cores
 from prestudy.study.spec import Spec
 from prestudy.study.study import Cell
 from prestudy.words import counted

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from prestudy import api
-from prestudy.run.plan import plan_run
+from prestudy.runner.plan import plan_run
 from prestudy.store.cleaning import remove, unused_files
 from prestudy.words import counted
 

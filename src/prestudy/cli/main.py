@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from prestudy.cli.options import build_parser
-from prestudy.run.exits import as_program
+from prestudy.runner.exits import as_program
 
 # What Snakemake sets to 1 for a job. The libraries read them once, as they are imported.
 THREAD_VARIABLES = (

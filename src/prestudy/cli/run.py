@@ -9,12 +9,12 @@ from dataclasses import fields
 from prestudy import api
 from prestudy.cli.headline import print_headline
 from prestudy.cli.printing import tell
-from prestudy.run.launch import Watcher
-from prestudy.run.plan import Plan, plan_run
-from prestudy.run.readiness import require_ready
-from prestudy.run.running import make_figures, make_tables
-from prestudy.run.submit import submit
-from prestudy.run.venue import Venue
+from prestudy.runner.launch import Watcher
+from prestudy.runner.plan import Plan, plan_run
+from prestudy.runner.readiness import require_ready
+from prestudy.runner.running import make_figures, make_tables
+from prestudy.runner.submit import submit
+from prestudy.runner.venue import Venue
 from prestudy.store.results import Results
 from prestudy.words import counted
 

@@ -6,8 +6,8 @@ from prestudy import api
 from prestudy.cli.headline import print_power
 from prestudy.cli.run import noun
 from prestudy.planning.progress import DONE, MISSING, power_so_far
-from prestudy.run.plan import Plan, plan_run
-from prestudy.run.submit import LOG, submitted_controller
+from prestudy.runner.plan import Plan, plan_run
+from prestudy.runner.submit import LOG, submitted_controller
 from prestudy.words import counted
 
 

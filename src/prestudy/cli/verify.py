@@ -24,7 +24,7 @@ def execute(options: Namespace) -> None:
 
 
 def _rerun(archive: Archive, count: int) -> None:
-    from prestudy.run.rerunning import rerun
+    from prestudy.runner.rerunning import rerun
 
     differing = 0
     for label, differences in rerun(archive, count):

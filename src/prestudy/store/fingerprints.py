@@ -18,7 +18,7 @@ _FITTING = (
     "numerics/*.py",
     "engines/**/*.py",
     "store/estimates.py",
-    "run/replicate.py",
+    "runner/replicate.py",
 )
 # These refuse input or print, and so decide no stored number.
 _NOT_FITTING = (

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from prestudy.engines.setup import set_up
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.store.agreement import differences, trajectory_differences
 from prestudy.store.archive import Archive
 from prestudy.study.evidence import read_spec

@@ -2,8 +2,8 @@
 
 from prestudy.engines.setup import lacks_kernels, lacks_stan, require_cache
 from prestudy.memory import require_memory
-from prestudy.run.plan import Plan
-from prestudy.run.sizing import Cost
+from prestudy.runner.plan import Plan
+from prestudy.runner.sizing import Cost
 from prestudy.study.study import cell_label
 
 _ADVICE = "Use fewer rows or effects, or more memory, as on a cluster with run --profile"

@@ -15,10 +15,10 @@ from platformdirs import user_cache_path
 
 from prestudy.errors import RunError
 from prestudy.resources import ROOT, SNAKEFILE
-from prestudy.run.plan import Plan
-from prestudy.run.readiness import lacking, require_ready
-from prestudy.run.request import Request
-from prestudy.run.venue import Venue
+from prestudy.runner.plan import Plan
+from prestudy.runner.readiness import lacking, require_ready
+from prestudy.runner.request import Request
+from prestudy.runner.venue import Venue
 from prestudy.store.folder import ResultsFolder, Stage
 from prestudy.toolchain import cache
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prestudy.files import read_json, write_json
 from prestudy.planning.refits import unaudited
-from prestudy.run.sizing import Job
+from prestudy.runner.sizing import Job
 from prestudy.store.blocks import Blocks, Span
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.manifest import Manifest
@@ -45,7 +45,7 @@ def audit_cells(folder: ResultsFolder, keys: Collection[str]) -> None:
 def store_block(blocks: Blocks, span: Span, tick: Callable[[int], object] = str) -> None:
     if blocks.has(span):
         return
-    from prestudy.run.replicate import replicate
+    from prestudy.runner.replicate import replicate
 
     spec = blocks.read_spec()
     start = time.perf_counter()

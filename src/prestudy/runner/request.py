@@ -13,8 +13,8 @@ from typing import Any, Self
 
 from prestudy.errors import require
 from prestudy.resources import ROOT
-from prestudy.run.plan import Plan, plan_run
-from prestudy.run.sizing import Sizing
+from prestudy.runner.plan import Plan, plan_run
+from prestudy.runner.sizing import Sizing
 from prestudy.simulation.loading import load_study
 
 # Not --configfile: Snakemake's reader would choke on some valid files, and can evaluate code.

@@ -11,7 +11,7 @@ import yaml
 
 from prestudy.errors import InputError, require
 from prestudy.resources import ROOT
-from prestudy.run.sizing import Sizing
+from prestudy.runner.sizing import Sizing
 
 
 @dataclass(frozen=True)

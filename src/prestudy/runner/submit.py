@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prestudy.errors import InputError, RunError, require
-from prestudy.run.venue import Venue
+from prestudy.runner.venue import Venue
 from prestudy.store.folder import ResultsFolder
 from prestudy.toolchain.cmdstan import choose_cmdstan, install
 

@@ -11,12 +11,12 @@ from typing import get_args
 from filelock import FileLock
 
 from prestudy.errors import require
-from prestudy.run.exits import reporting_errors
-from prestudy.run.jobs import write_jobs
-from prestudy.run.plan import Plan
-from prestudy.run.readiness import lacking, require_ready
-from prestudy.run.request import Request
-from prestudy.run.sizing import COMPILING, Cost, Job, summary_cost
+from prestudy.runner.exits import reporting_errors
+from prestudy.runner.jobs import write_jobs
+from prestudy.runner.plan import Plan
+from prestudy.runner.readiness import lacking, require_ready
+from prestudy.runner.request import Request
+from prestudy.runner.sizing import COMPILING, Cost, Job, summary_cost
 from prestudy.store.folder import ResultsFolder, Stage
 
 Wildcards = Mapping[str, str]

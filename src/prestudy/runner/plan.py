@@ -8,7 +8,16 @@ from prestudy.files import digest
 from prestudy.planning.audit_rounds import audit_for_now, first_audit
 from prestudy.planning.refits import unaudited
 from prestudy.planning.rounds import reps_for_now
-from prestudy.run.sizing import Cost, Job, Sizing, Task, fit_cost, most_in_block, share_out, split
+from prestudy.runner.sizing import (
+    Cost,
+    Job,
+    Sizing,
+    Task,
+    fit_cost,
+    most_in_block,
+    share_out,
+    split,
+)
 from prestudy.store.blocks import Span, describe_spec
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.manifest import ListedAudit, ListedCell, Manifest

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from prestudy.engines.setup import set_up
 from prestudy.memory import free_megabytes
-from prestudy.run.plan import Plan
-from prestudy.run.replicate import replicate
-from prestudy.run.running import is_quick
-from prestudy.run.sizing import fit_cost
-from prestudy.run.venue import Venue
+from prestudy.runner.plan import Plan
+from prestudy.runner.replicate import replicate
+from prestudy.runner.running import is_quick
+from prestudy.runner.sizing import fit_cost
+from prestudy.runner.venue import Venue
 from prestudy.study.study import Cell
 
 _TRIAL_SECONDS, _MOST_FITS, _SIMPLE_STUDIES = 2.0, 30, 2000

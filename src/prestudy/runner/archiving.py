@@ -7,7 +7,7 @@ from typing import get_args
 from prestudy.errors import InputError, RunError
 from prestudy.files import read_json, refuse_to_overwrite
 from prestudy.report.archive_readme import archive_readme
-from prestudy.run.plan import Plan, plan_run
+from prestudy.runner.plan import Plan, plan_run
 from prestudy.store.archive import INDEX, Contents, write_archive
 from prestudy.store.blocks import FORMAT_VERSION
 from prestudy.store.folder import Stage

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from prestudy.errors import RunError
-from prestudy.run.exits import cause_of
-from prestudy.run.jobs import audit_cells, store_block
-from prestudy.run.launch import Watcher, launch
-from prestudy.run.plan import Plan
-from prestudy.run.readiness import lacking, require_ready
-from prestudy.run.venue import Venue
+from prestudy.runner.exits import cause_of
+from prestudy.runner.jobs import audit_cells, store_block
+from prestudy.runner.launch import Watcher, launch
+from prestudy.runner.plan import Plan
+from prestudy.runner.readiness import lacking, require_ready
+from prestudy.runner.venue import Venue
 
 # Shorter work would not repay the start of Snakemake, and of a Python for each job.
 QUICK_SECONDS = 30
