@@ -42,20 +42,23 @@ def test_either_way_and_a_change_of_ways_give_the_same_blocks_and_numbers(tmp_pa
 
 def test_snakemake_runs_the_very_jobs_that_were_planned_and_cheap_cells_share_one(tmp_path):
     path = write_study(tmp_path, SMALL_STUDY)
-    study = prestudy.load(path, {"fit.engine": "ml", "grid.people": [12, 16, 20, 24]})
+    study = prestudy.load(path, {"fit": {"engine": "laplace", "audit": 1}})
     plan = plan_run(study, tmp_path / "there")
-    assert [len(job.tasks) for job in plan.jobs] == [4]
+    assert [len(job.tasks) for job in (*plan.jobs, *plan.audits)] == [2, 2]
     here = prestudy.run(study, tmp_path / "here", figures=False)
     # The workflow is handed the study and its plan, and does not read the file again.
     path.unlink()
     there = prestudy.run(study, tmp_path / "there", cores=1, profile="default", figures=False)
 
     (log,) = tmp_path.glob("there/.snakemake/log/*.log")
-    assert re.findall(r"Fitting replications (.*)", log.read_text()) == ["1-4 of 4 cells"]
-    planned = {(task.key, f"{task.span}.parquet") for task in plan.jobs[0].tasks}
+    assert re.findall(r"Fitting replications (.*)", log.read_text()) == ["1-4 of 2 cells"]
+    assert re.findall(r"rule audit:\s+input: \S*/(\S+)", log.read_text()) == ["fit-0-0"]
+    planned = {(cell.key, "1-4.parquet") for cell in plan.manifest.cells}
+    planned |= {(cell.audit.key, "1-1.parquet") for cell in plan.manifest.cells}
     for way in ("here", "there"):
         assert {file.parts[-2:] for file in stored_blocks(tmp_path / way)} == planned
     pd.testing.assert_frame_equal(here.estimates, there.estimates, check_exact=True)
+    pd.testing.assert_frame_equal(here.audit, there.audit, check_exact=True)
 
 
 @pytest.mark.parametrize(
