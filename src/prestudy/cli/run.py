@@ -9,12 +9,12 @@ from dataclasses import fields
 from prestudy import api
 from prestudy.cli.headline import print_headline
 from prestudy.cli.printing import tell
-from prestudy.run.launch import Watcher
-from prestudy.run.plan import Plan, plan_run
-from prestudy.run.readiness import require_ready
-from prestudy.run.running import make_figures, make_tables
-from prestudy.run.submit import submit
-from prestudy.run.venue import Venue
+from prestudy.runner.launch import Watcher
+from prestudy.runner.plan import Plan, plan_run
+from prestudy.runner.readiness import require_ready
+from prestudy.runner.running import make_figures, make_tables
+from prestudy.runner.submit import submit
+from prestudy.runner.venue import Venue
 from prestudy.store.results import Results
 from prestudy.words import counted
 
@@ -37,11 +37,11 @@ def execute(options: Namespace) -> None:
         return
     try:
         with _progress_bar(plan) as watch:
-            plan = make_tables(study, plan, venue, watch)
+            plan = make_tables(plan, venue, watch)
         print_headline(study, plan.manifest, Results(plan.folder.path))
         if options.figures:
             print(flush=True)
-            make_figures(study, plan, venue)
+            make_figures(plan, venue)
     except KeyboardInterrupt:
         tell("Stopped. Finished blocks are kept; the same command goes on from there.")
         raise
@@ -57,6 +57,11 @@ def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
     print(f"Follow it with prestudy status, and stop it with scancel {job}")
 
 
+def noun(plan: Plan) -> str:
+    """For one replication."""
+    return "fit" if plan.settings else "study"
+
+
 def _describe(plan: Plan, with_figures: bool) -> str:
     manifest = plan.manifest
     fewest = min(plan.reps.values())
@@ -64,7 +69,7 @@ def _describe(plan: Plan, with_figures: bool) -> str:
     size = f"{counted(manifest.places, 'cell')} of {reps}{'' if plan.is_final else ' so far'}"
     if plan.jobs:
         jobs = counted(len(plan.jobs), "job")
-        work = f"{counted(plan.fits, plan.noun)} to run in {jobs}, {plan.stored:,} stored"
+        work = f"{counted(plan.fits, noun(plan))} to run in {jobs}, {plan.stored:,} stored"
     elif stale := ["tables"] * plan.make_tables + ["figures"] * (
         plan.make_figures and with_figures
     ):
@@ -103,7 +108,7 @@ def _progress_bar(plan: Plan) -> Iterator[Watcher]:
         if plan.jobs and not console.is_terminal and not is_short and reached != last_said:
             seconds = bar.tasks[0].time_remaining
             left = f", {seconds // 60:.0f} min {seconds % 60:.0f} s left" if seconds else ""
-            tell(f"{stage}: {done:,}/{total:,} {counted(total, plan.noun).split()[1]}{left}")
+            tell(f"{stage}: {done:,}/{total:,} {counted(total, noun(plan)).split()[1]}{left}")
             last_said = reached
 
     with bar:

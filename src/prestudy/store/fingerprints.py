@@ -18,7 +18,7 @@ _FITTING = (
     "numerics/*.py",
     "engines/**/*.py",
     "store/estimates.py",
-    "run/replicate.py",
+    "runner/replicate.py",
 )
 # These refuse input or print, and so decide no stored number.
 _NOT_FITTING = (
@@ -52,9 +52,8 @@ def fitting_libraries() -> dict[str, str]:
 
 
 def table_code() -> str:
-    job = ("run/aggregate.py", "run/auditing.py")
     stored = ("store/tables.py", "store/provenance.py", "study/plans.py", "study/goals.py")
-    return _code_digest(_files("planning/*.py", *job, *stored))
+    return _code_digest(_files("planning/*.py", *stored))
 
 
 def figure_code() -> str:
