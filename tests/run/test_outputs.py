@@ -25,6 +25,17 @@ module study:
 
 use rule * from study as study_*
 
+module other:
+    snakefile: prestudy.SNAKEFILE
+    config: {"study": "study.yaml", "name": "other"}
+
+use rule * from other as other_*
+
+rule in_python:
+    input: "results/small/power.csv"
+    output: "results/small/mine.csv"
+    run: shell("cp {input} {output}")
+
 rule copy:
     input: "results/small/{table}.csv"
     output: "{table}.txt"
@@ -46,7 +57,7 @@ def test_a_users_rule_reruns_when_and_only_when_its_table_changed(tmp_path):
     study, results = write_study(tmp_path, STUDY), tmp_path / "results" / "small"
 
     def made(*options):
-        done = call("snakemake", "--cores", 1, *options, cwd=tmp_path)
+        done = call("snakemake", *options, "--cores", 1, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         assert (tmp_path / "power.txt").read_text() == (results / "power.csv").read_text()
         return set(re.findall(r"output: (?:\S*/)?(\S+)", done.stderr))
@@ -54,7 +65,7 @@ def test_a_users_rule_reruns_when_and_only_when_its_table_changed(tmp_path):
     assert made() == {"tables", "power.txt", "width.txt", "width.twice"}
     assert not (results / "report.html").exists()
     # The user's own options are no changes to the study.
-    assert made("--config", "colour=red") == set()
+    assert made("all", "results/small/mine.csv", "--config", "colour=red") == {"mine.csv"}
 
     write_study(tmp_path, STUDY.replace("above: 0", "above: 2"))
     # No date makes a stale table pass.

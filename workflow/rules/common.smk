@@ -58,8 +58,6 @@ def made_by(stage):
     """The input of a table or figure: none if it is up to date, and until then its checkpoint."""
 
     def wait(wildcards):
-        if controller is None:
-            return []
         if marker := getattr(controller, stage):
             if workflow.executor_plugin and not workflow.dryrun:
                 # Not in `onstart`, which Snakemake skips in a module.

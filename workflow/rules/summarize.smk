@@ -20,18 +20,6 @@ checkpoint tables:
         "{params.command:q} {params.folder:q} 2> {log:q}"
 
 
-rule table:
-    input:
-        made_by("tables"),
-    output:
-        f"{RESULTS}/{{file}}",
-    wildcard_constraints:
-        file=(
-            r"(power|solved|width|recovery|audit|evidence)\.csv"
-            r"|(estimates|trajectories)\.parquet|provenance\.json"
-        ),
-
-
 checkpoint figures:
     """Draw figures/, each as PNG and PDF, and write report.html."""
     input:
@@ -49,10 +37,24 @@ checkpoint figures:
         "{params.command:q} {params.folder:q} 2> {log:q}"
 
 
-rule figure:
-    input:
-        made_by("figures"),
-    output:
-        f"{RESULTS}/{{file}}",
-    wildcard_constraints:
-        file=r"report\.html|figures/\w+\.(png|pdf)",
+# A job's own process does not know the study, and takes these files as it finds them.
+if controller:
+
+    rule table:
+        input:
+            made_by("tables"),
+        output:
+            f"{RESULTS}/{{file}}",
+        wildcard_constraints:
+            file=(
+                r"(power|solved|width|recovery|audit|evidence)\.csv"
+                r"|(estimates|trajectories)\.parquet|provenance\.json"
+            ),
+
+    rule figure:
+        input:
+            made_by("figures"),
+        output:
+            f"{RESULTS}/{{file}}",
+        wildcard_constraints:
+            file=r"report\.html|figures/\w+\.(png|pdf)",
