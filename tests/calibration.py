@@ -27,7 +27,7 @@ from prestudy.engines.fitting import fit_problem
 from prestudy.engines.record import PROBABILITIES, Problem
 from prestudy.engines.setup import set_up
 from prestudy.engines.stan import sampler
-from prestudy.families.table import FAMILIES
+from prestudy.families.table import VARIANTS
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
@@ -66,6 +66,7 @@ DESIGNS = {
         },
     ),
 }
+FAMILIES = {f"{family.name}_{family.link.name}": family for family in VARIANTS}
 CASES = [f"{family}-{design}" for family in FAMILIES for design in DESIGNS]
 
 # Each as the engine is told it, and as scipy draws from it.
@@ -76,6 +77,7 @@ PRIORS = {
     "cor": ("lkj(2)", None),
     "sigma": ("lognormal(-0.3, 0.4)", stats.lognorm(0.4, scale=np.exp(-0.3))),
     "shape": ("gamma(3, 0.5)", stats.gamma(3, scale=2)),
+    "nu": ("lognormal(1.8, 0.4)", stats.lognorm(0.4, scale=np.exp(1.8))),
 }
 
 
@@ -104,7 +106,7 @@ def shares_below(case, engine, wrong_prior, rep):
     family_name, design_name = case.split("-")
     family, (terms, design) = FAMILIES[family_name], DESIGNS[design_name]
     formula = parse_formula(f"y{' | trials(6)' * family.needs_trials} ~ {terms}")
-    model = Model(formula, family, categories=4 * (family_name == "cumulative"))
+    model = Model(formula, family, categories=4 * family.is_ordinal)
     streams = Streams(CASES.index(case), rep)
     rows = build_rows(validate(Design, design, {}), streams)
     layout = lay_out(model, rows.frame)
@@ -166,7 +168,7 @@ def program_without_a_jacobian():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, metavar="FAMILY-DESIGN")
+    parser.add_argument("cases", nargs="*", default=CASES, metavar="FAMILY_LINK-DESIGN")
     parser.add_argument("--engine", choices=["stan", "laplace"], default="stan")
     parser.add_argument("--reps", type=int, default=200)
     parser.add_argument(

@@ -5,6 +5,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import settings
+from stan_functions import stan  # noqa: F401
 
 from prestudy.engines.setup import ensure_kernels
 from prestudy.toolchain.cmdstan import choose_cmdstan

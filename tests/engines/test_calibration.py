@@ -4,7 +4,7 @@ import pytest
 from calibration import CASES, FALSE_ALARMS, calibrate
 
 
-@pytest.mark.parametrize("case", ["gaussian-crossed", "cumulative-nested"])
+@pytest.mark.parametrize("case", ["gaussian_identity-crossed", "cumulative_logit-nested"])
 def test_true_values_are_uniform_among_the_draws(program, case):
     adjusted_p, _, flagged = calibrate(case, 30, "stan")
     assert adjusted_p > FALSE_ALARMS
@@ -12,7 +12,7 @@ def test_true_values_are_uniform_among_the_draws(program, case):
 
 
 def test_a_wrong_prior_is_found(program):
-    assert calibrate("gaussian-crossed", 30, "stan", wrong_prior=True)[0] < FALSE_ALARMS
+    assert calibrate("gaussian_identity-crossed", 30, "stan", wrong_prior=True)[0] < FALSE_ALARMS
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -23,4 +23,4 @@ def test_laplace_is_calibrated_and_seldom_hands_over(program, case):
 
 
 def test_a_wrong_prior_is_found_in_laplace(program):
-    assert calibrate("poisson-nested", 100, "laplace", wrong_prior=True)[0] < FALSE_ALARMS
+    assert calibrate("poisson_log-nested", 100, "laplace", wrong_prior=True)[0] < FALSE_ALARMS

@@ -153,9 +153,9 @@ def test_the_logistic_kernel_is_the_binomial_log_density(stan, random):
 def test_the_negbinomial_kernel_is_its_log_density_at_any_shape(stan, random):
     term, y = np.array([[0, 0, 0, 1, 2, 2, 2], [0, 3, 3, 0, 1, 12, 3]])
     count, sums = np.bincount(term), np.bincount(term, y)
-    tallies, found, expected = np.unique(y[y > 0], return_counts=True), [], []
+    frequencies, found, expected = np.unique(y[y > 0], return_counts=True), [], []
     for shape, means in zip([0.2, 1, 4, 300], random.lognormal(size=(4, 3)), strict=True):
-        kernel = stan.negbinomial_kernel(means / shape, count, sums, *tallies, shape)
-        found.append(sums @ np.log(means / shape) + kernel)
+        kernel = stan.negbinomial_kernel(means, count, sums, *frequencies, shape)
+        found.append(sums @ np.log(means) + kernel)
         expected.append(stats.nbinom.logpmf(y, shape, shape / (shape + means[term])).sum())
     assert_equal_but_for_a_constant(found, expected)
