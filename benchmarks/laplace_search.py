@@ -30,7 +30,7 @@ from prestudy.engines.stan import engine as stan
 from prestudy.engines.stan.system import System
 from prestudy.files import digest
 from prestudy.inference.posterior import summarize_posterior
-from prestudy.run.replicate import _pose
+from prestudy.runner.replicate import _pose
 from prestudy.simulation.response import Simulator
 from prestudy.study.spec import FitSettings
 from prestudy.study.study import read_study
@@ -119,7 +119,7 @@ def pose(study):
         path.write_text(yaml.safe_dump(study, sort_keys=False))
         spec = read_study(path).cells[0].spec
     (stack,) = Simulator(spec).simulate([1])
-    return _pose(spec, stack)[0]
+    return _pose(spec, stack, {})[0]
 
 
 def long_run(study, problem):
@@ -148,7 +148,7 @@ def long_run(study, problem):
 def compare(number):
     """A row for each parameter: the error of the width in %, and of the median in SDs."""
     traits, study = design(number)
-    problem, fits = replace(pose(study), estimands={}), []
+    problem, fits = pose(study), []
     for seed in range(SEEDS):
         if estimates := summarize_posterior(problem, fit_with_laplace(problem, seed)).estimates:
             fits.append(estimates.columns)

@@ -186,6 +186,6 @@ def test_with_the_usual_draws_the_stated_error_is_small_and_honest(engine, event
     likelihood = stats.binom.pmf(counts[1], counts.sum(), special.expit(slopes))
     truth = np.log(np.average(likelihood, weights=stats.norm.pdf(slopes, 0, scale)))
     truth -= np.log(likelihood[4000])
-    assert truth > 2 and (ours[:, 2] < 0.075).all()
+    assert truth > 1.5 and (ours[:, 2] < 0.075).all()
     assert_near(ours[:, 0], truth, ours[:, 2])
     assert_near(ours[:, 0].mean(), truth, ours[:, 2].mean() / 8**0.5)

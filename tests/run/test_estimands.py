@@ -9,7 +9,7 @@ import prestudy
 from prestudy.engines.record import Problem
 from prestudy.inference.fitting import fit_problem
 from prestudy.model.model import read_response
-from prestudy.run.replicate import replicate
+from prestudy.runner.replicate import replicate
 from prestudy.simulation.response import simulate
 from prestudy.store.blocks import describe_spec
 from prestudy.store.covariance import COLUMNS

@@ -5,20 +5,20 @@ from argparse import Namespace
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell
-from prestudy.engines.setup import lacks_kernels, lacks_stan, require_cache
+from prestudy.engines.setup import require_cache
 from prestudy.report.description import (
     MAX_CONDITIONS,
+    analysis_words,
     conditions,
     mean_words,
     number,
-    test_words,
 )
 from prestudy.report.methods import data_words, plan_words
-from prestudy.run.plan import plan_run
-from prestudy.run.readiness import require_ready, require_room
-from prestudy.run.sizing import Sizing, fit_cost
-from prestudy.run.trial import try_out
-from prestudy.run.venue import available_cores
+from prestudy.runner.plan import plan_run
+from prestudy.runner.readiness import lacking, require_ready, require_room
+from prestudy.runner.sizing import Sizing, fit_cost
+from prestudy.runner.trial import try_out
+from prestudy.runner.venue import available_cores
 from prestudy.study.spec import Spec
 from prestudy.study.study import Cell
 from prestudy.words import counted
@@ -26,8 +26,7 @@ from prestudy.words import counted
 
 def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
-    cores = available_cores()
-    plan = plan_run(study, options.directory, Sizing(cores))
+    plan = plan_run(study, options.directory, Sizing(available_cores()))
     chosen = assignments("--cell", comma_separated(options.cell))
     cell = study.cell(study.cells[-1].coordinates | chosen)
     require_cache(plan.settings)
@@ -37,10 +36,10 @@ def execute(options: Namespace) -> None:
     print(f"{study.name} is valid: {counted(plan.manifest.places, 'cell')} of {reps}.")
     if len(study.cells) > 1:
         print(f"This is the cell {cell.label}; --cell shows another.")
-    if isinstance(cell.spec, Spec):
+    if cell.spec.fit is not None:
         _print_model(cell, cell.spec)
     else:
-        print(f"\nThe analysis is {test_words(cell.spec.test)}; {data_words(cell.spec)}.")
+        print(f"\nThe analysis is {analysis_words(cell.spec)}; {data_words(cell.spec)}.")
     if monitoring := cell.monitoring:
         print(
             "",
@@ -49,9 +48,9 @@ def execute(options: Namespace) -> None:
         )
 
     print(flush=True)
-    if lacks_stan(plan.settings) or lacks_kernels(plan.settings):
+    if lacking(plan):
         tell("Installing and compiling for the trial fit; this takes a few minutes, once.")
-    trial = try_out(study, plan, cell, cores)
+    trial = try_out(plan, cell)
     print(f"A trial replication took {_duration(trial.seconds)}.", end=" ")
     if plan.jobs:
         rounds = (

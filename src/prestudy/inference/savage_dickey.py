@@ -42,7 +42,7 @@ def with_bayes_factors(problem: Problem, estimates: Estimates, in_tail: InTail) 
 def _from_quantiles(quantiles: Floats, ess: float) -> tuple[AtZero, float]:
     """And the normal score of 0. Locally, a quantile is a quadratic in its score."""
     score = float(np.interp(0, quantiles, _SCORES))
-    middle = np.clip(score, -2.5, 2.5)
+    middle, bias = np.clip(score, -2.5, 2.5), 0.0
     if abs(score) > _BULK:
         # As if the posterior were normal from there on.
         inner = np.interp(middle - np.sign(middle), _SCORES, quantiles)
@@ -52,9 +52,12 @@ def _from_quantiles(quantiles: Floats, ess: float) -> tuple[AtZero, float]:
     else:
         distances = _SCORES - middle
         roots = np.exp(-((distances / _BANDWIDTH) ** 2) / 4 - _SCORES**2 / 4)
-        powers = roots[:, None] * distances[:, None] ** np.arange(3)
-        level, slope, _ = np.linalg.solve(powers.T @ powers, powers.T @ (roots * quantiles))
+        powers = roots[:, None] * distances[:, None] ** np.arange(4)
+        squares, products = powers.T @ powers, powers.T @ (roots * quantiles)
+        level, slope, _ = np.linalg.solve(squares[:3, :3], products[:3])
+        # A heavy-tailed posterior's peak is smoothed away, and a cubic shows by how much.
+        bias = np.linalg.solve(squares, products)[1] / slope - 1
         score -= level / slope
     log_density = -(score**2) / 2 - np.log(slope * np.sqrt(2 * np.pi))
-    error = (1 + score**2 / 2) / np.sqrt(ess)
+    error = np.hypot((1 + score**2 / 2) / np.sqrt(ess), bias)
     return AtZero(log_density, error, log_ndtr(-abs(score)), score < 0), score

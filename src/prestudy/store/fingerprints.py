@@ -21,7 +21,7 @@ _FITTING = (
     "inference/*.py",
     "store/covariance.py",
     "store/estimates.py",
-    "run/replicate.py",
+    "runner/replicate.py",
 )
 # These refuse input or print, and so decide no stored number.
 _NOT_FITTING = (
@@ -56,9 +56,8 @@ def fitting_libraries() -> dict[str, str]:
 
 
 def table_code() -> str:
-    job = ("run/aggregate.py", "run/auditing.py")
     stored = ("store/tables.py", "store/provenance.py", "study/plans.py", "study/goals.py")
-    return _code_digest(_files("planning/*.py", *job, *stored))
+    return _code_digest(_files("planning/*.py", *stored))
 
 
 def figure_code() -> str:

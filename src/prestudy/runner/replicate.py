@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +12,7 @@ from prestudy.engines.record import Problem
 from prestudy.errors import InputError
 from prestudy.inference.estimates import Result
 from prestudy.inference.fitting import Fitter
+from prestudy.model.estimands import Estimand
 from prestudy.model.identification import check_fixed_effects, check_lme4_accepts
 from prestudy.model.model import read_response
 from prestudy.model.priors import resolve_priors
@@ -77,7 +78,7 @@ class _Job:
             for stack in self._simulator.simulate(reps):
                 truth = [stack.truth[name] for name in self._names]
                 simulated += [(digest, truth) for digest in self._digests(stack.table)]
-                problems += self._pose(stack)
+                problems += _pose(self._spec, stack, self._estimands)
         except InputError as error:
             if len(reps) > 1:
                 return [outcome for rep in reps for outcome in self._outcomes([rep])]
@@ -91,15 +92,16 @@ class _Job:
             for rep, (digest, truth), fit in zip(reps, simulated, fits, strict=True)
         ]
 
-    def _pose(self, stack: Replication) -> list[Problem]:
-        problems, is_bayesian = [], self._spec.fit.is_bayesian
-        for at, response in enumerate(read_response(stack.layout, stack.table)):
-            layout = layout_of_set(stack.layout, at)
-            priors = resolve_priors(layout, response) if is_bayesian else {}
-            problems.append(Problem(layout, response, priors, self._estimands))
-        # Lost rows can confound a sound design. Proper priors still give a posterior then.
-        if not is_bayesian or any(p.name == "flat" for p in problems[0].priors.values()):
-            _check_fixed_effects(stack.layout)
-        if not is_bayesian:
-            check_lme4_accepts(stack.layout)
-        return problems
+
+def _pose(spec: Spec, stack: Replication, estimands: Mapping[str, Estimand]) -> list[Problem]:
+    problems, is_bayesian = [], spec.fit.is_bayesian
+    for at, response in enumerate(read_response(stack.layout, stack.table)):
+        layout = layout_of_set(stack.layout, at)
+        priors = resolve_priors(layout, response) if is_bayesian else {}
+        problems.append(Problem(layout, response, priors, estimands))
+    # Lost rows can confound a sound design. Proper priors still give a posterior then.
+    if not is_bayesian or any(p.name == "flat" for p in problems[0].priors.values()):
+        _check_fixed_effects(stack.layout)
+    if not is_bayesian:
+        check_lme4_accepts(stack.layout)
+    return problems
