@@ -52,7 +52,8 @@ def density_at_zero(sampler: Sampler, sample: Sample, slope: int, negligible: fl
             if tilted.weights.ess > _ENOUGH:
                 break
         log_density = _log_mean(tilted.log_weights) - _log_mean(sample.log_weights)
-        error = np.hypot(_error(tilted.weights), _error(sample.weights))
+        error = _error(tilted.weights)
+    error = np.hypot(error, _error(sample.weights))
     return AtZero(
         log_density, float(error), min(log_density + log_reach, np.log(0.5)), bool(side > 0)
     )
