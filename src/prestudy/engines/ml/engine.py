@@ -47,7 +47,7 @@ def _sampling(maxima: list[Maximum]) -> Sampling:
 def _fits(maxima: list[Maximum]) -> list[Fit]:
     try:
         sampling = _sampling(maxima)
-        suspect, values, changes = sampling.suspect, _values(sampling), sampling.changes
+        suspect, values, changes = sampling.suspect.tolist(), _values(sampling), sampling.changes
     except np.linalg.LinAlgError:
         if len(maxima) == 1:
             return [_failure(maxima[0].problem)]

@@ -1,5 +1,6 @@
 """What `prestudy fit` shows beyond the estimates: draws, group effects and the likelihood."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +49,6 @@ def log_likelihood(maximum: Maximum) -> float:
     family = structure.layout.model.family
     if family.is_normal and not structure.groupings:
         # For lm, R reports the likelihood itself, and not REML's.
-        variance = deviance.fixed_vector[0] * (1 - structure.n_fixed / len(response))
-        return float(-len(response) / 2 * (1 + np.log(2 * np.pi * variance)))
+        variance = float(deviance.fixed_vector[0]) * (1 - structure.n_fixed / len(response))
+        return -len(response) / 2 * (1 + math.log(2 * math.pi * variance))
     return float(PATHS[family.fast_path].left_out(response, trials).sum() - deviance.value / 2)
