@@ -19,7 +19,7 @@ design:
 # The analysis that you will run, as in lme4 and brms.
 model:
   formula: score ~ arm + (1 | person)
-  family: gaussian # or bernoulli, binomial, lognormal, poisson, negbinomial, cumulative
+  family: gaussian # or student, lognormal, bernoulli, binomial, poisson, negbinomial, cumulative
   # Priors are brms's defaults. One of your own must suit the outcome's scale, as does here:
   # priors: {b: "normal(0, 10)"}
 

@@ -94,6 +94,7 @@ def fit(
     formula: str,
     family: str,
     *,
+    link: str | None = None,
     priors: Mapping[str, str] | None = None,
     levels: Mapping[str, Sequence[str]] | None = None,
     coding: Mapping[str, Coding] | None = None,
@@ -115,7 +116,7 @@ def fit(
 
     with at_key("formula"):
         parsed = parse_formula(formula)
-    found_family = find_family(family)
+    found_family = find_family(family, link)
     parsed_priors = {}
     for key, text in (priors or {}).items():
         with at_key("prior", key):

@@ -102,6 +102,14 @@ def test_fit_prints_a_table_or_only_json(run, program):
     )
 
 
+def test_the_help_lists_the_families_which_parsing_does_not_import():
+    assert "student" in call("prestudy", "fit", "--help").stdout
+    # NumPy must not be imported until the command has limited its threads.
+    imports = call("prestudy", "--version", PYTHONPROFILEIMPORTTIME=1).stderr
+    assert "prestudy.cli.options" in imports
+    assert "numpy" not in imports
+
+
 def test_effects_go_both_ways(run):
     assert run("effects", "--intercept", "0", "-1")[1].split()[-6:-1] == [
         "-1.000",
@@ -128,6 +136,7 @@ def test_effects_go_both_ways(run):
         ((*FIT[:-1], "y ~ arm + twin"), "confounded"),
         ((*FIT[:-1], "y ~ arm + (1 | same)"), "single level"),
         ((*FIT[:3], "bernoulli", "--formula", "hit ~ arm"), "separation"),
+        ((*FIT, "--link", "probit"), "the gaussian family's link is identity, not 'probit'"),
         ((*FIT, "--prior", "b"), "NAME=VALUE"),
         ((*FIT, "--prior", "armtreatd=flat"), "Did you mean 'armtreated'"),
         ((*FIT, "--coding", "arm=centred"), "Did you mean 'centered'"),

@@ -62,6 +62,11 @@ def test_refusals_name_the_cause(formula, message):
         check(formula)
 
 
+def test_an_effect_for_each_row_is_confounded_with_any_residual_scale():
+    with pytest.raises(InputError, match="confounded with sigma"):
+        check("y ~ (1 | row)", "student")
+
+
 def lme4_check(terms, family, rows):
     """Six ids with the four combinations of two factors; the rows past 24 repeat the first."""
     data = DATA.assign(b=pd.Categorical.from_codes(ROW // 2 % 2, ["u", "v"]), site=ROW // 8)

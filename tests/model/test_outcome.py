@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from prestudy.errors import InputError
-from prestudy.families.table import FAMILIES
+from prestudy.families.table import find_family
 from prestudy.model.distributions import parse_distribution
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
@@ -17,8 +17,9 @@ DATA = pd.DataFrame(
 
 def case(formula, family, response, data=DATA, **priors):
     given = {key: parse_distribution(text) for key, text in priors.items()}
-    categories = 4 if family == "cumulative" else 0
-    layout = lay_out(Model(parse_formula(formula), FAMILIES[family], given, {}, categories), data)
+    family = find_family(*family.split())
+    categories = 4 * family.is_ordinal
+    layout = lay_out(Model(parse_formula(formula), family, given, {}, categories), data)
     response = np.array(response, dtype=float)
     return layout, response, resolve_priors(layout, response)
 
@@ -31,6 +32,7 @@ def case(formula, family, response, data=DATA, **priors):
         ("y ~ arm + x", "bernoulli", [0, 0, 0, 1, 0, 1, 1, 1], "'armb' with 'x' predicts"),
         ("y ~ 0 + arm", "bernoulli", [0, 1, 0, 1, 1, 1, 1, 1], "'armb' predicts"),
         ("y | trials(n) ~ arm", "binomial", [1, 2, 0, 1, 3, 3, 3, 3], "'armb' predicts"),
+        ("y ~ arm", "bernoulli probit", [0, 1, 0, 1, 1, 1, 1, 1], "'armb' predicts"),
         ("y ~ arm + x", "poisson", [0, 0, 0, 0, 2, 5, 0, 1], "'armb' predicts"),
         ("y ~ arm", "negbinomial", [3, 0, 1, 0, 0, 0, 0, 0], "'armb' predicts"),
         ("y ~ arm", "cumulative", [1, 2, 1, 2, 2, 3, 4, 3], "'armb' predicts"),
@@ -49,6 +51,8 @@ def test_separation_matters_under_flat_priors_only(formula, family, response, na
         ("y | trials(n) ~ arm", "binomial", [1] * 8),
         ("y ~ arm", "poisson", [0, 0, 0, 1, 7, 8, 9, 9]),
         ("y ~ arm", "cumulative", [1, 1, 1, 3, 2, 3, 3, 3]),
+        ("y ~ arm", "bernoulli probit", [0, 1, 0, 0, 1, 0, 1, 1]),
+        ("y ~ arm", "student", [-1, -2, -1, -3, 1, 2, 1, 3]),
         ("y ~ x", "gaussian", 1e9 + DATA.x + np.arange(8) / 10),
     ],
 )
@@ -80,6 +84,7 @@ def test_one_covariate_separates_exactly_when_the_classes_do_not_overlap():
     [
         ("y ~ arm", "bernoulli", 1),
         ("y | trials(n) ~ arm", "binomial", 3),
+        ("y ~ arm", "bernoulli probit", 1),
         ("y ~ arm", "poisson", 0),
         ("y ~ arm", "cumulative", 2),
         ("y ~ arm", "gaussian", 2.5),
@@ -95,6 +100,7 @@ def test_constant_outcome(formula, family, value):
     ("formula", "family", "response"),
     [
         ("y ~ x", "gaussian", 0.1 + DATA.x / 3),
+        ("y ~ x", "student", 0.1 + DATA.x / 3),
         ("y ~ x", "lognormal", np.exp(DATA.x)),
         ("y ~ 1 + offset(x)", "gaussian", DATA.x),
     ],

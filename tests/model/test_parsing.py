@@ -126,6 +126,7 @@ def test_arithmetic_equals_pythons(text):
         ("a^-1", 0.5),
         ("b^2 - 1/4", 8.75),
         ("inv_logit(logit(.6))", 0.6),
+        ("Phi(1.959963984540054)", 0.975),
     ],
 )
 def test_arithmetic(text, value):

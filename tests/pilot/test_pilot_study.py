@@ -151,3 +151,16 @@ def test_the_study_varies_participants_and_not_items_unless_told(tmp_path, progr
         written = {"write_study": tmp_path / f"{axis}.yaml", "effect": {"Intercept": [1]}}
         prestudy.fit(pilot, "y ~ (1 | id) + (1 | item)", "gaussian", vary=vary, **written)
         assert axis in prestudy.load(written["write_study"]).axes
+
+
+@pytest.mark.parametrize(("family", "link"), [("bernoulli", "probit"), ("student", None)])
+def test_the_written_study_has_the_pilots_family_and_link(tmp_path, program, family, link):
+    random, level = np.random.default_rng(4), np.arange(240) // 8
+    latent = random.normal(size=30)[level] / 2 + random.standard_t(4, 240)
+    pilot = pd.DataFrame({"y": latent > 0 if link else latent, "id": level, "x": level % 2})
+    written = {"write_study": tmp_path / "study.yaml", "effect": {"x": [0.5]}}
+    fitted = prestudy.fit(pilot, "y ~ x + (1 | id)", family, link=link, engine="ml", **written)
+    assert prestudy.load(written["write_study"]).cells[0].spec.fitted.family is (
+        fitted.problem.layout.model.family
+    )
+    assert fitted.problem.layout.model.family.link.name == (link or "identity")

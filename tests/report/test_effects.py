@@ -29,6 +29,7 @@ ODDS = {
 
 
 def spec_of(tmp_path, formula, truth, factors, family="gaussian", covariates=None, people=13):
+    family, _, link = family.partition(" ")
     study = {
         "design": {
             "units": {"id": {"n": people}},
@@ -36,7 +37,7 @@ def spec_of(tmp_path, formula, truth, factors, family="gaussian", covariates=Non
             "covariates": {n: {"draw": d, "per": "id"} for n, d in (covariates or {}).items()},
             "repeats": 2,
         },
-        "model": {"formula": f"y ~ {formula}", "family": family},
+        "model": {"formula": f"y ~ {formula}", "family": family, "link": link or None},
         "truth": truth,
     }
     return load(write_study(tmp_path, study)).cells[0].spec
@@ -94,6 +95,22 @@ AX = {"Intercept": 0, "av": 1, "x": 0.1, "av:x": -0.05}
             "a (v against u) by b (p against the average of q and r) is a ratio of odds ratios "
             "of 1.35",
         ),
+        ("a * x", "bernoulli probit", AX, "av", "at x = 0, is a difference of 1 probit units"),
+        ("a * b", "bernoulli probit", AB, "av:b1", "a difference of differences of 0.3 probit"),
+        (
+            "a + (1 | id)",
+            "student",
+            {"Intercept": 5, "av": 1, "sd_id__Intercept": 1, "sigma": 1, "nu": 3},
+            "av",
+            "a difference of 1, or 0.5 SDs. The SD of a single observation within a condition is 2",
+        ),
+        (
+            "a",
+            "student",
+            AX | {"formula": "y ~ a * x", "av:x": 0, "sigma": 1, "nu": 3},
+            "av",
+            "In the fitted model, the effect of a (v against u) is a difference of 1,",
+        ),
         ("a * x", "poisson", AX, "av", "at x = 0, is a ratio of 2.72"),
         ("a * x", "poisson", AX, "av", "at x = 20 (its mean), is a ratio of 1"),
         ("a * x", "poisson", AX, "x", "x (per SD of 5), at a = u, is a ratio of 1.65"),
@@ -146,6 +163,16 @@ def test_sentences(tmp_path, formula, family, truth, name, expected):
 def test_no_sd_is_stated_where_there_is_none(tmp_path):
     spec = spec_of(tmp_path, "a * x", AX | {"sigma": 1}, A, covariates={"x": "cauchy(0, 1)"})
     assert "SD" not in said(spec, "av") + said(spec, "x")
+    spec = spec_of(tmp_path, "a", {"Intercept": 0, "av": 1, "sigma": 1, "nu": 2}, A, "student")
+    assert "SD" not in said(spec, "av")
+
+
+def test_no_effect_is_stated_of_an_empty_truth(tmp_path):
+    truth = AX | {"formula": "y ~ a * x", "sigma": 1, "nu": 3}
+    spec = spec_of(tmp_path, "a", truth, A, "student", {"x": "exponential(1)"})
+    assert said(spec, "av") == "av has no true value"
+    (comparison,) = comparisons(spec, "av")
+    assert np.isnan(effect(spec, comparison, {"Intercept": 0, "av": np.nan}))
 
 
 def test_the_sd_is_that_of_simulated_observations_within_conditions(tmp_path):

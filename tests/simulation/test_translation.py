@@ -1,5 +1,7 @@
 """Under `truth.formula`, the stated truth is what the fit estimates."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,7 +10,7 @@ from support import assert_near, write_study
 
 from prestudy import load
 from prestudy.run.replicate import replicate
-from prestudy.simulation.exactness import truth_is_exact
+from prestudy.simulation.exactness import exact_among
 from prestudy.simulation.response import simulate
 from prestudy.simulation.translation import Translation
 
@@ -43,14 +45,17 @@ OWN = {
     "negbinomial": {"Intercept": -1, "shape": 2},
     "cumulative": {"Intercept[1]": 0, "Intercept[2]": 1, "Intercept[3]": 2.5},
 }
+PROBITS = ("bernoulli probit", "cumulative probit")
+STUDENT = {"Intercept": -1, "sigma": 1, "nu": 4}
 DROPOUT = {"design.dropout": {"unit": "pid", "along": "t", "cumulative": [0, 0.5]}}
 
 
 def spec_of(tmp_path, family, fitted, truth, changes=None):
+    family, _, link = family.partition(" ")
     study = {
         "design": DESIGN,
-        "model": {"formula": f"y ~ {fitted}", "family": family},
-        "truth": OWN[family] | truth,
+        "model": {"formula": f"y ~ {fitted}", "family": family, "link": link or None},
+        "truth": OWN.get(family, STUDENT) | truth,
         "fit": {"engine": "ml"},
         "estimands": {"dm": DIFFERENCE if "arm" in fitted else "mean(t=1) - mean(t=0)"},
     }
@@ -83,6 +88,9 @@ def test_their_intervals_cover_it(tmp_path):
     [
         *((family, "arm", truth) for family in OWN for truth in (SEX, SKEWED, CLUSTERED)),
         *((family, "arm + x", X) for family in ("gaussian", "bernoulli", "poisson", "cumulative")),
+        *((family, "arm", SEX) for family in PROBITS),
+        ("student", "arm", X),
+        ("student", "t + (1 | pid)", SLOPES),
         ("bernoulli", "arm", DOSE),
         ("poisson", "arm + dose", DOSE),
         ("gaussian", "arm + (1 | pid)", TIME),
@@ -93,8 +101,8 @@ def test_their_intervals_cover_it(tmp_path):
 def test_an_exact_truth_is_the_mean_of_large_samples_estimates(tmp_path, family, fitted, truth):
     spec = spec_of(tmp_path, family, fitted, truth, {"design.units.pid.n": 240})
     fits = replicate(spec, range(1, 41)).to_pandas()
-    exact = [name for name in (*spec.parameters, "dm") if truth_is_exact(spec, name)]
-    assert {"dm", "armb" if "arm" in fitted else "t"} <= set(exact)
+    exact = exact_among(spec, [*spec.parameters, "dm"])
+    assert {"dm", "armb" if "arm" in fitted else "t"} <= exact
     for name in exact:
         own = fits[fits["parameter"] == name]
         assert_near(own["estimate"].mean(), own["truth"].mean(), own["estimate"].sem(), name)
@@ -109,7 +117,47 @@ def test_a_logit_fit_averages_over_what_it_omits_on_the_scale_of_probabilities(t
     assert truth["dm"] == pytest.approx(b - a, abs=1e-4)
 
 
-@pytest.mark.parametrize("family", OWN)
+@pytest.mark.parametrize("family", PROBITS)
+def test_omitted_normal_variance_shrinks_a_probit_fit_by_the_latent_sd(tmp_path, family):
+    spec = spec_of(tmp_path, family, "arm", CLUSTERED)
+    expected = {name: spec.truth[name] / np.hypot(1, 1.2) for name in spec.parameters}
+    assert Translation(spec)(spec.typical_truth) == pytest.approx(expected)
+
+
+SKEWED_ALIKE = SKEWED | {"armb:w": 0}
+
+
+@pytest.mark.parametrize(
+    ("family", "fitted", "truth", "empty"),
+    [
+        ("student", "arm + x + (1 | pid)", CLUSTERED, ""),
+        ("student", "arm", CLUSTERED, "sigma nu"),
+        ("student", "arm", X, "sigma nu"),
+        ("student", "arm", SKEWED_ALIKE, "Intercept sigma nu dm"),
+        (
+            "student",
+            "arm",
+            X | {"formula": "y ~ arm * x + z", "z": 2},
+            "Intercept armb sigma nu dm",
+        ),
+        ("student", "arm", SKEWED, "Intercept armb sigma nu dm"),
+        ("negbinomial", "arm + x + (1 | pid)", CLUSTERED, ""),
+        ("negbinomial", "arm", CLUSTERED, "shape"),
+    ],
+)
+def test_a_truth_that_does_not_translate_is_empty(tmp_path, family, fitted, truth, empty):
+    found = simulate(spec_of(tmp_path, family, fitted, truth), 1).truth
+    assert [name for name, value in found.items() if np.isnan(value)] == empty.split()
+
+
+def test_a_family_that_declares_no_limit_gets_no_truth(tmp_path):
+    spec = spec_of(tmp_path, "poisson", "arm", SEX)
+    vars(spec)["fitted"] = replace(spec.fitted, family=replace(spec.fitted.family, variance=None))
+    assert np.isnan(list(Translation(spec)(spec.typical_truth).values())).all()
+    assert not exact_among(spec, spec.parameters)
+
+
+@pytest.mark.parametrize("family", [*OWN, *PROBITS])
 def test_no_effect_stays_exactly_none(tmp_path, family):
     truth = simulate(spec_of(tmp_path, family, "arm", SKEWED | {"armb": 0, "armb:w": 0}), 1).truth
     assert truth["armb"] == truth["dm"] == 0
@@ -171,6 +219,10 @@ def test_many_covariates_are_averaged_over_too(tmp_path):
         ("bernoulli", "t + (1 | pid)", SLOPES, {}, ""),
         ("bernoulli", "t + (1 | pid)", SLOPES | {"sd_pid__t": "normal(0, 1)"}, {}, ""),
         ("bernoulli", "arm + (1 | pid)", TIME, {}, ""),
+        ("student", "arm + x + (1 | pid)", CLUSTERED, {}, "all"),
+        ("student", "t + (1 | pid)", SLOPES, DROPOUT, "Intercept t dm"),
+        ("student", "arm", SKEWED_ALIKE, {}, "armb"),
+        ("student", "arm + (1 | pid)", TIME, {}, ""),
         ("negbinomial", "arm", SEX, {}, "Intercept armb dm"),
         ("negbinomial", "arm + dose", DOSE, {}, ""),
         ("gaussian", "t + (1 | pid)", SLOPES, DROPOUT, "Intercept t dm"),
@@ -187,4 +239,4 @@ def test_which_truths_are_exact(tmp_path, family, fitted, truth, changes, exact)
     spec = spec_of(tmp_path, family, fitted, truth, changes)
     names = [*spec.parameters, "dm"]
     expected = names if exact == "all" else exact.split()
-    assert [name for name in names if truth_is_exact(spec, name)] == expected
+    assert exact_among(spec, names) == set(expected)

@@ -59,6 +59,15 @@ def test_scenarios_are_one_more_axis():
     assert list(between.truth) == ["Intercept", "conditionnew", "sd_person__Intercept", "sigma"]
 
 
+def test_only_another_link_than_the_default_makes_another_cell():
+    usual, logit, probit = (
+        load(EMBODIED, changes).cells[0].spec
+        for changes in ([], ["model.link=logit"], ["model.link=probit"])
+    )
+    assert usual.model_dump() == logit.model_dump() != probit.model_dump()
+    assert probit.fitted.family.link.name == "probit"
+
+
 def test_the_name_defaults_to_a_safe_stem(tmp_path):
     path = write_study(tmp_path, SMALL_STUDY.replace("name: small\n", ""), "my {study} (1).yaml")
     assert load(path).name == "my _study_ (1)"
@@ -86,6 +95,10 @@ def test_the_name_defaults_to_a_safe_stem(tmp_path):
         ),
         ("~ group +", "~ item_id + group +", ":22: .*'item_id' is a unit"),
         ("family: bernoulli", "family: Bernoulli", ":23: .*Did you mean 'bernoulli'"),
+        ("family: bernoulli", "family: bernoulli(probit)", ":23: .*link is stated apart"),
+        ("bernoulli\n", "bernoulli\n  link: probt\n", r":24: model.link: .*mean 'probit'\?"),
+        ("bernoulli\n", "poisson\n  link: probit\n", ":24: model.link: .*is log, not 'probit'$"),
+        ("bernoulli\n", "bernouli\n  link: probit\n", ":23: model.family: .*mean 'bernoulli'"),
         ("family: bernoulli", "family: binomial", ":22: .*needs the trials"),
         ("b: normal(0, 1)", "b: normal(0, -1)", ":26: .*must be above 0"),
         ("b: normal(0, 1)", "b: lkj(1)", ":26: .*cannot be a prior for b"),

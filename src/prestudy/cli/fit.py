@@ -10,6 +10,7 @@ from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell, to_precision
 from prestudy.errors import at_key
+from prestudy.families.table import family_words
 from prestudy.model.estimands import uses_mean
 from prestudy.pilot.fit import PilotFit
 from prestudy.study.fields import read_number
@@ -31,6 +32,7 @@ def execute(options: Namespace) -> None:
         options.data,
         options.formula,
         options.family,
+        link=options.link,
         priors=assignments("--prior", options.prior),
         levels=_lists("--levels", options.levels),
         coding=codings,
@@ -65,7 +67,7 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
 def _print_fit(fitted: PilotFit) -> None:
     layout = fitted.problem.layout
     sizes = [f"{counted(len(g.levels), 'level')} of {g.name}" for g in layout.matrices.groupings]
-    print(f"{fitted.formula}  ({layout.model.family.name})")
+    print(f"{fitted.formula}  ({family_words(layout.model.family)})")
     print(", ".join([counted(len(fitted.data), "row"), *sizes]))
     for note in fitted.notes:
         print(note)

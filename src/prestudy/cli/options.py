@@ -1,6 +1,8 @@
 """Each command's options and help."""
 
 import argparse
+from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -149,6 +151,19 @@ def _add_simulate(commands: Any) -> None:
     )
 
 
+@dataclass
+class _Listed:
+    """Names from the table of families, read only for the help.
+
+    The table imports NumPy, which must wait until `main` has limited its threads.
+    """
+
+    listing: str
+
+    def __str__(self) -> str:
+        return ", ".join(getattr(import_module("prestudy.families.table"), self.listing))
+
+
 def _add_fit(commands: Any) -> None:
     parser = _command(
         commands,
@@ -159,11 +174,9 @@ def _add_fit(commands: Any) -> None:
     )
     parser.add_argument("data", type=Path, metavar="DATA", help="CSV, TSV, xlsx or Parquet")
     parser.add_argument("--formula", required=True, help="as in lme4 and brms")
-    parser.add_argument(
-        "--family",
-        required=True,
-        help="bernoulli, binomial, gaussian, lognormal, poisson, negbinomial or cumulative",
-    )
+    family = parser.add_argument("--family", required=True, help="%(names)s")
+    link = parser.add_argument("--link", help="in place of the family's usual one: %(names)s")
+    vars(family)["names"], vars(link)["names"] = _Listed("FAMILIES"), _Listed("OTHER_LINKS")
     _add_repeated(parser, "--prior", "KEY=DIST", "by class or parameter, as in 'b=normal(0, 1)'")
     _add_repeated(parser, "--levels", "NAME=A,B", "a factor's levels, the reference first")
     _add_repeated(parser, "--coding", "NAME=CODING", "treatment (default), centered or sum")

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from prestudy.arrays import Floats
-from prestudy.families.links import LOG, Link
+from prestudy.families.links import LOG, ChanceLink, Link
 
 # The likelihoods that have hand-written kernels on merged rows; see `engines/terms.py`.
 FastPath = Literal["normal", "logistic", "poisson", "negbinomial", "cumulative"]
@@ -76,6 +76,13 @@ class Family:
     stan_number: int = 0
     needs_trials: bool = False
     mean_name: str = "mean"
+    # Where the response has a scale: its noise's SD, of the auxiliary values; infinite if none.
+    residual_sd: Callable[[Floats], float] | None = None
+    # These two say what a fit estimates if it omits something; see `simulation/translation.py`.
+    # The first is whether that noise is symmetric. The second, of (mean, auxiliary), is only for
+    # a family whose score is (response - mean) / variance, as in a generalised linear model.
+    is_symmetric: bool = False
+    variance: Callable[[Floats, Floats], Floats] | None = None
 
     @property
     def is_normal(self) -> bool:
@@ -93,6 +100,11 @@ class Family:
     @property
     def is_ordinal(self) -> bool:
         return self.support.kind == "categories"
+
+    @property
+    def is_multinomial(self) -> bool:
+        """Whether each trial falls in a category, with chances that the link alone gives."""
+        return isinstance(self.link, ChanceLink) and not self.parameters
 
     @property
     def has_scale(self) -> bool:

@@ -20,4 +20,6 @@ GAUSSIAN = Family(
     log_density=_log_density,
     parameters=(SIGMA,),
     fast_path="normal",
+    residual_sd=lambda sigma: sigma[0],
+    is_symmetric=True,
 )

@@ -19,6 +19,12 @@ class Link:
     slope: Callable[[Floats], Floats]
     # What exp() of a coefficient is, if anything.
     ratio_name: str = ""
+    # Those of the linear predictor, unless they are the response's own.
+    units: str = ""
+
+    @property
+    def is_identity(self) -> bool:
+        return not self.units
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,13 +40,14 @@ class ChanceLink(Link):
 
 
 IDENTITY = Link("identity", np.asarray, np.asarray, np.ones_like)
-LOG = Link("log", np.log, np.exp, np.exp, ratio_name="ratio")
+LOG = Link("log", np.log, np.exp, np.exp, ratio_name="ratio", units="log units")
 LOGIT = ChanceLink(
     "logit",
     apply=logit,
     inverse=inv_logit,
     slope=lambda linear: inv_logit(linear) * inv_logit(-linear),
     ratio_name="odds ratio",
+    units="log-odds",
     latent_sd=math.pi / math.sqrt(3),
     log_odds=np.asarray,
     log_chance=lambda math, linear: -math.softplus(-linear),

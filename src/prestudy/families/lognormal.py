@@ -15,4 +15,6 @@ LOGNORMAL = Family(
     log_density=lambda math, y, *rest: GAUSSIAN.log_density(math, math.log(y), *rest) - math.log(y),
     parameters=(SIGMA,),
     fast_path="normal",
+    residual_sd=GAUSSIAN.residual_sd,
+    is_symmetric=True,
 )

@@ -28,4 +28,5 @@ NEGBINOMIAL = Family(
     log_density=_log_density,
     parameters=(_SHAPE,),
     fast_path="negbinomial",
+    variance=lambda mean, shape: mean + mean**2 / shape[0],
 )

@@ -14,4 +14,5 @@ POISSON = Family(
     quantile=lambda uniforms, linear, _, __: poisson_quantile(uniforms, linear),
     log_density=lambda math, y, linear, _: y * linear - math.exp(linear) - math.log_factorial(y),
     fast_path="poisson",
+    variance=lambda mean, _: mean,
 )

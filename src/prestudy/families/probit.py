@@ -10,6 +10,7 @@ PROBIT = ChanceLink(
     apply=lambda chance: special.ndtri(chance),
     inverse=lambda linear: special.ndtr(linear),
     slope=lambda linear: np.exp(-(linear**2) / 2) / np.sqrt(2 * np.pi),
+    units="probit units",
     latent_sd=1.0,
     log_odds=lambda linear: special.log_ndtr(linear) - special.log_ndtr(-linear),
     log_chance=lambda math, linear: math.log_normal_cdf(linear),

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from prestudy.arrays import Floats
 from prestudy.families import special
 from prestudy.families.family import REALS, SIGMA, Family, ParameterClass
@@ -24,6 +26,11 @@ def _quantile(uniforms: Floats, linear: Floats, auxiliary: Floats, _: Floats) ->
     return linear + sigma * special.stdtrit(nu, uniforms)
 
 
+def _residual_sd(auxiliary: Floats) -> float:
+    sigma, nu = auxiliary
+    return float(sigma * np.sqrt(nu / (nu - 2))) if nu > 2 else np.inf
+
+
 STUDENT = Family(
     "student",
     IDENTITY,
@@ -32,5 +39,7 @@ STUDENT = Family(
     quantile=_quantile,
     log_density=_log_density,
     parameters=(_SCALE, _NU),
+    residual_sd=_residual_sd,
+    is_symmetric=True,
     stan_number=3,
 )

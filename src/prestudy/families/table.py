@@ -11,6 +11,7 @@ from prestudy.families.negbinomial import NEGBINOMIAL
 from prestudy.families.poisson import POISSON
 from prestudy.families.probit import PROBIT
 from prestudy.families.student import STUDENT
+from prestudy.slips import intended
 
 # A family's first link is its default.
 VARIANTS = (
@@ -18,12 +19,27 @@ VARIANTS = (
     *(GAUSSIAN, LOGNORMAL, NEGBINOMIAL, POISSON, STUDENT),
 )
 FAMILIES = dict(sorted({family.name: family for family in reversed(VARIANTS)}.items()))
+# Those that are no family's default.
+OTHER_LINKS = sorted({f.link.name for f in VARIANTS if f is not FAMILIES[f.name]})
 
 
 def find_family(name: str, link: str | None = None) -> Family:
     if name not in FAMILIES:
-        raise InputError(unknown_name("family", name, FAMILIES))
+        names_link = any(other in name for other in OTHER_LINKS)
+        advice = ". A link is stated apart from the family" * names_link
+        raise InputError(unknown_name("family", name, FAMILIES) + advice)
     by_link = {family.link.name: family for family in VARIANTS if family.name == name}
     if link is not None and link not in by_link:
-        raise InputError(f"the {name} family's link is {' or '.join(by_link)}, not '{link}'")
+        advice = f". Did you mean '{meant}'?" if (meant := intended(link, by_link)) else ""
+        links = " or ".join(by_link)
+        raise InputError(f"the {name} family's link is {links}, not '{link}'{advice}")
     return by_link[link] if link else FAMILIES[name]
+
+
+def stated_link(family: Family) -> str | None:
+    """Its link's name, unless that is the default."""
+    return None if family.link.name == FAMILIES[family.name].link.name else family.link.name
+
+
+def family_words(family: Family) -> str:
+    return family.name + f", {family.link.name} link" * bool(stated_link(family))

@@ -7,9 +7,11 @@ import numpy as np
 
 from prestudy.arrays import inv_logit, logit
 from prestudy.errors import InputError, unknown_name
+from prestudy.families.probit import PROBIT
 from prestudy.model.syntax import Call, Name, Negation, Node, Number, Operation
 
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "Phi": PROBIT.inverse,
     "abs": np.abs,
     "exp": np.exp,
     "inv_logit": inv_logit,

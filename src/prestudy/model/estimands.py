@@ -58,11 +58,11 @@ class Estimand:
 
     @cached_property
     def inverse_link(self) -> Call | None:
-        """The exp() or inv_logit() of which this is only a shift or a multiple, if any."""
+        """The exp(), inv_logit() or Phi() of which this is only a shift or a multiple, if any."""
         node = parse(self.text)
         while True:
             match node:
-                case Call("exp" | "inv_logit", (_,)):
+                case Call("exp" | "inv_logit" | "Phi", (_,)):
                     return node
                 case Negation(operand):
                     node = operand

@@ -22,15 +22,15 @@ _MARGIN = 1.5
 def check_identified(layout: Layout) -> None:
     """Refuse confounded fixed effects, and group effects that the rows cannot show."""
     check_fixed_effects(layout)
-    groupings = layout.matrices.groupings
+    family, groupings = layout.model.family, layout.matrices.groupings
     check_size(groupings, *layout.matrices.fixed.values.shape)
     for position, grouping in enumerate(groupings):
         _check_levels(grouping)
         _check_slopes_vary(grouping)
-        if layout.model.family.is_normal and len(grouping.levels) == len(grouping.index):
+        if family.has_scale and len(grouping.levels) == len(grouping.index):
             raise InputError(
-                f"each '{grouping.name}' has one row, so its effects are confounded with sigma. "
-                "Drop the group term, or measure each more than once"
+                f"each '{grouping.name}' has one row, so its effects are confounded with "
+                f"{family.parameters[0].name}. Drop the group term, or measure each more than once"
             )
         for other in groupings[:position]:
             if grouping.groups_like(other) and set(grouping.columns.names) & set(
@@ -52,7 +52,7 @@ def check_lme4_accepts(layout: Layout, remedies: str = "") -> None:
     groups = layout.model.formula.groups
     if crowded := [group for group in groups if _is_crowded(layout, group)]:
         amount = (
-            "at least as many effects as" if layout.model.family.is_normal else "more effects than"
+            "at least as many effects as" if layout.model.family.has_scale else "more effects than"
         )
         smaller = " + ".join(_smaller_terms(layout))
         advice = f"Make the group terms {smaller}" if smaller else "Drop the group terms"
@@ -114,7 +114,7 @@ def _effects(layout: Layout, group: GroupTerms) -> int:
 def _is_crowded(layout: Layout, group: GroupTerms) -> bool:
     """`glmer` needs a row for each effect, and `lmer` one more for sigma. `clmm` has no rule."""
     model = layout.model
-    needed = _effects(layout, group) + model.family.is_normal
+    needed = _effects(layout, group) + model.family.has_scale
     return not model.is_ordinal and layout.trials.shape[-1] < needed
 
 

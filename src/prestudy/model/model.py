@@ -44,8 +44,8 @@ class Model:
         formula, family = self.formula, self.family
         if family.needs_trials and formula.trials is None:
             raise InputError(
-                f"the binomial family needs the trials: {formula.response} | trials(trials) ~ ... "
-                "For an outcome of 0 or 1, use bernoulli"
+                f"the {family.name} family needs the trials: {formula.response} | trials(trials) "
+                "~ ... For an outcome of 0 or 1, use bernoulli"
             )
         if formula.trials is not None and not family.needs_trials:
             raise InputError(f"trials() is for the binomial family, not for {family.name}")
@@ -94,7 +94,7 @@ class Layout:
 
     model: Model
     matrices: Matrices
-    # 1 in every row, unless the family is binomial.
+    # 1 in every row, unless the family needs trials.
     trials: Floats
 
     @cached_property
@@ -118,14 +118,21 @@ class Layout:
             means[1:] = (np.ones(len(values)) @ values)[1:] / len(values)
         return means
 
-    def linear_predictor(self, values: Mapping[str, Any], effects: Mapping[str, Floats]) -> Floats:
-        """For one value of each parameter, and a (levels, columns) matrix for each grouping."""
+    def linear_predictor(
+        self, values: Mapping[str, Any], effects: Mapping[str, Floats] | None = None
+    ) -> Floats:
+        """For one value of each parameter, and a (levels, columns) matrix for each grouping.
+
+        Without those, the group effects are 0.
+        """
         slopes = self.model.slopes(self.matrices.fixed)
         linear = slopes.values @ np.array([values[name] for name in slopes.names], dtype=float)
+        if effects is None:
+            return linear + self.matrices.offset
         for grouping in self.matrices.groupings:
-            columns, own = grouping.columns.values, effects[grouping.name]
+            columns, by_level = grouping.columns.values, effects[grouping.name]
             linear = linear + sum(
-                columns[..., at] * own[..., at].take(grouping.index, axis=-1)
+                columns[..., at] * by_level[..., at].take(grouping.index, axis=-1)
                 for at in range(columns.shape[-1])
             )
         return linear + self.matrices.offset

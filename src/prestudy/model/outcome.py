@@ -40,7 +40,7 @@ def unbounded_effect(
     flat = [name for name in fixed if priors[name].name == "flat"] if priors else fixed
     if not flat:
         return None
-    if layout.model.family.is_normal:
+    if not layout.model.family.is_whole:
         return _exact_fit(layout, response)
     slopes = [name for name in flat if layout.parameters[name] == "b"]
     is_anchored = improper and slopes == flat
@@ -70,7 +70,7 @@ def constant_outcome(layout: Layout, response: Floats) -> str | None:
 
 def _exact_fit(layout: Layout, response: Floats) -> str | None:
     family, columns = layout.model.family, layout.matrices.fixed.values
-    if not family.is_normal:
+    if family.is_whole:
         return None
     target = family.on_link_scale(response) - layout.matrices.offset
     scaled = _scaled(columns)
@@ -79,15 +79,20 @@ def _exact_fit(layout: Layout, response: Floats) -> str | None:
         return None
     return (
         f"the fixed effects fit '{layout.model.formula.response}' exactly, which leaves nothing "
-        "to estimate sigma from. Is it computed from a predictor, or is there one row per effect?"
+        f"to estimate {family.parameters[0].name} from. Is it computed from a predictor, or is "
+        "there one row per effect?"
     )
 
 
 def _all_at_one_end(layout: Layout, response: Floats) -> bool:
     if layout.model.is_ordinal:
         return bool(np.ptp(response) == 0)
-    is_bounded = layout.model.family.link.name == "logit"
-    return not response.any() or (is_bounded and bool((response == layout.trials).all()))
+    return not response.any() or bool((response == _highest(layout)).all())
+
+
+def _highest(layout: Layout) -> Floats | float:
+    """Of a response that is counts or successes."""
+    return layout.trials if layout.model.family.support.kind == "successes" else np.inf
 
 
 def _loose_threshold(layout: Layout, response: Floats, flat: list[str]) -> str | None:
@@ -149,8 +154,7 @@ def _margins(layout: Layout, response: Floats, slopes: Floats) -> Floats:
         )
     if layout.model.formula.centered:
         slopes = np.column_stack([slopes, np.ones(len(slopes))])
-    ceiling = layout.trials if layout.model.family.link.name == "logit" else np.inf
-    return np.vstack([slopes[response > 0], -slopes[response < ceiling]])
+    return np.vstack([slopes[response > 0], -slopes[response < _highest(layout)]])
 
 
 def _surely_overlap(margins: Floats) -> bool:

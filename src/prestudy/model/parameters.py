@@ -1,5 +1,6 @@
 """The one table of a model's parameters: each one's name, class and place."""
 
+import math
 from itertools import combinations
 from typing import Literal, NamedTuple
 
@@ -7,10 +8,12 @@ from prestudy.errors import InputError
 from prestudy.families.family import Family, ParameterClass
 from prestudy.model.matrices import Grouping, Matrices
 
-INTERCEPT = ParameterClass("Intercept")
-SLOPE = ParameterClass("b", default_prior=("flat", ()))
-SD = ParameterClass("sd", lower=0)
-CORRELATION = ParameterClass("cor", lower=-1, upper=1, default_prior=("lkj", (1.0,)))
+INTERCEPT = ParameterClass("Intercept", "Intercepts")
+SLOPE = ParameterClass("b", "Slopes", default_prior=("flat", ()))
+SD = ParameterClass("sd", "Standard deviations between groups", lower=0)
+CORRELATION = ParameterClass(
+    "cor", "Correlations of group effects", lower=-1, upper=1, default_prior=("lkj", (1.0,))
+)
 FIXED_CLASSES = (INTERCEPT.name, SLOPE.name)
 _RULES = {"sd": "an SD cannot be negative", "cor": "a correlation lies between -1 and 1"}
 
@@ -34,7 +37,10 @@ class Parameter(NamedTuple):
 
     @property
     def rule(self) -> str:
-        usual = f"{self.name} must be above {self.kind.lower:g}"
+        lower, upper = self.range
+        usual = f"{self.name} must be above {lower:g}" + f" and below {upper:g}" * (
+            upper < math.inf
+        )
         return _RULES.get(self.kind.name, usual)
 
 

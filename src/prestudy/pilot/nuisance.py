@@ -1,7 +1,7 @@
 """The true values that the user does not state, with the doubt that the pilot leaves about them.
 
 Maximum likelihood often puts a small pilot's SD at 0, and would then ask for far too few clusters.
-So SDs, correlations, sigma and the shape come from a posterior, whatever engine fitted the pilot.
+So SDs, correlations and the family's parameters come from a posterior, on every engine.
 Its priors are set on standardised columns and in units of the outcome, so that neither matters.
 """
 
@@ -15,6 +15,7 @@ import pandas as pd
 
 from prestudy.arrays import Floats
 from prestudy.engines.record import Fit, Problem
+from prestudy.families.links import LOGIT, ChanceLink
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping
 from prestudy.model.model import Layout, group_covariance
@@ -79,7 +80,7 @@ class Nuisance:
                 Doubt(name if is_own else f"{name} {_CENTRED}", tuple(ends * row[at]), values)
             )
         # Rarer events tell less.
-        if "Intercept" in kinds and not self._layout.model.family.is_normal:
+        if "Intercept" in kinds and not self._layout.model.family.has_scale:
             fixed = self._layout.matrices.fixed
             centred = self.draws[list(fixed.names)].dropna().to_numpy() @ fixed.values.mean(axis=0)
             ends = np.quantile(centred, _ENDS)
@@ -197,12 +198,14 @@ def _standardiser(grouping: Grouping) -> Floats:
 
 
 def _priors(layout: Layout, response: Floats) -> dict[str, Distribution]:
-    """By class. On a log or logit scale, 1 is already a large SD."""
+    """By class. An SD of 1 is already large on a log scale, or on the logit's latent one."""
     family, fixed = layout.model.family, layout.matrices.fixed.values
-    if not family.is_normal:
-        return {"sd": Distribution("student_t", (3.0, 0.0, 1.0))}
+    if not family.has_scale:
+        link = family.link
+        large = link.latent_sd / LOGIT.latent_sd if isinstance(link, ChanceLink) else 1.0
+        return {"sd": Distribution("student_t", (3.0, 0.0, large))}
     outcome = family.on_link_scale(response) - layout.matrices.offset
     basis = np.linalg.qr(fixed)[0]
     spread = float(np.std(outcome - basis @ (basis.T @ outcome)))
     half_t = Distribution("student_t", (3.0, 0.0, spread))
-    return {"Intercept": Distribution("flat"), "sd": half_t, "sigma": half_t}
+    return {"Intercept": Distribution("flat"), "sd": half_t, family.parameters[0].name: half_t}

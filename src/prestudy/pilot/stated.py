@@ -63,7 +63,7 @@ class StatedEffects:
         start = self.coefficients(values)
         constants = start - self.moves @ (self.weights @ start)
         # However large a predictor, rounding moves no mean by more than a trace of the noise.
-        noise = values["sigma"] if model.family.is_normal else 1.0
+        noise = model.auxiliary_values(values)[0] if model.family.has_scale else 1.0
         spreads = noise / np.abs(fixed.values).max(axis=0)
         table = np.column_stack([list(map(rounded, constants, spreads)), self.moves])
         # The stated coefficients take up that rounding, so that a stated 0 is exactly 0.

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from prestudy.families.table import stated_link
 from prestudy.model.syntax import quote
 from prestudy.pilot.design import rounded
 from prestudy.pilot.nuisance import Nuisance
@@ -40,7 +41,7 @@ model:
 truth:
 {truth}
 {doubt}
-# laplace is the posterior that brms gives, quickly; ml is what lme4 gives; stan is the reference.
+# laplace is the posterior that brms gives, quickly; ml is what {peer} gives; stan is the reference.
 fit: {{engine: {engine}}}
 {estimands}
 # What counts as success. For precision, add a goal such as {{parameter: ..., width_below: 0.5}}.
@@ -86,6 +87,7 @@ class Draft:
             truth="\n".join(self._truth_lines()),
             doubt=self._doubt_block(),
             engine="laplace" if pilot.is_bayesian else "ml",
+            peer="lme4" if self.stated.layout.model.family.fast_path else "glmmTMB",
             estimands=self._estimand_block(),
             goals="\n".join(
                 f"  {goal}: {as_flow(self._goal(name))}" for goal, name in goals.items()
@@ -133,7 +135,10 @@ class Draft:
         if isinstance(model.formula.trials, str):
             formula = re.sub(r"trials\s*\([^~]*~", "trials(trials) ~", formula, count=1)
         priors = {key: str(prior) for key, prior in model.priors.items()}
-        return {"formula": " ".join(formula.split()), "family": model.family.name, "priors": priors}
+        analysis = {"formula": " ".join(formula.split()), "family": model.family.name}
+        if link := stated_link(model.family):
+            analysis["link"] = link
+        return {**analysis, "priors": priors}
 
     def _truth(self, values: Mapping[str, float]) -> dict[str, str]:
         lines, factors = self.stated.lines(values), ["", *self._axes.values()]

@@ -153,10 +153,12 @@ def _coverage_advice(spec: Spec, misses: list[Misses]) -> str:
 
 
 def _has_few_groups(spec: Spec) -> bool:
-    """For Wald intervals, which take the groups' SDs as known."""
+    """For Wald intervals, which take the groups' SDs, and the rows' scale, as known."""
     if spec.fit.is_bayesian or spec.fitted.family.is_normal:
         return False
-    return any(len(grouping.levels) < _FEW_GROUPS for grouping in size_of(spec).groupings)
+    size = size_of(spec)
+    counts = [len(grouping.levels) for grouping in size.groupings]
+    return any(count < _FEW_GROUPS for count in counts + [size.rows] * spec.fitted.family.has_scale)
 
 
 def _liberal_advice(entry: Solve, axis: Axis, line: list[_Point]) -> str:

@@ -9,6 +9,7 @@ from prestudy.arrays import Floats
 from prestudy.errors import InputError
 from prestudy.model.distributions import DRAWABLE, Distribution
 from prestudy.model.model import Layout, read_response
+from prestudy.model.parameters import SD
 from prestudy.model.priors import resolve_priors
 from prestudy.planning import monte_carlo
 from prestudy.planning.estimates import CellEstimates
@@ -88,7 +89,11 @@ def _is_pulled(errors: Floats, least: float, unit: float | None = None) -> bool:
 
 
 def _are_spreads_off(spec: Spec, cell: CellEstimates) -> bool:
-    names = (name for name, kind in spec.parameters.items() if kind in ("sd", "sigma", "shape"))
+    family = spec.fitted.family
+    # Beside a scale, a family's other parameters only shape the tails.
+    spreads = family.parameters[:1] if family.has_scale else family.parameters
+    kinds = [kind.name for kind in (SD, *spreads)]
+    names = (name for name, kind in spec.parameters.items() if kind in kinds)
     truths = {name: float(cell.values("truth", name)[~cell.failed].mean()) for name in names}
     return any(
         _is_pulled(_errors(cell, name), _CLEAR_PULL)

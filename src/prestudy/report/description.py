@@ -97,16 +97,20 @@ def _factor_words(factor: Factor) -> str:
 
 
 def analysis_words(spec: Spec) -> str:
-    model = f"the {spec.model.family} model {spec.model.formula}"
+    family = spec.fitted.family
+    link = f" ({spec.model.link} link)" if spec.model.link else ""
+    model = f"the {family.name} model{link} {spec.model.formula}"
     if not spec.fit.is_bayesian:
-        is_normal, is_mixed = spec.fitted.family.is_normal, bool(spec.fitted.formula.groups)
         ways = {
             (True, True): "by REML, with t intervals on Satterthwaite's degrees of freedom",
             (True, False): "by least squares, with t intervals",
             (False, True): "by maximum likelihood (Laplace approximation), with Wald intervals",
             (False, False): "by maximum likelihood, with Wald intervals",
         }
-        return f"{model}, fitted {ways[is_normal, is_mixed]}"
+        way = ways[family.is_normal, bool(spec.fitted.formula.groups)]
+        # Here it differs from the expected information, which `glm` and `glmer` would use.
+        curvature = "" if family.fast_path else ", using the observed information"
+        return f"{model}, fitted {way}{curvature}"
     stated = [f"{number(prior)} for {key}" for key, prior in spec.model.priors.items()]
     priors = (
         f"the priors {listed(stated)}, and otherwise brms's defaults"

@@ -19,7 +19,7 @@ from prestudy.model.model import Layout, group_covariance, lay_out
 from prestudy.report.description import listed, number
 from prestudy.simulation.exactness import exact_truths
 from prestudy.simulation.population import build_population, expected_rows
-from prestudy.simulation.translation import Translation, fixed_predictor
+from prestudy.simulation.translation import Translation
 from prestudy.study.design import Design, Factor
 from prestudy.study.spec import Spec
 
@@ -55,8 +55,8 @@ def effect_words(spec: Spec, parameters: Iterable[str]) -> dict[str, str]:
     else:
         words = {name: f"{name} = {number(spec.truth[name])}" for name in parameters}
     slopes = [name for name in words if kinds[name] == "b" and name != "Intercept"]
-    sd = total_sd(spec) if slopes and spec.fitted.family.is_normal else math.inf
-    for name in slopes:
+    sd, link = total_sd(spec) if slopes else math.inf, spec.fitted.family.link
+    for name in (name for name in slopes if not math.isnan(truth[name])):
         if not _own_settings(spec, name)[0]:
             words[name] += ", which is a condition's own level and not an effect"
         sizes = (
@@ -65,7 +65,7 @@ def effect_words(spec: Spec, parameters: Iterable[str]) -> dict[str, str]:
         )
         words[name] += f". {_opening(spec)} of {'; that of '.join(sizes)}"
         if math.isfinite(sd):
-            what = "a single observation" + "'s log" * (spec.fitted.family.link.name == "log")
+            what = "a single observation" + f"'s {link.name}" * (not link.is_identity)
             words[name] += f". The SD of {what} within a condition is {number(sd, 3)}"
     return words
 
@@ -93,7 +93,7 @@ def comparisons(spec: Spec, parameter: str) -> Iterator[Comparison]:
 
 
 def effect(spec: Spec, comparison: Comparison, truth: Mapping[str, float]) -> float:
-    """On the link scale."""
+    """On the link scale; NaN if it rests on a coefficient that has no true value."""
     model, design = spec.fitted, spec.design
     reference = design.reference()
     weights: dict[str, Mapping[Any, float]] = {
@@ -106,7 +106,12 @@ def effect(spec: Spec, comparison: Comparison, truth: Mapping[str, float]) -> fl
         grid[name] = pd.Categorical(values, reference[name]) if is_text else np.array(values)
     shares = np.prod(list(product(*(own.values() for own in weights.values()))), axis=1)
     slopes = model.slopes(build_columns(model.formula.fixed, grid, model.codings))
-    terms = shares[:, None] * slopes.values * [truth[name] for name in slopes.names]
+    weighted = shares[:, None] * slopes.values
+    coefficients = np.array([truth[name] for name in slopes.names])
+    takes_part = np.abs(weighted.sum(axis=0)) > _ROUNDING * np.abs(weighted).sum(axis=0)
+    if np.isnan(coefficients[takes_part]).any():
+        return math.nan
+    terms = weighted * np.nan_to_num(coefficients)
     total = math.fsum(terms.ravel())
     # Of the terms that take part: a baseline, however large, cancels column by column.
     return total if abs(total) > _ROUNDING * np.abs(terms.sum(axis=0)).sum() else 0.0
@@ -120,11 +125,11 @@ def total_sd(spec: Spec) -> float:
     """
     model, design, truth = spec.generating, spec.design, spec.typical_truth
     drawn = [own.draw for name, own in design.covariates.items() if name in model.formula.inputs]
-    if any(math.isinf(own.sd()) for own in drawn):
+    if not model.family.residual_sd or any(math.isinf(own.sd()) for own in drawn):
         return math.inf
     population = build_population(design, expected_rows(design), [model.formula])
     matrices = build_matrices(model.formula, population.table, model.codings)
-    linear = fixed_predictor(Layout(model, matrices, np.ones(1)), truth)
+    linear = Layout(model, matrices, np.ones(1)).linear_predictor(truth)
     factors = [name for name in design.factors if name in model.formula.inputs]
     variance = (linear - population.means_given(factors, linear)) ** 2
     for grouping in matrices.groupings:
@@ -137,7 +142,8 @@ def total_sd(spec: Spec) -> float:
         weights *= (
             pd.Series(population.table[name]).map(_shares(design.factors[name])).to_numpy(float)
         )
-    return math.sqrt(truth["sigma"] ** 2 + np.average(variance, weights=weights))
+    residual_sd = model.family.residual_sd(model.auxiliary_values(truth))
+    return math.sqrt(residual_sd**2 + np.average(variance, weights=weights))
 
 
 def _own_settings(spec: Spec, parameter: str) -> tuple[tuple[Setting, ...], tuple[Setting, ...]]:
@@ -265,7 +271,7 @@ def _opening(spec: Spec) -> str:
         notes.append("in the fitted model")
     elif _is_drawn(spec):
         notes.append("at typical values of what is drawn")
-    if model.formula.groups and model.family.link.name != "identity":
+    if model.formula.groups and not model.family.link.is_identity:
         notes.append("for a typical unit")
     return ", ".join([*notes, "the effect"]).capitalize()
 
@@ -276,7 +282,7 @@ def _label(spec: Spec, comparison: Comparison) -> str:
     if fixed := [own.words for own in comparison.held if len(own.weights) == 1]:
         notes.append(f"at {listed(fixed)}")
     if averaged := [own.words for own in comparison.held if len(own.weights) > 1]:
-        scale = f" on the {model.family.link.name} scale" * (model.family.link.name != "identity")
+        scale = f" on the {model.family.link.name} scale" * (not model.family.link.is_identity)
         notes.append(f"averaged equally over {listed(averaged)}{scale}")
     if any(own.name in model.formula.offset_variables for own in comparison.compared):
         notes.append("beyond the offset")
@@ -285,15 +291,18 @@ def _label(spec: Spec, comparison: Comparison) -> str:
 
 
 def _size_words(spec: Spec, comparison: Comparison, value: float, sd: float) -> str:
-    model = spec.fitted
-    is_ratio = model.family.link.name != "identity"
-    kind = "ratio" if is_ratio else "difference"
-    chain = [kind, *[f"{kind}s"] * (len(comparison.compared) - 1)]
-    if model.family.link.name == "logit":
-        chain[-1] = f"odds {chain[-1]}"
+    if math.isnan(value):
+        return "unknown"
+    model, link = spec.fitted, spec.fitted.family.link
+    is_ratio = bool(link.ratio_name)
+    # An interaction is a ratio of odds ratios, or a difference of differences.
+    chain = ["ratio" if is_ratio else "difference"] * len(comparison.compared)
+    chain[-1] = link.ratio_name or chain[-1]
+    kind = " of ".join([chain[0], *(f"{word}s" for word in chain[1:])])
     shown = math.exp(min(value, 700)) if is_ratio else value
     # A ratio near 1 needs more digits to show its effect.
     digits = 3 - int(math.log10(abs(value))) if is_ratio and 0 < abs(value) < 0.1 else 3
-    said = f"{'an' if chain[0].startswith('odds') else 'a'} {' of '.join(chain)}"
-    said += f" of {number(shown, digits)}" + " for a higher category" * model.is_ordinal
+    said = f"{'an' if kind[0] in 'aeiou' else 'a'} {kind} of {number(shown, digits)}"
+    said += f" {link.units}" * (not (is_ratio or link.is_identity))
+    said += " for a higher category" * model.is_ordinal
     return said + f", or {number(value / sd, 3)} SDs" * math.isfinite(sd)

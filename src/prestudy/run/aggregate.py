@@ -18,7 +18,7 @@ from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.precision import recovery_rows, width_rows
 from prestudy.planning.sequences import Sequences
 from prestudy.run.auditing import compare_refits
-from prestudy.simulation.exactness import truth_is_exact
+from prestudy.simulation.exactness import exact_among
 from prestudy.store.blocks import FORMAT_METADATA
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.manifest import ListedCell, Manifest
@@ -116,7 +116,7 @@ def _summarize(folder: ResultsFolder, manifest: Manifest, files: _Files) -> _Row
 def _summaries(listed: ListedCell, spec: Spec, cell: CellEstimates, answers: Answers) -> _Rows:
     goals = listed.goals
     tested = {goal.parameter for goal in goals.values() if goal.parameter}
-    exact = {name for name in tested if truth_is_exact(spec, name)}
+    exact = exact_among(spec, tested)
     misses = {name: coverage.goal_misses(cell, goals, name, exact) for name in goals}
     answers.add(listed, spec, cell, misses)
     priors = prior_influence.prior_columns(spec, cell, goals, exact)

@@ -1,7 +1,7 @@
 """Whether a stated truth is what the fit estimates, so that its coverage is a check of the test."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from prestudy.model.matrices import Matrices
 from prestudy.model.parameters import sd_names
 from prestudy.simulation.response import draw_truth
 from prestudy.simulation.streams import Streams
-from prestudy.simulation.translation import Projection, Translation, fixed_predictor
+from prestudy.simulation.translation import Projection, Translation
 from prestudy.study.spec import Spec
 
 # With fewer values for each covariate, an average on the response's scale is too rough.
@@ -20,13 +20,15 @@ _SETTLED = 0.01
 _ROUNDING = 1e-7
 
 
-def truth_is_exact(spec: Spec, name: str) -> bool:
-    """Whether this parameter's or estimand's estimates tend to its truth as the sample grows.
+def exact_among(spec: Spec, names: Collection[str]) -> set[str]:
+    """The parameters and estimands whose estimates tend to their truth as the sample grows.
 
-    If so, low coverage is the interval's fault. If not, the truth may be to blame. Where that
-    cannot be shown either way, the answer is no.
+    For them, low coverage is the interval's fault; for others, the truth may be to blame. One that
+    cannot be shown to be exact is left out.
     """
-    return not spec.truth_formula or name in exact_truths(Translation(spec))
+    if not (spec.truth_formula and names):
+        return set(names)
+    return exact_truths(Translation(spec)).intersection(names)
 
 
 def exact_truths(translation: Translation) -> set[str]:
@@ -54,14 +56,17 @@ def _exact_parameters(translation: Translation, values: Mapping[str, float]) -> 
         if not (model.formula.groups or design.dropout):
             return everything
         return fixed if _weights_do_not_matter(translation, values, parts) else set()
+    # However the rows are weighted, omitted group effects only add symmetric noise.
+    if model.family.is_symmetric and not parts.residual.any():
+        return fixed
 
     if model.formula.groups or design.dropout or translation.population.nodes < _ENOUGH_NODES:
         return set()
-    # The shape takes up what is omitted, by an amount that is unknown; it must not matter.
-    first, second = (
-        translation.limit(values, parts, scale * values.get("shape", math.inf))
-        for scale in (1, 0.1)
-    )
+    if model.family.is_symmetric:
+        return fixed
+    # The family's parameters take up what is omitted, by an unknown amount; it must not matter.
+    smaller = {kind.name: values[kind.name] / 10 for kind in model.family.parameters}
+    first, second = (translation.limit({**values, **moved}, parts) for moved in ({}, smaller))
     if first is None or second is None or not _has_settled(translation, values):
         return set()
     is_same = np.isclose(first, second, rtol=_ROUNDING, atol=0)
@@ -72,7 +77,7 @@ def _has_settled(translation: Translation, values: Mapping[str, float]) -> bool:
     """Whether a coarser population agrees. It does not where a covariate's far tail sets a mean."""
     coarser = Translation(translation.spec, translation.population.nodes // 2)
     first, second = (
-        fixed_predictor(translation.fitted, own(values)) for own in (translation, coarser)
+        translation.fitted.linear_predictor(each(values)) for each in (translation, coarser)
     )
     return bool(translation.population.weights @ (first - second) ** 2 < _SETTLED**2)
 
@@ -118,7 +123,7 @@ def _weights_do_not_matter(
     layout = translation.fitted_rows
     fitted = layout.matrices.fixed.values @ parts.coefficients + layout.matrices.offset
     return _is_balanced(
-        layout.matrices, fixed_predictor(translation.generating_rows, values) - fitted
+        layout.matrices, translation.generating_rows.linear_predictor(values) - fitted
     )
 
 

@@ -1,8 +1,8 @@
 """The fitted model's true values, when another formula generates the data.
 
 They are what the fit estimates in a large sample of the design; `exactness.py` says where they
-only approximate that. Names cannot be trusted: `armb` is a mean under `0 + arm`, and a difference
-under `arm`.
+only approximate that, and one that is unknown is NaN. Names cannot be trusted: `armb` is a mean
+under `0 + arm`, and a difference under `arm`.
 """
 
 import math
@@ -14,7 +14,7 @@ import pandas as pd
 
 from prestudy.arrays import Floats
 from prestudy.model.matrices import Grouping
-from prestudy.model.model import Layout, group_covariance, lay_out
+from prestudy.model.model import group_covariance, lay_out
 from prestudy.model.nesting import as_function
 from prestudy.model.parameters import cor_names, sd_names
 from prestudy.simulation.limit import Expectation
@@ -22,6 +22,8 @@ from prestudy.simulation.population import MOST_NODES, build_population, expecte
 from prestudy.study.spec import Spec
 
 _ROUNDING = 1e-9
+# In SDs of what is omitted. The values that stand for a symmetric covariate pull by less.
+_SLIGHT_PULL = 1e-3
 # An ordinal fit's work grows with the square of its categories, so a long scale has fewer nodes.
 _MANY_CATEGORIES, _FEW_NODES = 12, 4
 
@@ -69,15 +71,19 @@ class Translation:
     def __call__(self, values: Mapping[str, float]) -> dict[str, float]:
         model, parts = self.spec.fitted, self.project(values)
         truth = dict(values)
-        fixed = self.limit(values, parts, values.get("shape", math.inf))
+        fixed = self.limit(values, parts)
         if fixed is None:
             fixed = self._by_least_squares(values, parts)
         truth |= zip(self.fixed_names, map(_tidy, fixed), strict=False)
         for grouping in self.fitted.matrices.groupings:
             truth |= _group_truth(grouping, parts.covariances[grouping.name])
-        if model.family.is_normal:
-            omitted = self.population.weights @ (parts.within**2 + parts.noise)
-            truth["sigma"] = _tidy(math.sqrt(values["sigma"] ** 2 + omitted))
+        # The family's parameters take up what is omitted. Only normal noise says by how much.
+        omitted = self.population.weights @ (parts.within**2 + parts.noise)
+        for name in (kind.name for kind in model.family.parameters):
+            if model.family.is_normal:
+                truth[name] = _tidy(math.sqrt(values[name] ** 2 + omitted))
+            elif omitted:
+                truth[name] = math.nan
         return {name: float(truth[name]) for name in self.fitted.parameters}
 
     @property
@@ -88,7 +94,7 @@ class Translation:
         return [*model.slopes(self.fitted.matrices.fixed).names, *thresholds]
 
     def project(self, values: Mapping[str, float]) -> Projection:
-        linear = fixed_predictor(self.generating, values) - self.fitted.matrices.offset
+        linear = self.generating.linear_predictor(values) - self.fitted.matrices.offset
         coefficients, residual = self._regress(self.fitted.matrices.fixed.values, linear)
         covariances = {name: np.zeros((own.shape[1],) * 2) for name, own in self._columns.items()}
 
@@ -111,20 +117,26 @@ class Translation:
             noise += ((rest @ covariance) * rest).sum(axis=1).clip(0)
         return Projection(coefficients, covariances, residual, within, noise)
 
-    def limit(self, values: Mapping[str, float], parts: Projection, shape: float) -> Floats | None:
+    def limit(self, values: Mapping[str, float], parts: Projection) -> Floats | None:
         """The values of `fixed_names`; None if they cannot be found.
 
-        Under a log or logit link, a fit averages over what it omits on the response's scale.
+        A generalised linear model averages over what it omits on the response's scale.
         """
         model, start = self.spec.fitted, self._by_least_squares(values, parts)
         # A mixed model's limit is out of reach, so its effects stay those of a typical unit.
         noise = parts.noise * (not model.formula.groups)
-        if model.family.is_normal or not (parts.within.any() or noise.any()):
+        family = model.family
+        if family.is_normal or not (parts.within.any() or noise.any()):
             return start
+        if family.is_symmetric:
+            return np.where(self._is_skewed(parts), math.nan, start)
+        if not (family.is_multinomial or family.variance):
+            return np.full(len(start), math.nan)
         matrices = self.fitted.matrices
         linear = matrices.fixed.values @ parts.coefficients + matrices.offset + parts.within
         thresholds = model.auxiliary_values(values) if model.is_ordinal else np.empty(0)
-        expectation = Expectation(self.fitted, self.population.weights, shape)
+        parameters = np.array([values[kind.name] for kind in family.parameters])
+        expectation = Expectation(self.fitted, self.population.weights, parameters)
         with np.errstate(all="ignore"):
             expected = expectation.of(linear, noise, thresholds)
             found = expectation.fit(expected, start) if np.isfinite(expected).all() else None
@@ -134,6 +146,18 @@ class Translation:
         columns = model.slopes(matrices.fixed).values
         sizes[: columns.shape[1]] = np.sqrt(self.population.weights @ columns**2)
         return np.where(sizes * np.abs(found) > _ROUNDING, found, 0)
+
+    def _is_skewed(self, parts: Projection) -> np.ndarray:
+        """For each fixed column, whether the skew of what is omitted changes along it.
+
+        Where it does, a fit that discounts outliers moves away from least squares.
+        """
+        weights, columns = self.population.weights, self.fitted.matrices.fixed.values
+        sd = np.sqrt(weights @ (parts.within**2 + parts.noise))
+        # A bounded, odd score stands for the fit's, and two points for the normal noise.
+        ends = (parts.within + side * np.sqrt(parts.noise) for side in (-1, 1))
+        pulls = self._regress(columns, np.mean([np.tanh(end / sd) for end in ends], axis=0))[0]
+        return np.abs(pulls) * np.sqrt(weights @ columns**2) > _SLIGHT_PULL
 
     def _by_least_squares(self, values: Mapping[str, float], parts: Projection) -> Floats:
         model = self.spec.fitted
@@ -161,12 +185,6 @@ class Translation:
             for name, source in sources.items()
             if as_function(grouping.index, pd.factorize(self.rows[source])[0]) is not None
         ]
-
-
-def fixed_predictor(layout: Layout, values: Mapping[str, float]) -> Floats:
-    """The linear predictor with all group effects at 0."""
-    slopes = layout.model.slopes(layout.matrices.fixed)
-    return slopes.values @ np.array([values[n] for n in slopes.names]) + layout.matrices.offset
 
 
 def _group_truth(grouping: Grouping, covariance: Floats) -> dict[str, float]:

@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from prestudy.families.table import find_family
+from prestudy.families.table import find_family, stated_link
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Estimand, uses_mean
 from prestudy.model.formula import parse_formula
@@ -25,6 +25,13 @@ class Analysis(Section):
     """The family's usual one, unless stated: `probit` for a binary, binomial or ordinal outcome."""
     priors: dict[str, Prior] = {}
     """By class or parameter; one left out takes brms's default."""
+
+    @field_validator("link")
+    @classmethod
+    def _unless_default(cls, link: str | None, info: ValidationInfo) -> str | None:
+        """So that stating the default refits nothing. A wrong family has its own error."""
+        family = info.data.get("family")
+        return stated_link(find_family(family, link)) if family else None
 
 
 class FitSettings(Section):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prestudy.families.links import ChanceLink
 from prestudy.model.formula import Term
 from prestudy.model.matrices import as_table, build_columns, build_offset, is_factor
 from prestudy.pilot.fit import PilotFit, pilot_reference
@@ -64,8 +65,9 @@ def conditional_effects(fitted: PilotFit) -> Comparisons:
         f"That average is over {_MAX_AVERAGED} random combinations of levels." * is_sampled,
         _left_out(fitted.data, terms, panels),
     )
-    # With a log link, one steep effect would flatten all others.
-    share_y = fitted.problem.layout.model.family.link.name != "log"
+    # Under any other link, one steep effect would flatten all others.
+    link = fitted.problem.layout.model.family.link
+    share_y = link.is_identity or isinstance(link, ChanceLink)
     return Comparisons(f"Expected {_outcome(fitted)}", panels[:_MAX_PANELS], note, share_y)
 
 

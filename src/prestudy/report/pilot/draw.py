@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prestudy.arrays import Floats
+from prestudy.families.table import family_words
 from prestudy.model.estimands import uses_mean
 from prestudy.model.matrices import Grouping
 from prestudy.model.spelling import own_spelling
@@ -24,14 +25,6 @@ _SEED = 1
 _REPLICATED_ROWS, _FEWEST_SETS, _MOST_SETS = 1_000_000, 20, 500
 _MAX_BINS = 25
 _MAX_SEPARATE_ESTIMANDS = 6
-_SECTIONS = {
-    "Intercept": "Intercepts",
-    "b": "Slopes",
-    "sd": "Standard deviations between groups",
-    "cor": "Correlations of group effects",
-    "sigma": "Residual standard deviation",
-    "shape": "Shape",
-}
 
 
 def draw_pilot(fitted: PilotFit, folder: Path) -> None:
@@ -42,10 +35,8 @@ def draw_pilot(fitted: PilotFit, folder: Path) -> None:
 def pilot_view(fitted: PilotFit) -> PilotView:
     layout = fitted.problem.layout
     family, outcome = layout.model.family, shown(layout.model.formula.response)
-    scales = {"identity": f"units of {outcome}", "log": "log units", "logit": "log-odds"}
-    description = (
-        f"\nModel: {shown(fitted.formula)} ({family.name}), on {counted(len(fitted.data), 'row')}."
-    )
+    rows = counted(len(fitted.data), "row")
+    description = f"\nModel: {shown(fitted.formula)} ({family_words(family)}), on {rows}."
     if not fitted.is_bayesian:
         description += " Fitted by maximum likelihood, which has no intervals for SDs."
     if fitted.status != "ok":
@@ -53,7 +44,7 @@ def pilot_view(fitted: PilotFit) -> PilotView:
     return PilotView(
         description=description,
         is_bayesian=fitted.is_bayesian,
-        scale=scales[family.link.name],
+        scale=family.link.units or f"units of {outcome}",
         raw=raw_data(fitted),
         check=_predictive_check(fitted),
         coefficients=_coefficients(fitted),
@@ -67,8 +58,8 @@ def pilot_view(fitted: PilotFit) -> PilotView:
 
 
 def _coefficients(fitted: PilotFit) -> pd.DataFrame:
-    classes, estimands = fitted.problem.layout.parameters, fitted.problem.estimands
-    sections = {name: _SECTIONS[kind] for name, kind in classes.items()}
+    parameters, estimands = fitted.problem.layout.table, fitted.problem.estimands
+    sections = {name: parameter.kind.label for name, parameter in parameters.items()}
     for name, estimand in estimands.items():
         # Each has a scale of its own.
         is_separate = len(estimands) <= _MAX_SEPARATE_ESTIMANDS
@@ -101,7 +92,7 @@ def _replicate(fitted: PilotFit) -> Floats:
 def _predictive_check(fitted: PilotFit) -> PredictiveCheck:
     model, observed = fitted.problem.layout.model, fitted.problem.response
     replicated = _replicate(fitted)
-    is_whole = not model.family.is_normal
+    is_whole = model.family.is_whole
     edges = _bin_edges(observed, replicated, is_whole)
     sets = np.vstack([observed, replicated])
     inside = sets.clip(edges[0], edges[-1])
