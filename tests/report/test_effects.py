@@ -12,8 +12,10 @@ from prestudy import load
 from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
+from prestudy.report.description import analysis_words
 from prestudy.report.effects import comparisons, effect, effect_words, total_sd
 from prestudy.simulation.response import simulate
+from prestudy.study.spec import FitSettings
 
 CODINGS = ("treatment", "centered", "sum")
 ODDS = {
@@ -165,6 +167,23 @@ def test_no_sd_is_stated_where_there_is_none(tmp_path):
     assert "SD" not in said(spec, "av") + said(spec, "x")
     spec = spec_of(tmp_path, "a", {"Intercept": 0, "av": 1, "sigma": 1, "nu": 2}, A, "student")
     assert "SD" not in said(spec, "av")
+
+
+@pytest.mark.parametrize(
+    ("family", "truth", "start"),
+    [
+        ("bernoulli probit", {}, "the bernoulli model (probit link) y"),
+        ("student", {"sigma": 1, "nu": 4}, "the student model y"),
+    ],
+)
+def test_the_methods_name_the_link_and_how_ml_fits(tmp_path, family, truth, start):
+    truth = {"Intercept": 0, "sd_id__Intercept": 1} | truth
+    spec = spec_of(tmp_path, "(1 | id)", truth, A, family)
+    words = analysis_words(spec.model_copy(update={"fit": FitSettings(engine="ml")}))
+    assert words.startswith(start)
+    assert words.endswith(
+        "(Laplace approximation), with Wald intervals, using the observed information"
+    )
 
 
 def test_no_effect_is_stated_of_an_empty_truth(tmp_path):

@@ -37,6 +37,7 @@ FEW_CLINICS = {
 }
 BY_MEANS = {"estimands.gain": "mean(arm=b) - mean(arm=a)", "goals.power.parameter": "gain"}
 OPPOSITE = {"truth.Intercept": -2, "truth.armb": 4}
+STUDENT = {"model.family": "student", "truth.nu": 4}
 BAYESIAN = {"fit": {"engine": "laplace", "audit": 0}, "reps": 60}
 
 
@@ -81,6 +82,19 @@ def test_too_few_replications_to_clear_a_test_on_few_groups_ask_for_more(tmp_pat
     for seed in range(1, 5):
         first = said(run(tmp_path, changes | {"seed": seed}))[0]
         assert "is too liberal" in first or "may be too liberal" in first
+
+
+def test_a_wald_test_on_few_student_rows_is_in_doubt_too(tmp_path):
+    few = {"reps": 60, "grid.people": [24, 48], "truth.armb": 1.2}
+    assert "too liberal" in said(run(tmp_path, STUDENT | few))[0]
+
+
+def test_an_empty_truth_has_no_sign_errors_to_count(tmp_path):
+    skewed = {"truth.formula": "y ~ arm * x", "truth.x": 0, "truth.armb:x": 1, "reps": 20}
+    skewed["design.covariates"] = {"x": {"draw": "exponential(1)", "per": "p"}}
+    power = run(tmp_path, STUDENT | skewed).power
+    assert power["probability"].min() > 0.5
+    assert power[["type_s", "type_m"]].isna().all(axis=None)
 
 
 def test_a_test_that_is_too_liberal_only_without_the_effect_recommends_no_size(tmp_path):
@@ -130,6 +144,8 @@ def test_a_model_that_omits_the_clusters_is_too_liberal(tmp_path):
         # Far out, but to no harm of the arms' difference.
         ({"model.priors": {"Intercept": "normal(0, 0.05)"}}, None),
         ({"model.priors": {"sigma": "normal(0, 0.1)"}}, "the true sigma lies far out"),
+        # Nearly normal data have a nu that no estimate reaches, and that harms nothing.
+        (STUDENT | {"truth.nu": 200}, None),
     ],
 )
 def test_the_answer_says_when_a_prior_sets_it(tmp_path, changes, words):

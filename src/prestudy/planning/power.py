@@ -140,5 +140,7 @@ def _errors(cell: CellEstimates, goal: Goal, met: np.ndarray) -> tuple[float, ..
     truth, estimate = (
         cell.values(column, goal.parameter) - goal.null_value for column in ("truth", "estimate")
     )
-    truth, estimate = truth[met & (truth != 0)], estimate[met & (truth != 0)]
+    # A truth that is 0 or unknown has no sign.
+    counted = met & (np.abs(truth) > 0)
+    truth, estimate = truth[counted], estimate[counted]
     return *monte_carlo.share(truth * estimate < 0), *monte_carlo.ratio(abs(estimate), abs(truth))

@@ -76,7 +76,7 @@ def _caption(run: RunView, grid: Grid, page: FigurePage, measure: _Measure) -> s
     text = sentences(
         measure.caption.format(curves.interval_words(grid)),
         f"The truth of {drawn} is drawn for each replication; {treated}." * bool(drawn),
-        f"Where the generating model lacks it, there is no truth for {unknown}." * bool(unknown),
+        f"The generating model implies no known truth for {unknown}." * bool(unknown),
         curves.shift_note(grid),
         "Failed fits are left out.",
         page.note,
