@@ -13,7 +13,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from peers import HERE, PROGRAMS, rscript, seconds_a_fit
 
-from prestudy.engines.setup import ensure_kernels
+from prestudy.engines.setup import all_needs
 from prestudy.study.study import read_study
 
 STUDIES = 10_000
@@ -34,7 +34,7 @@ def peer_seconds_a_look(test):
 
 
 def main():
-    ensure_kernels()
+    all_needs().set_up()
     print("| Test | prestudy, µs | BayesFactor, µs | Ratio |\n|---|--:|--:|--:|")
     for test in TESTS:
         ours, theirs = seconds_a_look(test), peer_seconds_a_look(test)

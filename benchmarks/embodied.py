@@ -27,7 +27,7 @@ def main():
         for engine in FITS_FOR_EACH
     }
     for spec in specs.values():
-        set_up(spec.fit)
+        set_up(spec.fit, spec.fitted.family)
         seconds_a_fit(spec, [1])
     results = {name: [] for name in (*specs, "bambi with nutpie", "brms's program")}
     # In turns, so that a machine whose speed drifts treats all alike.

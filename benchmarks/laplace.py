@@ -18,9 +18,8 @@ import numpy as np
 import pandas as pd
 from peers import cell_spec, seconds_a_fit
 
-from prestudy.engines.setup import set_up
+from prestudy.engines.setup import all_needs
 from prestudy.runner.replicate import replicate
-from prestudy.study.spec import FitSettings
 from prestudy.toolchain.cache import cache_folder
 
 DESIGNS = {
@@ -136,7 +135,7 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    set_up(FitSettings())
+    all_needs().set_up()
     for part in sys.argv[1:] or PARTS:
         PARTS[part]()
         print()

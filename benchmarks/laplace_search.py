@@ -25,12 +25,12 @@ from arviz_stats.base import array_stats
 
 from prestudy.engines.laplace.engine import fit_with_laplace
 from prestudy.engines.posterior import Posterior
-from prestudy.engines.setup import set_up
+from prestudy.engines.setup import all_needs
 from prestudy.engines.stan import engine as stan
 from prestudy.engines.stan.system import System
 from prestudy.files import digest
 from prestudy.inference.posterior import summarize_posterior
-from prestudy.runner.replicate import _pose
+from prestudy.runner.replicate import Replicator
 from prestudy.simulation.response import Simulator
 from prestudy.study.spec import FitSettings
 from prestudy.study.study import read_study
@@ -119,7 +119,7 @@ def pose(study):
         path.write_text(yaml.safe_dump(study, sort_keys=False))
         spec = read_study(path).cells[0].spec
     (stack,) = Simulator(spec).simulate([1])
-    return _pose(spec, stack, {})[0]
+    return Replicator(spec).pose(stack)[0]
 
 
 def long_run(study, problem):
@@ -197,6 +197,6 @@ def report(table):
 
 
 if __name__ == "__main__":
-    set_up(FitSettings())
+    all_needs().set_up()
     first, last = map(int, sys.argv[1:] or (1, DESIGNS))
     report(pd.DataFrame([row for number in range(first, last + 1) for row in compare(number)]))

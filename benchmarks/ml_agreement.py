@@ -18,7 +18,7 @@ import numpy as np
 from peers import lme4_fits
 
 from prestudy.engines.record import Problem
-from prestudy.engines.setup import ensure_kernels
+from prestudy.engines.setup import all_needs
 from prestudy.families.table import FAMILIES
 from prestudy.inference.fitting import fit_problem
 from prestudy.model.model import lay_out, read_response
@@ -94,7 +94,7 @@ def compare(spec, replication, theirs):
 
 
 def main():
-    ensure_kernels()
+    all_needs().set_up()
     specs = [random_spec(number) for number in range(int(sys.argv[1]) if sys.argv[1:] else 210)]
     replications = [simulate(spec, 1) for spec in specs]
     fits = lme4_fits([(s, r.data) for s, r in zip(specs, replications, strict=True)], tight=True)

@@ -13,7 +13,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["RAYON_NUM_THREADS"] = "1"
 import numpy as np
 from peers import cell_spec, lme4_fits, mcpower_seconds, seconds_a_fit
 
-from prestudy.engines.setup import ensure_kernels
+from prestudy.engines.setup import all_needs
 from prestudy.simulation.response import simulate
 
 
@@ -62,7 +62,7 @@ TURNS = 3
 
 
 def main():
-    ensure_kernels()
+    all_needs().set_up()
     print(
         "| Design | prestudy, ms | MCPower, ms | Ratio | lme4, ms | Ratio |\n|---"
         + "|--:" * 5

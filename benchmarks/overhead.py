@@ -10,8 +10,7 @@ from pathlib import Path
 
 from peers import HERE, fit_seconds, measure_command
 
-from prestudy.engines.setup import set_up
-from prestudy.study.spec import FitSettings
+from prestudy.engines.setup import all_needs
 
 ROOT, BIN = HERE.parent, Path(sys.executable).parent
 EXAMPLES = ROOT / "config" / "examples"
@@ -53,7 +52,7 @@ def report(label, command, folder, expected=0):
 
 
 def main():
-    set_up(FitSettings())
+    all_needs().set_up()
     print("| Command | Seconds | CPU beyond the fits | Peak MB |\n|---|--:|--:|--:|")
     for label, command in RUNS.items():
         with tempfile.TemporaryDirectory() as folder:

@@ -22,9 +22,8 @@ import designs
 import numpy as np
 import peers
 
-from prestudy.engines.setup import set_up
+from prestudy.engines.setup import all_needs
 from prestudy.simulation.response import simulate
-from prestudy.study.spec import FitSettings
 
 FITS = {"stan": 2, "laplace": 20}
 # `ml` and MCPower both run as many replications as make this many rows.
@@ -88,7 +87,7 @@ def short(number):
 
 
 def main():
-    set_up(FitSettings())
+    all_needs().set_up()
     peers.rscript(), peers.peer_python()
     print("| Family | Shape | stan, s | Ratio | laplace, ms | Ratio | ml, ms | Ratio | Peak MB |")
     print("|---|---" + "|--:" * 7 + "|")

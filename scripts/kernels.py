@@ -1,8 +1,10 @@
-"""Compile the engines' numba core, unless it is in the cache."""
+"""Compile the named parts of the engines' numba core, or all, unless they are in the cache."""
+
+import sys
 
 from prestudy.runner.exits import as_program
 
 with as_program():
-    from prestudy.engines.setup import ensure_kernels
+    from prestudy.engines.setup import Needs, all_needs
 
-    ensure_kernels()
+    Needs(kernels=frozenset(sys.argv[1:]) or all_needs().kernels).set_up()

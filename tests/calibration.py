@@ -24,7 +24,7 @@ import pandas as pd
 from scipy import stats
 
 from prestudy.engines.record import Problem
-from prestudy.engines.setup import set_up
+from prestudy.engines.setup import all_needs
 from prestudy.engines.stan import sampler
 from prestudy.families.table import VARIANTS
 from prestudy.inference.estimates import PROBABILITIES
@@ -176,7 +176,7 @@ def main():
         "--fault", choices=["prior", "jacobian"], help="show that the test can fail"
     )
     options = parser.parse_args()
-    set_up(FitSettings())
+    all_needs().set_up()
     if options.fault == "jacobian":
         broken = program_without_a_jacobian()
         sampler.program_path = lambda _: broken

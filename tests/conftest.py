@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from stan_functions import stan  # noqa: F401
 
-from prestudy.engines.setup import ensure_kernels
+from prestudy.engines.setup import all_needs
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import ensure_program
 
@@ -18,5 +18,5 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def program():
     """The real Stan program, installed and compiled on first use, as is the numba core."""
-    ensure_kernels()
+    all_needs().set_up()
     return ensure_program(choose_cmdstan())

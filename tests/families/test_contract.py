@@ -10,6 +10,7 @@ from support import Z_LIMIT
 from prestudy.engines.arrangement import new_unknowns
 from prestudy.engines.ml.search import laplace_search
 from prestudy.engines.record import Problem
+from prestudy.engines.structure import Structure
 from prestudy.engines.terms import PATHS, make_terms
 from prestudy.families.table import VARIANTS
 from prestudy.inference.fitting import fit_problem
@@ -81,7 +82,7 @@ def as_general(family):
 
 def terms_at(family, response, eta):
     """With `eta` as their offset."""
-    terms = make_terms(layout_of(family, "row", {"row": np.arange(len(eta))}), response)
+    terms = make_terms(Structure(layout_of(family, "row", {"row": np.arange(len(eta))})), response)
     return replace(terms, likelihood=terms.likelihood._replace(offset=eta[terms.row]))
 
 
@@ -171,7 +172,7 @@ def mixed_data(family, people, rows, seed):
 def deviance_at(family, point_seed):
     table, response = mixed_data(family, 12, 6, seed=2)
     layout = layout_of(family, "x + z + (1 + z | person) + (1 | item)", table)
-    search = laplace_search(make_terms(layout, response))
+    search = laplace_search(make_terms(Structure(layout), response))
     point = search.start + np.random.default_rng(point_seed).normal(0, 0.1, len(search.start))
     return point, lambda at: evaluate(search.criterion, at, new_unknowns(search.terms.tiers), True)
 

@@ -11,6 +11,7 @@ from scipy import linalg, special
 
 from prestudy.engines.arrangement import new_unknowns
 from prestudy.engines.ml.search import laplace_search, reml_search
+from prestudy.engines.structure import Structure
 from prestudy.engines.terms import make_terms
 from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
@@ -45,7 +46,7 @@ def random_terms(groups, family, seed, kept=0.8, people=8, items=5):
     auxiliary = np.array([-0.5, 1] if model.is_ordinal else [1.5])
     linear = random.normal(size=people)[person[chosen]]
     response = model.family.quantile(random.random(len(linear)), linear, auxiliary, layout.trials)
-    return make_terms(layout, response), response, random
+    return make_terms(Structure(layout), response), response, random
 
 
 def evaluate_at(search, point):

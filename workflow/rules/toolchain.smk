@@ -28,7 +28,7 @@ rule compile:
 
 
 rule kernels:
-    """Compile the numba core that all engines share."""
+    """Compile the parts of the numba core that this study needs."""
     output:
         touch(f"{SCRATCH}/kernels"),
     log:
@@ -36,6 +36,6 @@ rule kernels:
     resources:
         **requests("kernels"),
     params:
-        command=script("kernels"),
+        command=[*script("kernels"), *planned("kernels")],
     shell:
         "{params.command:q} 2> {log:q}"

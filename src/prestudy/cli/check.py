@@ -5,7 +5,6 @@ from argparse import Namespace
 from prestudy import api
 from prestudy.cli.arguments import assignments, comma_separated
 from prestudy.cli.printing import print_table, tell
-from prestudy.engines.setup import require_cache
 from prestudy.report.description import (
     MAX_CONDITIONS,
     analysis_words,
@@ -29,7 +28,7 @@ def execute(options: Namespace) -> None:
     plan = plan_run(study, options.directory, Sizing(available_cores()))
     chosen = assignments("--cell", comma_separated(options.cell))
     cell = study.cell(study.cells[-1].coordinates | chosen)
-    require_cache(plan.settings)
+    plan.needs.require_cache()
     require_ready(plan, is_local=True)
     require_room(fit_cost(cell.spec), cell.label)
     reps = "up to " * bool(study.precision) + counted(study.reps, "replication")

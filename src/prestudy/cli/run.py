@@ -59,7 +59,7 @@ def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
 
 def noun(plan: Plan) -> str:
     """For one replication."""
-    return "fit" if plan.settings else "study"
+    return "fit" if plan.has_fits else "study"
 
 
 def _describe(plan: Plan, with_figures: bool) -> str:

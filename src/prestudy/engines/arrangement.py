@@ -9,13 +9,14 @@ from operator import mul
 import numpy as np
 
 from prestudy.arrays import Floats, Integers
+from prestudy.engines.prepared import Prepared
 from prestudy.model.matrices import Grouping
 from prestudy.model.nesting import Tier, arrange_tiers
 from prestudy.numerics.records import Entries, Tiers, Workspace
 
 
-@dataclass(frozen=True, eq=False)
-class Arrangement:
+@dataclass(frozen=True)
+class Arrangement(Prepared):
     groupings: tuple[Grouping, ...]
     rows: int
     n_fixed: int

@@ -6,7 +6,7 @@ The rest are idle: they matter only by their number and by their responses' sum 
 """
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def condensed(terms: Terms, evaluations: int) -> Terms:
     """The terms themselves, unless that many eliminations would be quicker otherwise."""
     likelihood = terms.likelihood
     saved = evaluations * (_cost(terms.tiers) - _FIXED_COST) if likelihood.form == NORMAL else 0
-    if saved < _SEARCH_COST * len(terms.row) or not (found := _condense(terms.structure)):
+    if saved < _SEARCH_COST * len(terms.row) or not (found := terms.structure.once(_condense)):
         return terms
     responses = []
     for index, columns, patterns in found.idle:
@@ -95,7 +95,6 @@ def _cost(tiers: Tiers) -> int:
     )
 
 
-@lru_cache(maxsize=1)
 def _condense(structure: Structure) -> _Condensed | None:
     term, rows = structure.distinct
     weights, fixed = np.bincount(term).astype(float), structure.fixed[rows]

@@ -32,7 +32,7 @@ class Posterior:
 
     @cached_property
     def terms(self) -> Terms:
-        return make_terms(self.problem.layout, self.problem.response)
+        return make_terms(self.problem.structure, self.problem.response)
 
     @property
     def structure(self) -> Structure:

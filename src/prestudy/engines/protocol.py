@@ -13,8 +13,6 @@ from prestudy.study.spec import FitSettings, Spec
 
 
 class Engine(ABC):
-    """One object makes all of a job's fits, so it may keep what they share."""
-
     def __init__(self, settings: FitSettings) -> None:
         self.settings = settings
 

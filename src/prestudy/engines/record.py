@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 
 from prestudy.arrays import Floats
+from prestudy.engines.prepared import Designs
 from prestudy.model.distributions import Distribution
 from prestudy.model.estimands import Estimand
 from prestudy.model.model import Layout
+
+if TYPE_CHECKING:
+    from prestudy.engines.structure import Structure
 
 Status = Literal["ok", "flagged", "failed"]
 
@@ -28,6 +32,11 @@ class Problem:
     estimands: Mapping[str, Estimand] = field(default_factory=dict)
     # Whether to return draws of the group effects, which a study does not need.
     keep_effects: bool = False
+    designs: Designs = field(default_factory=Designs)
+
+    @property
+    def structure(self) -> "Structure":
+        return self.designs.prepare(self.layout)
 
     @property
     def names(self) -> list[str]:

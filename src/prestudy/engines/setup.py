@@ -1,49 +1,73 @@
-"""What is installed and compiled once, before any fit."""
+"""What is installed and compiled once, before any fit. Each study waits only for its own part."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
 
+from prestudy.families.family import Family
+from prestudy.families.table import VARIANTS
 from prestudy.study.spec import FitSettings
 from prestudy.toolchain.cache import is_there, require_writable
 from prestudy.toolchain.cmdstan import choose_cmdstan, require_installable
-from prestudy.toolchain.kernels import kernel_mark
+from prestudy.toolchain.kernels import kernel_folder, kernel_mark, kernel_name
 from prestudy.toolchain.program import ensure_program, program_path
 
 
-def lacks_stan(settings: Collection[FitSettings]) -> bool:
-    is_needed = any(s.traits.needs_cmdstan for s in settings)
-    return is_needed and not is_there(program_path(choose_cmdstan()))
+@dataclass(frozen=True)
+class Needs:
+    cmdstan: bool = False
+    # Parts of the core, as `warm_up.py` names them, and families' general kernels.
+    kernels: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, fits: Iterable[tuple[FitSettings, Family]]) -> Self:
+        cmdstan, kernels = False, set()
+        for settings, family in fits:
+            cmdstan |= settings.traits.needs_cmdstan
+            if settings.is_bayesian:
+                # Stan's whitening, and the power that no sample can pass, use REML's parts.
+                kernels |= {"posterior", "reml"}
+            else:
+                kernels.add("reml" if family.is_normal else "laplace_deviance")
+            if not family.fast_path:
+                kernels.add(kernel_name(family))
+        return cls(cmdstan, frozenset(kernels))
+
+    @property
+    def lacks_stan(self) -> bool:
+        return self.cmdstan and not is_there(program_path(choose_cmdstan()))
+
+    @property
+    def lacking_kernels(self) -> list[str]:
+        return sorted(part for part in self.kernels if not is_there(kernel_mark(part)))
+
+    def require_cache(self) -> None:
+        """Refuse a cache that cannot take what it lacks. A complete one may be read-only."""
+        if self.lacking_kernels:
+            require_writable(kernel_folder())
+        if self.lacks_stan:
+            require_installable(choose_cmdstan())
+            require_writable(program_path(choose_cmdstan()).parent)
+
+    def set_up(self) -> None:
+        """Under a lock, so that jobs neither compile side by side nor write over one another."""
+        from filelock import FileLock
+
+        self.require_cache()
+        if self.cmdstan:
+            ensure_program(choose_cmdstan())
+        for part in self.lacking_kernels:
+            kernel_folder().mkdir(parents=True, exist_ok=True)
+            with FileLock(kernel_folder() / "lock"):
+                from prestudy.engines.warm_up import warm_up
+
+                warm_up(part)
+                kernel_mark(part).touch()
 
 
-def lacks_kernels(settings: Collection[FitSettings]) -> bool:
-    return bool(settings) and not is_there(kernel_mark())
+def set_up(settings: FitSettings, family: Family) -> None:
+    Needs.of([(settings, family)]).set_up()
 
 
-def require_cache(settings: Collection[FitSettings]) -> None:
-    """Refuse a cache that cannot take what it lacks. One that lacks nothing may be read-only."""
-    if lacks_kernels(settings):
-        require_writable(kernel_mark().parent)
-    if lacks_stan(settings):
-        require_installable(choose_cmdstan())
-        require_writable(program_path(choose_cmdstan()).parent)
-
-
-def set_up(settings: FitSettings) -> None:
-    require_cache([settings])
-    if settings.traits.needs_cmdstan:
-        ensure_program(choose_cmdstan())
-    ensure_kernels()
-
-
-def ensure_kernels() -> None:
-    """Under a lock, so that jobs neither compile side by side nor write over one another."""
-    from filelock import FileLock
-
-    if is_there(kernel_mark()):
-        return
-    require_writable(kernel_mark().parent)
-    kernel_mark().parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(kernel_mark().with_suffix(".lock")):
-        from prestudy.engines.warm_up import warm_up
-
-        warm_up()
-        kernel_mark().touch()
+def all_needs() -> Needs:
+    return Needs.of((FitSettings(engine=e), family) for e in ("ml", "stan") for family in VARIANTS)

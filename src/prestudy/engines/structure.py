@@ -1,13 +1,14 @@
 """A layout's rows and groupings, arranged for the core: all that the response does not affect."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from prestudy.arrays import Floats, Integers
 from prestudy.engines.arrangement import Arrangement
+from prestudy.engines.prepared import Prepared
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
 from prestudy.model.parameters import CORRELATION, Parameter
@@ -18,13 +19,15 @@ _SAMPLED_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Structure:
-    """Predictors are centred where brms centres them.
+class Structure(Prepared):
+    """The prepared design. Predictors are centred where brms centres them.
 
     An ordinal model keeps its intercept column: that coefficient moves all thresholds at once.
     """
 
     layout: Layout
+    # Another design's, which serves if that has the very same groupings.
+    like: Arrangement | None = None
 
     @cached_property
     def n_cuts(self) -> int:
@@ -85,7 +88,8 @@ class Structure:
 
     @cached_property
     def arrangement(self) -> Arrangement:
-        return _arrangement_of(self.groupings, *self.fixed.shape, self.n_cuts)
+        wanted = Arrangement(self.groupings, len(self.fixed), self.n_fixed, self.n_cuts)
+        return self.like if self.like and self.like == wanted else wanted
 
     @property
     def tiers(self) -> Tiers:
@@ -113,8 +117,3 @@ class Structure:
     def entries(self) -> Entries:
         """Of the distinct rows, without cut points."""
         return self.arrangement.entries_with(self.fixed, self.distinct[1])
-
-
-# Replications without drawn parts share one layout, and most others their groupings.
-_arrangement_of = lru_cache(maxsize=1)(Arrangement)
-structure_of = lru_cache(maxsize=1)(Structure)

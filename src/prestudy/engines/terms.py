@@ -10,7 +10,7 @@ import numpy as np
 from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.arrangement import new_unknowns, some_entries
 from prestudy.engines.kernels import kernel_address
-from prestudy.engines.structure import Structure, structure_of
+from prestudy.engines.structure import Structure
 from prestudy.families import special
 from prestudy.families.family import Family
 from prestudy.families.links import ChanceLink
@@ -132,6 +132,8 @@ def _general(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
 
 
 def _log_ways(successes: Floats, trials: Floats) -> Floats:
+    if trials.max() == 1:
+        return 0 * trials
     return -special.betaln(successes + 1, trials - successes + 1) - np.log(trials + 1)
 
 
@@ -157,8 +159,8 @@ PATHS: dict[str | None, Path] = {
 }
 
 
-def make_terms(layout: Layout, response: Floats) -> Terms:
-    family, structure = layout.model.family, structure_of(layout)
+def make_terms(structure: Structure, response: Floats) -> Terms:
+    layout, family = structure.layout, structure.layout.model.family
     path, (pattern, row) = PATHS[family.fast_path], structure.distinct
     origin, offset = np.zeros(structure.n_fixed), layout.matrices.offset
     squares, noise = 0.0, 1.0

@@ -140,7 +140,7 @@ def solve_problem(problem: Problem, settings: FitSettings, seed: int) -> Result:
 
     if not 0 <= seed < 2**31:
         raise InputError(f"must be from 0 to {2**31 - 1}", ("seed",))
-    set_up(settings)
+    set_up(settings, problem.layout.model.family)
     fit = fit_problem(problem, settings, seed)
     if fit.status == "failed":
         raise RunError(f"the fit failed: {fit.reason}")

@@ -150,6 +150,7 @@ class Information:
 
         Without the groups' effects in that outcome, two designs differ by less chance.
         """
+        from prestudy.engines.structure import Structure
         from prestudy.engines.terms import make_terms
 
         truth, model, generator = self.truth, layout.model, np.random.default_rng(seed)
@@ -162,7 +163,7 @@ class Information:
         with np.errstate(all="ignore"):
             uniforms = generator.random(len(linear))
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
-            terms = make_terms(layout, response)
+            terms = make_terms(Structure(layout), response)
             curvatures = terms.row_curvatures(linear[terms.row], terms.as_auxiliary(auxiliary))
             return fixed_covariance(layout, truth, curvatures)
 

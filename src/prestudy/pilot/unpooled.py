@@ -6,6 +6,7 @@ import numpy as np
 
 from prestudy.arrays import Floats, products_by, sum_by
 from prestudy.engines.arrangement import group_entries, new_unknowns, new_workspace
+from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms, make_terms
 from prestudy.model.matrices import Columns, Grouping, Matrices
 from prestudy.model.orthogonal import in_bases, orthonormal_basis
@@ -25,7 +26,7 @@ def unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
     no_fixed = Columns((), np.empty((len(grouping.index), 0)), ())
     alone = Matrices(no_fixed, (grouping,), layout.linear_predictor(values, pooled))
     layout = replace(layout, matrices=in_bases(alone, {grouping.name: basis}))
-    terms = make_terms(layout, fitted.problem.response)
+    terms = make_terms(Structure(layout), fitted.problem.response)
     auxiliary = terms.as_auxiliary(layout.model.auxiliary_values(values))
     moves = [_mode(terms, auxiliary, prior_sd)[grouping.name] for prior_sd in (_WIDE, _WIDER)]
 

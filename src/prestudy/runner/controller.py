@@ -32,6 +32,7 @@ class Controller:
         self._lock: FileLock | None = None
         # The markers of the steps that this run has to take.
         self.programs = [self._marker(name) for name in lacking(plan)]
+        self.kernels = plan.needs.lacking_kernels
         self.tables = [self._marker("tables")] * plan.make_tables
         self.figures = [self._marker("figures")] * plan.make_figures
         self.page = [str(plan.folder.path / "report.html")]

@@ -85,13 +85,13 @@ def _cache_variables(plan: Plan) -> dict[str, str]:
 def _follow(
     workflow: "subprocess.Popen[bytes]", plan: Plan, request: Request, watch: Watcher
 ) -> None:
-    scratch, settings = plan.folder.scratch(request.run_id), plan.settings
+    scratch = plan.folder.scratch(request.run_id)
     done, total = 0, plan.fits
     while workflow.poll() is None:
         with suppress(FileNotFoundError):
             total = max((scratch / "planned").stat().st_size, total)
             done = min((scratch / "progress").stat().st_size, total)
-        stage = "Fitting" if settings else "Simulating"
+        stage = "Fitting" if plan.has_fits else "Simulating"
         if done == total:
             stage = "Auditing, then summarising" if plan.audits else "Summarising"
         elif not done and (missing := lacking(plan)):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prestudy.engines.setup import Needs
 from prestudy.errors import RunError
 from prestudy.files import digest
 from prestudy.planning.audit_rounds import audit_for_now, first_audit
@@ -22,7 +23,7 @@ from prestudy.store.blocks import Span, describe_spec, unstored
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.manifest import ListedAudit, ListedCell, Manifest
 from prestudy.study.evidence import AnySpec
-from prestudy.study.spec import FitSettings, Spec
+from prestudy.study.spec import Spec
 from prestudy.study.study import Study
 
 
@@ -71,8 +72,13 @@ class Plan:
         return sum(self.reps.values()) - self.fits
 
     @property
-    def settings(self) -> set[FitSettings]:
-        return {spec.fit for spec in self.specs.values() if spec.fit}
+    def needs(self) -> Needs:
+        return Needs.of((spec.fit, spec.fitted.family) for spec in self.specs.values() if spec.fit)
+
+    @property
+    def has_fits(self) -> bool:
+        """A simple test has none."""
+        return any(spec.fit for spec in self.specs.values())
 
     def begin(self) -> None:
         """With the folder locked: write what the jobs read instead of the study file."""
@@ -110,7 +116,7 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
     exact = {
         key: spec.on_reference_engine()
         for key, spec in specs.items()
-        if isinstance(spec, Spec) and spec.fit.traits.reference
+        if spec.fit and spec.fit.traits.reference
     }
     exact_keys = {key: digest(describe_spec(spec)) for key, spec in exact.items()}
     cells = _listed_cells(study, keys, [count for count, _ in counts], exact_keys)

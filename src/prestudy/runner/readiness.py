@@ -1,6 +1,5 @@
 """What would stop a run's jobs on this machine, found before any of them starts."""
 
-from prestudy.engines.setup import lacks_kernels, lacks_stan, require_cache
 from prestudy.memory import require_memory
 from prestudy.runner.plan import Plan
 from prestudy.runner.sizing import Cost
@@ -11,14 +10,15 @@ _ADVICE = "Use fewer rows or effects, or more memory, as on a cluster with run -
 
 def lacking(plan: Plan) -> list[str]:
     """What must be compiled before any fit, by the name of its marker."""
-    is_lacking = {"compiled": lacks_stan(plan.settings), "kernels": lacks_kernels(plan.settings)}
+    needs = plan.needs
+    is_lacking = {"compiled": needs.lacks_stan, "kernels": bool(needs.lacking_kernels)}
     return [name for name in is_lacking if is_lacking[name]]
 
 
 def require_ready(plan: Plan, is_local: bool) -> None:
     """On a cluster each job asks for its own memory, so this machine's is no limit."""
     if plan.make_tables:
-        require_cache(plan.settings)
+        plan.needs.require_cache()
     tasks = [task for job in (*plan.jobs, *plan.audits) for task in job.tasks]
     if is_local and tasks:
         key, _, cost = max(tasks, key=lambda task: task.cost.megabytes)

@@ -2,19 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
+from prestudy.engines.prepared import Designs
 from prestudy.engines.record import Problem
 from prestudy.errors import InputError
 from prestudy.inference.estimates import Result
 from prestudy.inference.fitting import Fitter
-from prestudy.model.estimands import Estimand
 from prestudy.model.identification import check_fixed_effects, check_lme4_accepts
-from prestudy.model.model import read_response
+from prestudy.model.model import Layout, read_response
 from prestudy.model.priors import resolve_priors
 from prestudy.model.stacking import layout_of_set
 from prestudy.simulation.response import Replication, Simulator
@@ -26,13 +25,11 @@ from prestudy.study.spec import Spec
 
 # Batches grow to this length. That also bounds their memory, which takes time to fill.
 _BATCH_SECONDS, _MOST_GROWTH, _LARGEST_BATCH = 0.05, 8, 200
-# The replications of a design without drawn parts share one layout.
-_check_fixed_effects = lru_cache(maxsize=1)(check_fixed_effects)
 
 
 def replicate(spec: AnySpec, reps: Sequence[int], tick: Callable[[int], object] = str) -> pa.Table:
     """The rows of a block. `tick` is told how many more replications are done."""
-    if isinstance(spec, Spec):
+    if spec.fit is not None:
         return _fit_each(spec, reps, tick)
     from prestudy.inference.bayes.trajectories import simulate_trajectories
 
@@ -43,7 +40,7 @@ def replicate(spec: AnySpec, reps: Sequence[int], tick: Callable[[int], object] 
 
 def _fit_each(spec: Spec, reps: Sequence[int], tick: Callable[[int], object]) -> pa.Table:
     """In batches that share NumPy's calls. No result depends on what else is in its batch."""
-    job, tables, done, size = _Job(spec), [], 0, 1
+    job, tables, done, size = Replicator(spec), [], 0, 1
     while batch := reps[done : done + size]:
         start = time.perf_counter()
         tables.append(job.rows(batch))
@@ -53,7 +50,7 @@ def _fit_each(spec: Spec, reps: Sequence[int], tick: Callable[[int], object]) ->
     return with_derived_estimands(pa.concat_tables(tables).combine_chunks(), spec)
 
 
-class _Job:
+class Replicator:
     """What all batches of one cell share."""
 
     def __init__(self, spec: Spec) -> None:
@@ -62,6 +59,8 @@ class _Job:
         self._estimands = {n: e for n, e in spec.fitted_estimands.items() if n not in derived}
         self._names = [*self._kinds, *self._estimands]
         self._stores_covariance = spec.stores_covariance
+        self._designs = Designs()
+        self._identified: Layout | None = None
 
     def rows(self, reps: Sequence[int]) -> pa.Table:
         outcomes = self._outcomes(reps)
@@ -78,7 +77,7 @@ class _Job:
             for stack in self._simulator.simulate(reps):
                 truth = [stack.truth[name] for name in self._names]
                 simulated += [(digest, truth) for digest in self._digests(stack.table)]
-                problems += _pose(self._spec, stack, self._estimands)
+                problems += self.pose(stack)
         except InputError as error:
             if len(reps) > 1:
                 return [outcome for rep in reps for outcome in self._outcomes([rep])]
@@ -92,16 +91,19 @@ class _Job:
             for rep, (digest, truth), fit in zip(reps, simulated, fits, strict=True)
         ]
 
-
-def _pose(spec: Spec, stack: Replication, estimands: Mapping[str, Estimand]) -> list[Problem]:
-    problems, is_bayesian = [], spec.fit.is_bayesian
-    for at, response in enumerate(read_response(stack.layout, stack.table)):
-        layout = layout_of_set(stack.layout, at)
-        priors = resolve_priors(layout, response) if is_bayesian else {}
-        problems.append(Problem(layout, response, priors, estimands))
-    # Lost rows can confound a sound design. Proper priors still give a posterior then.
-    if not is_bayesian or any(p.name == "flat" for p in problems[0].priors.values()):
-        _check_fixed_effects(stack.layout)
-    if not is_bayesian:
-        check_lme4_accepts(stack.layout)
-    return problems
+    def pose(self, stack: Replication) -> list[Problem]:
+        problems, is_bayesian = [], self._spec.fit.is_bayesian
+        for at, response in enumerate(read_response(stack.layout, stack.table)):
+            layout = layout_of_set(stack.layout, at)
+            priors = resolve_priors(layout, response) if is_bayesian else {}
+            problems.append(
+                Problem(layout, response, priors, self._estimands, False, self._designs)
+            )
+        # Lost rows can confound a sound design. Proper priors still give a posterior then.
+        is_flat = not is_bayesian or any(p.name == "flat" for p in problems[0].priors.values())
+        if is_flat and stack.layout is not self._identified:
+            check_fixed_effects(stack.layout)
+            self._identified = stack.layout
+        if not is_bayesian:
+            check_lme4_accepts(stack.layout)
+        return problems

@@ -28,7 +28,7 @@ def rerun(archive: Archive, count: int) -> Iterator[tuple[str, list[str]]]:
         name, compare = "trajectories", trajectory_differences
         if spec.fit:
             name, compare = "estimates", differences
-            set_up(spec.fit)
+            set_up(spec.fit, spec.fitted.family)
         with archive.file(f"{results}/{name}.parquet") as file:
             stored = pq.read_table(file, filters=filters, use_threads=False).to_pylist()
         yield cell_label(place), compare(stored, replicate(spec, [rep]).to_pylist())

@@ -66,7 +66,7 @@ def _run_while_quick(plan: Plan, venue: Venue, watch: Watcher) -> Plan:
     def tick(fits: int) -> None:
         nonlocal done
         done += fits
-        watch("Fitting" if plan.settings else "Simulating", done, total)
+        watch("Fitting" if plan.has_fits else "Simulating", done, total)
 
     def pace() -> float:
         """The first seconds go into loading the engine, and say nothing."""

@@ -33,7 +33,7 @@ def try_out(plan: Plan, cell: Cell) -> Trial:
     per_fit = fit_cost(cell.spec)
     spec, count = cell.spec, min(_SIMPLE_STUDIES, study.reps)
     if spec.fit:
-        set_up(spec.fit)
+        set_up(spec.fit, spec.fitted.family)
         # The first fit also loads the engine.
         replicate(spec, [1])
         count = max(1, min(_MOST_FITS, int(_TRIAL_SECONDS / per_fit.seconds)))

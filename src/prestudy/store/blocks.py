@@ -53,18 +53,18 @@ def _software(engine: str | None) -> dict[str, Any]:
 def describe_spec(spec: AnySpec) -> dict[str, Any]:
     """Everything that determines a cell's fits; its digest is the key."""
     resolved = spec.model_dump(mode="json", exclude_none=True)
-    if isinstance(spec, Spec) and (derived := spec.derived_estimands):
+    if spec.fit and (derived := spec.derived_estimands):
         fitted = {name: text for name, text in spec.estimands.items() if name not in derived}
         used = {name for text in fitted.values() for name in free_names(text)}
         constants = {name: value for name, value in spec.constants.items() if name in used}
         resolved |= {"estimands": fitted, "constants": constants}
-    software = _software(spec.fit.engine if isinstance(spec, Spec) else None)
+    software = _software(spec.fit.engine if spec.fit else None)
     return {"format": FORMAT_VERSION, "software": software, "spec": resolved}
 
 
 def unstored(spec: AnySpec) -> dict[str, Any] | None:
     """The parts of the spec from which `describe_spec` leaves something out."""
-    is_cut = isinstance(spec, Spec) and spec.derived_estimands
+    is_cut = spec.fit and spec.derived_estimands
     return spec.model_dump(include={"estimands", "constants"}) if is_cut else None
 
 

@@ -28,9 +28,9 @@ def _families_digest() -> str:
     return digest([file.read_text("utf-8") for file in sorted(PACKAGE.glob("families/*.py"))])
 
 
-def kernel_mark() -> Path:
-    """Is there once all of the core has been compiled, and this SciPy's Sobol points are stored."""
-    return kernel_folder() / f"complete-{_scipy_version()}"
+def kernel_mark(part: str) -> Path:
+    """Is there once that part has been compiled, and has this SciPy's Sobol points."""
+    return kernel_folder() / f"complete-{part}-{_scipy_version()}"
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -40,7 +39,7 @@ class Covariances:
 
     @classmethod
     def of(cls, arrangement: Arrangement, curvatures: Floats) -> Self:
-        blocks, information = blocks_of(arrangement), arrangement.level_information(curvatures)
+        blocks, information = arrangement.once(blocks_of), arrangement.level_information(curvatures)
         widest = max(map(len, information), default=0)
         count = blocks[-1].coordinates.stop if blocks else 0
         basis = np.zeros((count, len(information), widest, widest))
@@ -86,7 +85,6 @@ class Covariances:
         return variances < (_NO_SD * self.units) ** 2
 
 
-@lru_cache(maxsize=1)
 def blocks_of(arrangement: Arrangement) -> list[Block]:
     blocks, used = [], 0
     for at, grouping in enumerate(arrangement.groupings):

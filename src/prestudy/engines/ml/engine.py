@@ -1,7 +1,6 @@
 """Fit data sets by maximum likelihood: search each, then work out all their errors at once."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from prestudy.engines.ml.maximum import Maximum, find_maximum
 from prestudy.engines.ml.pilot import for_a_pilot, log_likelihood
 from prestudy.engines.ml.sampling import LaplaceSampling, RemlSampling, Sampling
 from prestudy.engines.record import STEP, Coefficients, Fit, Problem
-from prestudy.model.model import Layout
+from prestudy.engines.structure import Structure
 from prestudy.model.outcome import constant_outcome, unbounded_effect
 
 _ENGINE = "ml"
@@ -75,15 +74,14 @@ def _values(sampling: Sampling) -> Floats:
 
 def _doubt(maximum: Maximum, is_suspect: bool) -> str:
     unfinished = "" if maximum.optimum.converged else "the optimiser did not converge"
-    reason = maximum.runaway or unfinished or _spanned(maximum.structure.layout)
+    reason = maximum.runaway or unfinished or maximum.structure.once(_spanned)
     return (_unbounded(maximum.problem) or reason) if reason or is_suspect else ""
 
 
-@lru_cache(maxsize=1)
-def _spanned(layout: Layout) -> str:
+def _spanned(structure: Structure) -> str:
     """lme4 fits such a model too, but the SD stays where its search began."""
-    fixed = layout.matrices.fixed.values
-    for grouping in layout.matrices.groupings:
+    fixed = structure.fixed
+    for grouping in structure.layout.matrices.groupings:
         if len(grouping.levels) <= fixed.shape[1] and "Intercept" in grouping.columns.names:
             members = np.eye(len(grouping.levels))[grouping.index]
             basis = np.linalg.qr(fixed)[0]

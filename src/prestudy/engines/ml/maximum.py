@@ -62,17 +62,20 @@ class Maximum(NamedTuple):
 
 def find_maximum(problem: Problem) -> Maximum:
     """Raises LinAlgError if there is none."""
-    layout, back, fixed_back, column_means = recode(problem.layout)
+    recoded, back, fixed_back, column_means = problem.structure.once(recode)
+    structure = recoded or problem.structure
+    layout = structure.layout
     response, used = problem.response, ()
     if layout.model.is_ordinal:
         category = response.astype(np.int64) - 1
         occurs = np.bincount(category, minlength=layout.model.categories) > 0
         response, used = np.cumsum(occurs)[category].astype(float), tuple(occurs.tolist())
         if not all(used):
-            layout = replace(layout, model=replace(layout.model, categories=sum(used)))
-    terms, is_normal = make_terms(layout, response), layout.model.family.is_normal
+            model = replace(layout.model, categories=sum(used))
+            structure = Structure(replace(layout, model=model), structure.arrangement)
+    terms, is_normal = make_terms(structure, response), layout.model.family.is_normal
     search = reml_search(terms, not problem.keep_effects) if is_normal else laplace_search(terms)
-    optimum, structure = search.run(), terms.structure
+    optimum = search.run()
     deviance = optimum.at.deviance
     if is_normal:
         size = np.abs(layout.model.family.on_link_scale(response)).max()

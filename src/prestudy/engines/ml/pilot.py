@@ -37,7 +37,8 @@ def for_a_pilot(fit: Fit, sampling: Sampling, search: Search, seed: int) -> Fit:
     draw_effects(structure.tiers, search.criterion.work, roots, deviations)
     unknowns = at.x + sampling.sigma * np.vstack([deviations, -deviations])
     effects = structure.arrangement.effects(unknowns)
-    effects |= {name: effects[name] @ back.T for name, back in recode(problem.layout).back.items()}
+    for name, back in problem.structure.once(recode).back.items():
+        effects[name] = effects[name] @ back.T
     return replace(fit, draws=values, effects=effects)
 
 

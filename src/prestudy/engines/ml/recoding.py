@@ -6,15 +6,14 @@ the core works on their cross products, which lose too many digits when a variab
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from prestudy.arrays import Floats
+from prestudy.engines.structure import Structure
 from prestudy.model.matrices import Columns, Grouping
-from prestudy.model.model import Layout
 from prestudy.model.orthogonal import in_bases, orthonormal_basis
 
 # Of a column's sum of squares, the share that earlier columns leave. Below the first, the column
@@ -23,7 +22,8 @@ _DEPENDENT, _NEARLY_DEPENDENT = 1e-14, 1e-3
 
 
 class Recoded(NamedTuple):
-    layout: Layout
+    # None if no column has changed.
+    structure: Structure | None
     # For each grouping that has changed, the matrix that takes its effects back.
     back: dict[str, Floats]
     # Likewise for the fixed effects, and the means that the model's own columns are centred on.
@@ -31,8 +31,8 @@ class Recoded(NamedTuple):
     column_means: Floats
 
 
-@lru_cache(maxsize=1)
-def recode(layout: Layout) -> Recoded:
+def recode(structure: Structure) -> Recoded:
+    layout = structure.layout
     bases = {g.name: _orthogonalising(g.columns, g.blocks) for g in layout.matrices.groupings}
     back = {name: basis for name, basis in bases.items() if basis is not None}
     fixed, means = layout.matrices.fixed, layout.column_means
@@ -45,7 +45,8 @@ def recode(layout: Layout) -> Recoded:
             fixed, fixed_back = replace(fixed, values=centered.values @ basis), basis
     if back or fixed is not layout.matrices.fixed:
         layout = replace(layout, matrices=replace(in_bases(layout.matrices, back), fixed=fixed))
-    return Recoded(layout, back, fixed_back, means)
+        return Recoded(Structure(layout, structure.arrangement), back, fixed_back, means)
+    return Recoded(None, back, fixed_back, means)
 
 
 def _orthogonalising(columns: Columns, blocks: Sequence[range]) -> Floats | None:

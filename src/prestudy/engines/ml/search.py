@@ -1,7 +1,6 @@
 """Set up REML and the Laplace approximation in well-scaled coordinates."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Search:
 
 def reml_search(terms: Terms, condense: bool) -> Search:
     structure = terms.structure
-    covariances = _normal_covariances(structure.arrangement)
+    covariances = structure.arrangement.once(_normal_covariances)
     terms = condensed(terms, _EVALUATIONS) if condense else terms
     work, likelihood = new_workspace(terms.tiers), terms.likelihood
     sums = (likelihood.count, likelihood.response, likelihood.squares)
@@ -53,7 +52,6 @@ def reml_search(terms: Terms, condense: bool) -> Search:
     return Search(terms, covariances, criterion, np.array(covariances.start))
 
 
-@lru_cache(maxsize=1)
 def _normal_covariances(arrangement: Arrangement) -> Covariances:
     return Covariances.of(arrangement, np.ones(arrangement.rows))
 
