@@ -12,8 +12,10 @@ from prestudy import load
 from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model, lay_out
+from prestudy.report.description import analysis_words
 from prestudy.report.effects import comparisons, effect, effect_words, total_sd
 from prestudy.simulation.response import simulate
+from prestudy.study.spec import FitSettings
 
 CODINGS = ("treatment", "centered", "sum")
 ODDS = {
@@ -29,6 +31,7 @@ ODDS = {
 
 
 def spec_of(tmp_path, formula, truth, factors, family="gaussian", covariates=None, people=13):
+    family, _, link = family.partition(" ")
     study = {
         "design": {
             "units": {"id": {"n": people}},
@@ -36,7 +39,7 @@ def spec_of(tmp_path, formula, truth, factors, family="gaussian", covariates=Non
             "covariates": {n: {"draw": d, "per": "id"} for n, d in (covariates or {}).items()},
             "repeats": 2,
         },
-        "model": {"formula": f"y ~ {formula}", "family": family},
+        "model": {"formula": f"y ~ {formula}", "family": family, "link": link or None},
         "truth": truth,
     }
     return load(write_study(tmp_path, study)).cells[0].spec
@@ -94,6 +97,22 @@ AX = {"Intercept": 0, "av": 1, "x": 0.1, "av:x": -0.05}
             "a (v against u) by b (p against the average of q and r) is a ratio of odds ratios "
             "of 1.35",
         ),
+        ("a * x", "bernoulli probit", AX, "av", "at x = 0, is a difference of 1 probit units"),
+        ("a * b", "bernoulli probit", AB, "av:b1", "a difference of differences of 0.3 probit"),
+        (
+            "a + (1 | id)",
+            "student",
+            {"Intercept": 5, "av": 1, "sd_id__Intercept": 1, "sigma": 1, "nu": 3},
+            "av",
+            "a difference of 1, or 0.5 SDs. The SD of a single observation within a condition is 2",
+        ),
+        (
+            "a",
+            "student",
+            AX | {"formula": "y ~ a * x", "av:x": 0, "sigma": 1, "nu": 3},
+            "av",
+            "In the fitted model, the effect of a (v against u) is a difference of 1,",
+        ),
         ("a * x", "poisson", AX, "av", "at x = 0, is a ratio of 2.72"),
         ("a * x", "poisson", AX, "av", "at x = 20 (its mean), is a ratio of 1"),
         ("a * x", "poisson", AX, "x", "x (per SD of 5), at a = u, is a ratio of 1.65"),
@@ -146,6 +165,33 @@ def test_sentences(tmp_path, formula, family, truth, name, expected):
 def test_no_sd_is_stated_where_there_is_none(tmp_path):
     spec = spec_of(tmp_path, "a * x", AX | {"sigma": 1}, A, covariates={"x": "cauchy(0, 1)"})
     assert "SD" not in said(spec, "av") + said(spec, "x")
+    spec = spec_of(tmp_path, "a", {"Intercept": 0, "av": 1, "sigma": 1, "nu": 2}, A, "student")
+    assert "SD" not in said(spec, "av")
+
+
+@pytest.mark.parametrize(
+    ("family", "truth", "start"),
+    [
+        ("bernoulli probit", {}, "the bernoulli model (probit link) y"),
+        ("student", {"sigma": 1, "nu": 4}, "the student model y"),
+    ],
+)
+def test_the_methods_name_the_link_and_how_ml_fits(tmp_path, family, truth, start):
+    truth = {"Intercept": 0, "sd_id__Intercept": 1} | truth
+    spec = spec_of(tmp_path, "(1 | id)", truth, A, family)
+    words = analysis_words(spec.model_copy(update={"fit": FitSettings(engine="ml")}))
+    assert words.startswith(start)
+    assert words.endswith(
+        "(Laplace approximation), with Wald intervals, using the observed information"
+    )
+
+
+def test_no_effect_is_stated_of_an_empty_truth(tmp_path):
+    truth = AX | {"formula": "y ~ a * x", "sigma": 1, "nu": 3}
+    spec = spec_of(tmp_path, "a", truth, A, "student", {"x": "exponential(1)"})
+    assert said(spec, "av") == "av has no true value"
+    (comparison,) = comparisons(spec, "av")
+    assert np.isnan(effect(spec, comparison, {"Intercept": 0, "av": np.nan}))
 
 
 def test_the_sd_is_that_of_simulated_observations_within_conditions(tmp_path):
