@@ -26,6 +26,7 @@ from scipy import stats
 from prestudy.engines.record import Problem
 from prestudy.engines.setup import all_needs
 from prestudy.engines.stan import sampler
+from prestudy.families.links import LOGIT
 from prestudy.families.table import VARIANTS
 from prestudy.inference.estimates import PROBABILITIES
 from prestudy.inference.fitting import fit_problem
@@ -70,21 +71,26 @@ DESIGNS = {
 FAMILIES = {f"{family.name}_{family.link.name}": family for family in VARIANTS}
 CASES = [f"{family}-{design}" for family in FAMILIES for design in DESIGNS]
 
-# Each as the engine is told it, and as scipy draws from it.
-PRIORS = {
-    "Intercept": ("normal(0.5, 1)", stats.norm(0.5, 1)),
-    "b": ("student_t(7, 0, 0.5)", stats.t(7, 0, 0.5)),
-    "sd": ("normal(0, 0.7)", stats.halfnorm(0, 0.7)),
-    "cor": ("lkj(2)", None),
-    "sigma": ("lognormal(-0.3, 0.4)", stats.lognorm(0.4, scale=np.exp(-0.3))),
-    "shape": ("gamma(3, 0.5)", stats.gamma(3, scale=2)),
-    "nu": ("lognormal(1.8, 0.4)", stats.lognorm(0.4, scale=np.exp(1.8))),
-}
+
+def priors_of(family):
+    """Each as the engine is told it, and as scipy draws from it."""
+    # The same chances need smaller effects on the probit scale than on the logit's.
+    unit = round(getattr(family.link, "latent_sd", LOGIT.latent_sd) / LOGIT.latent_sd, 2)
+    return {
+        "Intercept": (f"normal({unit / 2}, {unit})", stats.norm(unit / 2, unit)),
+        "b": (f"student_t(7, 0, {unit / 2})", stats.t(7, 0, unit / 2)),
+        "sd": (f"normal(0, {0.7 * unit})", stats.halfnorm(0, 0.7 * unit)),
+        "cor": ("lkj(2)", None),
+        "sigma": ("lognormal(-0.3, 0.4)", stats.lognorm(0.4, scale=np.exp(-0.3))),
+        "shape": ("gamma(3, 0.5)", stats.gamma(3, scale=2)),
+        "nu": ("lognormal(1.8, 0.4)", stats.lognorm(0.4, scale=np.exp(1.8))),
+    }
 
 
 def draw_parameters(layout, generator):
+    priors = priors_of(layout.model.family)
     values = {
-        name: PRIORS[kind][1].rvs(random_state=generator)
+        name: priors[kind][1].rvs(random_state=generator)
         for name, kind in layout.parameters.items()
         if kind != "cor"
     }
@@ -114,7 +120,7 @@ def shares_below(case, engine, wrong_prior, rep):
     truth = draw_parameters(layout, np.random.default_rng([streams.seed, rep]))
     response = draw_response(layout, truth, rows, streams)
 
-    told = {kind: PRIORS[kind][0] for kind in layout.parameters.values()}
+    told = {kind: text for kind, (text, _) in priors_of(family).items()}
     told |= {"sd": "normal(0, 0.35)"} if wrong_prior else {}
     model = replace(model, priors={kind: parse_distribution(text) for kind, text in told.items()})
     layout = lay_out(model, rows.frame)
