@@ -8,8 +8,11 @@ from support import ROOT, SHARED, assert_near, needs_shared
 import prestudy
 from prestudy.families.table import FAMILIES
 from prestudy.model.formula import parse_formula
+from prestudy.model.model import Model, lay_out
 from prestudy.pilot.design import infer_design
+from prestudy.pilot.information import Information
 from prestudy.pilot.reading.reader import read_pilot
+from prestudy.pilot.stated import StatedEffects
 from prestudy.report.description import design_clauses
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams
@@ -164,3 +167,13 @@ def test_the_written_study_has_the_pilots_family_and_link(tmp_path, program, fam
         fitted.problem.layout.model.family
     )
     assert fitted.problem.layout.model.family.link.name == (link or "identity")
+
+
+def test_a_student_pilots_information_is_fishers():
+    person = np.arange(200) // 2
+    rows = pd.DataFrame({"id": pd.Categorical(person.astype(str)), "x": person % 2.0})
+    layout = lay_out(Model(parse_formula("y ~ x + (1 | id)"), FAMILIES["student"]), rows)
+    truth = {"Intercept": 0, "x": 1, "sd_id__Intercept": 2, "sigma": 1, "nu": 3}
+    found = Information(StatedEffects.of(layout, rows, ["x"]), truth)._pilot(0)[1, 1]
+    # A row tells (nu + 1) / (nu + 3) / sigma², and each arm has 50 people with two rows.
+    assert found == pytest.approx((2**2 + 1.5 / 2) * 2 / 50, rel=0.002)

@@ -159,11 +159,14 @@ class Information:
             normals = generator.standard_normal((len(grouping.levels), len(sds)))
             effects[grouping.name] = normals @ correlation_root(grouping, truth).T * sds
         linear, auxiliary = layout.linear_predictor(truth, effects), model.auxiliary_values(truth)
+        # With a scale, all rows tell the same on average, though an outlier's curvature can be
+        # negative. So they share the average over evenly spread noise.
+        rows, is_alike = len(linear), model.family.has_scale
+        uniforms = (np.arange(rows) + 0.5) / rows if is_alike else generator.random(rows)
         with np.errstate(all="ignore"):
-            uniforms = generator.random(len(linear))
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
-            terms = make_terms(layout, response)
-            return fixed_covariance(layout, truth, terms.row_derivatives(linear, auxiliary)[1])
+            curvatures = make_terms(layout, response).row_derivatives(linear, auxiliary)[1]
+            return fixed_covariance(layout, truth, curvatures.mean() if is_alike else curvatures)
 
 
 def _size(design: Design, unit: str) -> int:
