@@ -30,7 +30,8 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check Snakefile workflow
-	$(BIN)/snakemake --lint
+	@# Any lint fails but the call for a conda environment: jobs must run the Python that planned them.
+	! $(BIN)/snakemake --lint 2>&1 | grep -Ev '^(Using workflow|Lints for| {6}|$$)|Specify a conda'
 
 schema: $(INSTALLED)
 	$(BIN)/python -c 'import json; from prestudy.study.schema import json_schema; print(json.dumps(json_schema(), indent=1))' > workflow/study.schema.json

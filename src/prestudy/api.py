@@ -22,15 +22,15 @@ from prestudy.model.spelling import spell_expression, spell_keys
 from prestudy.pilot.fit import PilotFit, pilot_settings, pose_problem, solve_problem
 from prestudy.pilot.study import Effects, check_target
 from prestudy.pilot.study import write_study as _write_study
-from prestudy.run.plan import plan_run
-from prestudy.run.running import make_figures, make_tables
-from prestudy.run.venue import Venue
+from prestudy.runner.plan import plan_run
+from prestudy.runner.running import make_figures, make_tables
+from prestudy.runner.venue import Venue
 from prestudy.simulation import response
 from prestudy.simulation.loading import load_study
 from prestudy.simulation.size import size_of
 from prestudy.store.results import Results
 from prestudy.study.fields import validate
-from prestudy.study.spec import FitSettings, Spec
+from prestudy.study.spec import FitSettings
 from prestudy.study.study import Coordinate, Study
 
 StudyLike = Study | str | os.PathLike[str]
@@ -57,11 +57,10 @@ def simulate(
     """The very data set that this replication of this cell fits."""
     require(rep >= 1, "replications count from 1", "rep")
     spec = load(study).cell(cell or {}).spec
-    require(
-        isinstance(spec, Spec),
-        "a simple test draws only summary statistics; they are in trajectories.parquet",
-    )
-    assert isinstance(spec, Spec)
+    if spec.fit is None:
+        raise InputError(
+            "a simple test draws only summary statistics; they are in trajectories.parquet"
+        )
     require_memory(size_of(spec).megabytes, "this data set", "Use fewer rows or effects")
     data = response.simulate(spec, rep).data
     is_count = spec.fitted.family.is_whole
@@ -83,9 +82,9 @@ def run(
     """
     loaded, where = load(study, set), Venue(cores, profile, **venue)
     plan = plan_run(loaded, Path(directory), where.sizing)
-    plan = make_tables(loaded, plan, where, lambda *_: None)
+    plan = make_tables(plan, where, lambda *_: None)
     if figures:
-        make_figures(loaded, plan, where)
+        make_figures(plan, where)
     return Results(plan.folder.path.absolute()).kept(plan.manifest.tables_fingerprint())
 
 
@@ -130,7 +129,8 @@ def fit(
         require_known("coding", chosen, get_args(Coding), "coding", name)
     model = Model(parsed, found_family, parsed_priors, coding or {}, pilot.categories)
     model, estimands, effect = _in_own_spelling(model, pilot.data, estimands or {}, effect or {})
-    problem = pose_problem(model, pilot.data, estimands, engine != "ml")
+    is_bayesian = validate(FitSettings, {"engine": engine}, {}).is_bayesian
+    problem = pose_problem(model, pilot.data, estimands, is_bayesian)
     chosen_settings = validate(
         FitSettings, {**pilot_settings(problem), "engine": engine, **(settings or {})}, {}
     )

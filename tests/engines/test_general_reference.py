@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from prestudy.engines.fitting import fit_problem
+
 from prestudy.engines.record import Problem
 from prestudy.model.model import read_response
 from prestudy.simulation.response import simulate

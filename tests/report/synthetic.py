@@ -8,17 +8,17 @@ import pyarrow as pa
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from prestudy.engines.record import Estimates, Fit
 from prestudy.families.table import find_family
+from prestudy.inference.estimates import Estimates, Result
 from prestudy.model.formula import parse_formula
 from prestudy.model.model import Model
 from prestudy.pilot.fit import PilotFit, pose_problem
 from prestudy.planning import power
+from prestudy.planning.aggregate import POWER_COLUMNS
 from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.precision import recovery_rows, width_rows
 from prestudy.report.run_view import RunView
 from prestudy.report.style import styled
-from prestudy.run.aggregate import POWER_COLUMNS
 from prestudy.study.goals import Goal
 
 POWER = {"power": Goal(parameter="slope", above=0)}
@@ -92,7 +92,7 @@ def make_fit(data, formula, family, centers=(), estimands=(), categories=0):
         for g in problem.layout.matrices.groupings
     }
     estimates = Estimates.of_draws(np.reshape(list(draws.values()), (len(draws), -1)))
-    fit = Fit("stan", "ok", draws=draws, estimates=estimates, effects=effects)
+    fit = Result("stan", "ok", draws=draws, estimates=estimates, effects=effects)
     return PilotFit(formula, data, problem, fit, ())
 
 

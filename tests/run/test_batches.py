@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from support import write_study
 
-from prestudy.engines.ml.intervals import t_quantiles
-from prestudy.engines.record import PROBABILITIES
+from prestudy.inference.estimates import PROBABILITIES
+from prestudy.inference.wald import t_quantiles
 from prestudy.model.model import lay_out
 from prestudy.model.outcome import unbounded_effect
-from prestudy.run.replicate import replicate
-from prestudy.run.sizing import fit_cost
+from prestudy.runner.replicate import replicate
+from prestudy.runner.sizing import fit_cost
 from prestudy.simulation.response import draw_response, simulate
 from prestudy.simulation.rows import build_rows
 from prestudy.simulation.streams import Streams

@@ -17,9 +17,9 @@ from prestudy.cli.main import THREAD_VARIABLES
 from prestudy.memory import cgroup_megabytes
 from prestudy.model.formula import parse_formula
 from prestudy.model.matrices import build_columns
-from prestudy.run.exits import reporting_errors
-from prestudy.run.plan import plan_run
-from prestudy.run.sizing import fit_cost
+from prestudy.runner.exits import reporting_errors
+from prestudy.runner.plan import plan_run
+from prestudy.runner.sizing import fit_cost
 
 SNAKEMAKE = ("snakemake", "-s", ROOT / "Snakefile", "--configfile", "study.yaml")
 
@@ -122,7 +122,7 @@ def test_many_rows_give_the_same_columns():
 def test_a_jobs_peak_is_a_little_below_its_estimate(tmp_path, program, study):
     path = write_study(tmp_path, study)
     job = (
-        "import sys, prestudy; from prestudy.run.replicate import replicate; "
+        "import sys, prestudy; from prestudy.runner.replicate import replicate; "
         "replicate(prestudy.load(sys.argv[1]).cells[0].spec, [1, 2]); "
         "print(open('/proc/self/status').read())"
     )
@@ -133,10 +133,12 @@ def test_a_jobs_peak_is_a_little_below_its_estimate(tmp_path, program, study):
 
 def test_jobs_take_turns_where_memory_is_short(tmp_path, program):
     write_study(tmp_path, SMALL_STUDY + "fit: {engine: ml}\n")
-    options = ("--cores", 2, "--resources", "local_memory=300", "--until", "fit")
-    done = call(*SNAKEMAKE, *options, cwd=tmp_path)
+    options = ("--cores", 2, "--block-size", 4, "--no-figures", "--", "--resources")
+    done = call("prestudy", "run", "study.yaml", *options, "local_memory=300", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert re.findall(r"rule fit:|Finished job", done.stderr) == ["rule fit:", "Finished job"] * 2
+    (log,) = tmp_path.glob(".snakemake/log/*.log")
+    events = re.findall(r"Fitting|Finished job", log.read_text())
+    assert events[:4] == ["Fitting", "Finished job"] * 2
 
 
 @pytest.mark.parametrize(

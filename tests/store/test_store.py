@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prestudy import RunError
-from prestudy.engines.record import PROBABILITIES, Estimates, Fit
 from prestudy.files import atomically
+from prestudy.inference.estimates import PROBABILITIES, Estimates, Result
 from prestudy.store.blocks import Blocks, Span
 from prestudy.store.estimates import DataDigests, Outcome, tabulate
 from prestudy.store.folder import ResultsFolder
@@ -14,7 +14,7 @@ from prestudy.store.tables import read_table, write_table
 
 
 def store(blocks, span):
-    outcomes = [Outcome(rep, "", [0, 0], Fit("stan", "failed")) for rep in span.reps]
+    outcomes = [Outcome(rep, "", [0, 0], Result("stan", "failed")) for rep in span.reps]
     blocks.write(span, tabulate(["a", "b"], outcomes))
 
 
@@ -49,7 +49,7 @@ def test_chosen_replications_are_read_in_full_or_refused(tmp_path):
 @pytest.mark.parametrize(("center", "scale"), [(0, 1), (1e6, 1e-3), (-3, 1e8)])
 def test_stored_quantiles_keep_four_digits_of_their_spread(center, scale):
     quantiles = center + scale * np.log(PROBABILITIES)
-    fit = Fit("stan", "ok", estimates=Estimates({}, quantiles[None]))
+    fit = Result("stan", "ok", estimates=Estimates({}, quantiles[None]))
     (stored,) = tabulate(["a"], [Outcome(1, "", [0], fit)])["quantiles"].to_pylist()
     np.testing.assert_allclose(stored, quantiles, rtol=0, atol=1e-4 * scale)
 
@@ -66,7 +66,7 @@ def test_a_copied_record_removes_nothing_outside_its_folder(tmp_path):
     folder.path.mkdir()
     outside.write_text("mine")
     folder.record_path("figures").write_text('{"fingerprint": "", "files": {"../thesis.tex": ""}}')
-    folder.record("figures", "new", [])
+    folder.withdraw("figures")
     assert outside.exists()
 
 
@@ -106,10 +106,10 @@ def test_names_stay_text_in_a_spreadsheet_and_come_back_whole(tmp_path):
 def test_a_stage_removes_only_its_own_outdated_files(tmp_path):
     folder = ResultsFolder(tmp_path)
     old, new, users = (tmp_path / name for name in ("old.png", "new.png", "mine.png"))
-    for file in (old, new, users):
-        file.write_text(file.name)
-    folder.record("figures", "first", [old])
-    folder.record("figures", "second", [new])
+    users.write_text("mine")
+    for fingerprint, file in (("first", old), ("second", new)):
+        with folder.publishing("figures", fingerprint) as staged:
+            (staged / file.name).write_text(file.name)
     assert sorted(file.name for file in tmp_path.glob("*.png")) == ["mine.png", "new.png"]
     assert folder.is_current("figures", "second")
     assert not folder.is_current("figures", "first")

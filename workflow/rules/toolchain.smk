@@ -5,8 +5,6 @@ rule toolchain:
     log:
         f"{SCRATCH}/installed.log",
     localrule: True
-    conda:
-        "../environment.yaml"
     params:
         command=script("toolchain"),
     shell:
@@ -21,8 +19,6 @@ rule compile:
         touch(f"{SCRATCH}/compiled"),
     log:
         f"{SCRATCH}/compiled.log",
-    conda:
-        "../environment.yaml"
     resources:
         **requests("compile"),
     params:
@@ -32,16 +28,14 @@ rule compile:
 
 
 rule kernels:
-    """Compile the numba core that all engines share."""
+    """Compile the parts of the numba core that this study needs."""
     output:
         touch(f"{SCRATCH}/kernels"),
     log:
         f"{SCRATCH}/kernels.log",
-    conda:
-        "../environment.yaml"
     resources:
         **requests("kernels"),
     params:
-        command=script("kernels"),
+        command=[*script("kernels"), *planned("kernels")],
     shell:
         "{params.command:q} 2> {log:q}"

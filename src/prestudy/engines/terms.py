@@ -1,7 +1,7 @@
 """A response as the terms of the core's likelihood. The fast paths are declared here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,13 +10,14 @@ import numpy as np
 from prestudy.arrays import Floats, Integers, sum_by
 from prestudy.engines.arrangement import new_unknowns, some_entries
 from prestudy.engines.kernels import kernel_address
-from prestudy.engines.structure import Structure, structure_of
+from prestudy.engines.structure import Structure
 from prestudy.families import special
 from prestudy.families.family import Family
 from prestudy.families.links import ChanceLink
 from prestudy.model.model import Layout
 from prestudy.model.priors import MAD_TO_SD
 from prestudy.numerics import records
+from prestudy.numerics.general import FAR
 from prestudy.numerics.newton import Expansion, expand_at
 from prestudy.numerics.records import Entries, Likelihood, Tiers
 
@@ -57,35 +58,25 @@ class Terms:
             [k.start * self.noise if k.is_scale else k.start - k.lower for k in family.parameters]
         )
 
+    def as_auxiliary(self, values: Floats) -> Floats:
+        """From the thresholds, which may be infinite, or the family's parameters."""
+        if self.family.is_ordinal:
+            return values.clip(-FAR, FAR)
+        return values - [kind.lower for kind in self.family.parameters]
+
     def first_curvatures(self) -> Floats:
-        """Each row's, likewise."""
+        return self.row_curvatures(self.likelihood.offset, self.first_auxiliary)
+
+    def row_curvatures(self, eta: Floats, auxiliary: Floats) -> Floats:
+        """At each term's linear predictor."""
         if self.family.is_normal:
-            return np.full(len(self.structure.fixed), self.noise**-2)
-        x = self._without_effects(self.first_auxiliary)
-        return self.by_row(self.expand(x, self.first_auxiliary).curvatures)
-
-    def expand(self, x: Floats, auxiliary: Floats, shift: float = 0) -> Expansion:
-        """With `shift` added to every linear predictor."""
-        likelihood = self.likelihood
-        if shift:
-            likelihood = likelihood._replace(offset=likelihood.offset + shift)
-        return expand_at(self.entries, likelihood, auxiliary, x)
-
-    def row_derivatives(self, linear: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """From the rows' linear predictors, and the thresholds or the family's parameters."""
-        structure, family, variance = self.structure, self.family, 1.0
-        auxiliary = values - ([kind.lower for kind in family.parameters] or 0)
-        if family.is_normal:
-            linear = linear - structure.layout.matrices.offset - structure.fixed @ self.origin
-            variance = values[0] ** 2
-        moved = replace(self, likelihood=self.likelihood._replace(offset=linear[self.row]))
-        found = moved.expand(self._without_effects(auxiliary), auxiliary)
-        return self.by_row(found.slopes / variance), self.by_row(found.curvatures / variance)
-
-    def _without_effects(self, auxiliary: Floats) -> Floats:
+            return np.full(len(self.structure.fixed), auxiliary[0] ** -2)
         x = new_unknowns(self.tiers)
         x[self.structure.cuts_in_x] = auxiliary[: self.structure.n_cuts]
-        return x
+        return self.by_row(self.expand(x, auxiliary, eta).curvatures)
+
+    def expand(self, x: Floats, auxiliary: Floats, offset: Floats) -> Expansion:
+        return expand_at(self.entries, self.likelihood._replace(offset=offset), auxiliary, x)
 
     def by_row(self, per_term: Floats) -> Floats:
         """Of rows that share their terms, one has the sum."""
@@ -141,6 +132,8 @@ def _general(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
 
 
 def _log_ways(successes: Floats, trials: Floats) -> Floats:
+    if trials.max() == 1:
+        return 0 * trials
     return -special.betaln(successes + 1, trials - successes + 1) - np.log(trials + 1)
 
 
@@ -166,8 +159,8 @@ PATHS: dict[str | None, Path] = {
 }
 
 
-def make_terms(layout: Layout, response: Floats) -> Terms:
-    family, structure = layout.model.family, structure_of(layout)
+def make_terms(structure: Structure, response: Floats) -> Terms:
+    layout, family = structure.layout, structure.layout.model.family
     path, (pattern, row) = PATHS[family.fast_path], structure.distinct
     origin, offset = np.zeros(structure.n_fixed), layout.matrices.offset
     squares, noise = 0.0, 1.0

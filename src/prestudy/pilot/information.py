@@ -150,6 +150,7 @@ class Information:
 
         Without the groups' effects in that outcome, two designs differ by less chance.
         """
+        from prestudy.engines.structure import Structure
         from prestudy.engines.terms import make_terms
 
         truth, model, generator = self.truth, layout.model, np.random.default_rng(seed)
@@ -165,7 +166,8 @@ class Information:
         uniforms = (np.arange(rows) + 0.5) / rows if is_alike else generator.random(rows)
         with np.errstate(all="ignore"):
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
-            curvatures = make_terms(layout, response).row_derivatives(linear, auxiliary)[1]
+            terms = make_terms(Structure(layout), response)
+            curvatures = terms.row_curvatures(linear[terms.row], terms.as_auxiliary(auxiliary))
             return fixed_covariance(layout, truth, curvatures.mean() if is_alike else curvatures)
 
 

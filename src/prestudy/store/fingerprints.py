@@ -12,19 +12,23 @@ _FITTING = (
     "families/*.py",
     "model/*.py",
     "study/design.py",
+    "study/engines.py",
     "study/spec.py",
     "study/truth.py",
     "simulation/*.py",
     "numerics/*.py",
     "engines/**/*.py",
+    "inference/*.py",
+    "store/covariance.py",
     "store/estimates.py",
-    "run/replicate.py",
+    "runner/replicate.py",
 )
 # These refuse input or print, and so decide no stored number.
 _NOT_FITTING = (
     "model/effect_sizes.py",
     "simulation/check.py",
     "simulation/loading.py",
+    "engines/costs.py",
     "engines/setup.py",
     "simulation/size.py",
 )
@@ -52,9 +56,8 @@ def fitting_libraries() -> dict[str, str]:
 
 
 def table_code() -> str:
-    job = ("run/aggregate.py", "run/auditing.py")
     stored = ("store/tables.py", "store/provenance.py", "study/plans.py", "study/goals.py")
-    return _code_digest(_files("planning/*.py", *job, *stored))
+    return _code_digest(_files("planning/*.py", *stored))
 
 
 def figure_code() -> str:

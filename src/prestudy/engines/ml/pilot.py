@@ -1,5 +1,6 @@
 """What `prestudy fit` shows beyond the estimates: draws, group effects and the likelihood."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -37,22 +38,18 @@ def for_a_pilot(fit: Fit, sampling: Sampling, search: Search, seed: int) -> Fit:
     draw_effects(structure.tiers, search.criterion.work, roots, deviations)
     unknowns = at.x + sampling.sigma * np.vstack([deviations, -deviations])
     effects = structure.arrangement.effects(unknowns)
-    effects |= {name: effects[name] @ back.T for name, back in recode(problem.layout).back.items()}
-    return replace(
-        fit,
-        draws=problem.with_estimands(values),
-        effects=effects,
-        log_likelihood=_log_likelihood(maximum),
-    )
+    for name, back in problem.structure.once(recode).back.items():
+        effects[name] = effects[name] @ back.T
+    return replace(fit, draws=values, effects=effects)
 
 
-def _log_likelihood(maximum: Maximum) -> float:
+def log_likelihood(maximum: Maximum) -> float:
     """With the terms in the data alone, which the core leaves out."""
     structure, deviance = maximum.structure, maximum.optimum.at.deviance
     response, trials = maximum.problem.response, structure.layout.trials
     family = structure.layout.model.family
     if family.is_normal and not structure.groupings:
         # For lm, R reports the likelihood itself, and not REML's.
-        variance = deviance.fixed_vector[0] * (1 - structure.n_fixed / len(response))
-        return float(-len(response) / 2 * (1 + np.log(2 * np.pi * variance)))
+        variance = float(deviance.fixed_vector[0]) * (1 - structure.n_fixed / len(response))
+        return -len(response) / 2 * (1 + math.log(2 * math.pi * variance))
     return float(PATHS[family.fast_path].left_out(response, trials).sum() - deviance.value / 2)

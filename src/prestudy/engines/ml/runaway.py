@@ -9,7 +9,7 @@ A large SD among levels that are well measured is sound.
 
 import numpy as np
 
-from prestudy.arrays import Floats, Integers, sum_by
+from prestudy.arrays import Floats, Integers, products_by
 from prestudy.engines.ml.search import Search
 from prestudy.numerics.optimizer import Optimum
 
@@ -28,9 +28,10 @@ def runaway_sd(search: Search, optimum: Optimum) -> str:
         # The rows can only lessen the uncertainty, so most fits are cleared by the SD alone.
         if np.vdot(loadings, loadings) <= _MOST_UNCERTAIN**2 * len(loadings):
             continue
-        curvatures = terms.by_row(
-            terms.expand(optimum.at.x, search.auxiliary(optimum.at)).curvatures
+        expansion = terms.expand(
+            optimum.at.x, search.auxiliary(optimum.at), terms.likelihood.offset
         )
+        curvatures = terms.by_row(expansion.curvatures)
         if not _conditional_sd(loadings, grouping.index, curvatures) <= _MOST_UNCERTAIN:
             return (
                 f"an SD by '{grouping.name}' has run away, because too many of its levels have "
@@ -42,12 +43,7 @@ def runaway_sd(search: Search, optimum: Optimum) -> str:
 
 def _conditional_sd(loadings: Floats, level: Integers, curvatures: Floats) -> float:
     """Of one grouping's part in the linear predictor, given the data: the rows' quadratic mean."""
-
-    def cross_products(weights: Floats) -> Floats:
-        return np.array(
-            [[sum_by(level, weights * a * b) for a in loadings.T] for b in loadings.T]
-        ).T
-
-    precisions = np.eye(loadings.shape[1]) + cross_products(curvatures)
-    variances = np.linalg.pinv(precisions, hermitian=True) * cross_products(np.ones(len(level)))
+    information = products_by(level, curvatures[:, None] * loadings, loadings)
+    covariances = np.linalg.pinv(np.eye(loadings.shape[1]) + information, hermitian=True)
+    variances = covariances * products_by(level, loadings, loadings)
     return float(np.sqrt(variances.sum() / len(level)))

@@ -24,7 +24,7 @@ def stan_data(approximation: Approximation) -> dict[str, Any]:
         "keep_effects": int(system.problem.keep_effects),
         **_theta_data(approximation),
         **_whitening_data(approximation, packer),
-        **_prior_data(system),
+        **prior_data(system),
         **likelihood_data(approximation.quadratic, packer),
     }
     return data | packer.data()
@@ -55,8 +55,8 @@ def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
 def _fixed_scales(approximation: Approximation) -> Floats:
     """A root of the fixed effects' covariance if nothing else varied, for a sigma of 1."""
     quadratic = approximation.quadratic
-    fixed = slice(quadratic.system.n_fixed)
-    precision = (quadratic.information + quadratic.penalty)[fixed, fixed].toarray()
+    fixed = quadratic.system.fixed
+    precision = (fixed.T * quadratic.weights) @ fixed + np.diag(quadratic.fixed_precision)
     return np.linalg.inv(np.linalg.cholesky(precision)).T / approximation.noise
 
 
@@ -122,7 +122,7 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
     }
 
 
-def _prior_data(system: System) -> dict[str, Any]:
+def prior_data(system: System) -> dict[str, Any]:
     priors = system.posterior.coordinates.priors
     return {
         "n_priors": len(priors),

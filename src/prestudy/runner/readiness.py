@@ -1,0 +1,30 @@
+"""What would stop a run's jobs on this machine, found before any of them starts."""
+
+from prestudy.memory import require_memory
+from prestudy.runner.plan import Plan
+from prestudy.runner.sizing import Cost
+from prestudy.study.study import cell_label
+
+_ADVICE = "Use fewer rows or effects, or more memory, as on a cluster with run --profile"
+
+
+def lacking(plan: Plan) -> list[str]:
+    """What must be compiled before any fit, by the name of its marker."""
+    needs = plan.needs
+    is_lacking = {"compiled": needs.lacks_stan, "kernels": bool(needs.lacking_kernels)}
+    return [name for name in is_lacking if is_lacking[name]]
+
+
+def require_ready(plan: Plan, is_local: bool) -> None:
+    """On a cluster each job asks for its own memory, so this machine's is no limit."""
+    if plan.make_tables:
+        plan.needs.require_cache()
+    tasks = [task for job in (*plan.jobs, *plan.audits) for task in job.tasks]
+    if is_local and tasks:
+        key, _, cost = max(tasks, key=lambda task: task.cost.megabytes)
+        listed = next(cell for cell in plan.manifest.cells if cell.key == key)
+        require_room(cost, cell_label(listed.coordinates))
+
+
+def require_room(cost: Cost, label: str) -> None:
+    require_memory(cost.megabytes, f"a fit at {label}" if label else "a fit", _ADVICE)
