@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from prestudy.engines.fitting import fit_problem
 
 from prestudy.engines.record import Problem
+from prestudy.inference.fitting import fit_problem
 from prestudy.model.model import read_response
 from prestudy.simulation.response import simulate
 from prestudy.study.spec import Spec

@@ -176,4 +176,4 @@ def test_a_student_pilots_information_is_fishers():
     truth = {"Intercept": 0, "x": 1, "sd_id__Intercept": 2, "sigma": 1, "nu": 3}
     found = Information(StatedEffects.of(layout, rows, ["x"]), truth)._pilot(0)[1, 1]
     # A row tells (nu + 1) / (nu + 3) / sigma², and each arm has 50 people with two rows.
-    assert found == pytest.approx((2**2 + 1.5 / 2) * 2 / 50, rel=0.002)
+    assert found == pytest.approx((2**2 + 1.5 / 2) * 2 / 50)

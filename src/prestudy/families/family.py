@@ -79,6 +79,9 @@ class Family:
     mean_name: str = "mean"
     # Where the response has a scale: its noise's SD, of the auxiliary values; infinite if none.
     residual_sd: Callable[[Floats], float] | None = None
+    # Fisher's, about the linear predictor, of the auxiliary values. Only needed where a row's
+    # curvature can be negative, so that simulated curvatures would not average to it.
+    row_information: Callable[[Floats], float] | None = None
     # These two say what a fit estimates if it omits something; see `simulation/translation.py`.
     # The first is whether that noise is symmetric. The second, of (mean, auxiliary), is only for
     # a family whose score is (response - mean) / variance, as in a generalised linear model.

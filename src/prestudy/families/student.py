@@ -31,6 +31,11 @@ def _residual_sd(auxiliary: Floats) -> float:
     return float(sigma * np.sqrt(nu / (nu - 2))) if nu > 2 else np.inf
 
 
+def _row_information(auxiliary: Floats) -> float:
+    sigma, nu = auxiliary
+    return float((nu + 1) / (nu + 3) / sigma**2)
+
+
 STUDENT = Family(
     "student",
     IDENTITY,
@@ -40,6 +45,7 @@ STUDENT = Family(
     log_density=_log_density,
     parameters=(_SCALE, _NU),
     residual_sd=_residual_sd,
+    row_information=_row_information,
     is_symmetric=True,
     stan_number=3,
 )

@@ -160,15 +160,14 @@ class Information:
             normals = generator.standard_normal((len(grouping.levels), len(sds)))
             effects[grouping.name] = normals @ correlation_root(grouping, truth).T * sds
         linear, auxiliary = layout.linear_predictor(truth, effects), model.auxiliary_values(truth)
-        # With a scale, all rows tell the same on average, though an outlier's curvature can be
-        # negative. So they share the average over evenly spread noise.
-        rows, is_alike = len(linear), model.family.has_scale
-        uniforms = (np.arange(rows) + 0.5) / rows if is_alike else generator.random(rows)
+        if model.family.row_information:
+            return fixed_covariance(layout, truth, model.family.row_information(auxiliary))
         with np.errstate(all="ignore"):
+            uniforms = generator.random(len(linear))
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
             terms = make_terms(Structure(layout), response)
             curvatures = terms.row_curvatures(linear[terms.row], terms.as_auxiliary(auxiliary))
-            return fixed_covariance(layout, truth, curvatures.mean() if is_alike else curvatures)
+            return fixed_covariance(layout, truth, curvatures)
 
 
 def _size(design: Design, unit: str) -> int:
