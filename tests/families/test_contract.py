@@ -94,7 +94,7 @@ def core_log_likelihood(family, response, eta, values):
     roots = np.empty((0, 0, 0))
     found = laplace_deviance(terms.tiers, search.criterion.work, arrays, roots, auxiliary, x, False)
     left_out = PATHS[family.fast_path].left_out(response, terms.structure.layout.trials)
-    return left_out.sum() - found.value / 2
+    return left_out - found.value / 2
 
 
 GENERAL = [as_general(family) for family in VARIANTS]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.linalg.lapack import dgetrf, dgetri
 
 from prestudy.arrays import Floats, Integers
 from prestudy.engines.arrangement import Arrangement
@@ -83,8 +84,9 @@ class Structure(Prepared):
         """The matrix that takes a response to rough fixed effects."""
         squares = self.fixed.T @ self.fixed
         # The ridge is for columns that only their priors tell apart.
-        ridge = np.diag(1e-12 * squares.diagonal() + 1e-300)
-        return np.linalg.inv(squares + ridge) @ self.fixed.T
+        squares.flat[:: len(squares) + 1] += 1e-12 * squares.diagonal() + 1e-300
+        # On a matrix this small, NumPy's checks would take longer than LAPACK's work.
+        return dgetri(*dgetrf(squares)[:2])[0] @ self.fixed.T if len(squares) else self.fixed.T
 
     @cached_property
     def arrangement(self) -> Arrangement:
@@ -100,8 +102,9 @@ class Structure(Prepared):
         """Rows that are equal but for the response share a term: each row's, and a row of each."""
         rows = np.arange(len(self.fixed))
         # A covariate that differs in all these rows would leave little to merge.
-        first = np.sort(self.fixed[:_SAMPLED_ROWS], axis=0)
-        if self.arrangement.tells_rows_apart or (first[1:] != first[:-1]).all(axis=0).any():
+        sampled = self.fixed[:_SAMPLED_ROWS].T[::-1]
+        differing = (len(set(column.tolist())) == len(column) for column in sampled)
+        if self.arrangement.tells_rows_apart or any(differing):
             return rows, rows
         numbers = [self.fixed, self.layout.matrices.offset[:, None]]
         numbers += [grouping.columns.values for grouping in self.groupings]

@@ -131,22 +131,22 @@ def _general(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
     return _Merged(response, count, distinct.astype(np.int64), trials=trials)
 
 
-def _log_ways(successes: Floats, trials: Floats) -> Floats:
+def _log_ways(successes: Floats, trials: Floats) -> float:
     if trials.max() == 1:
-        return 0 * trials
-    return -special.betaln(successes + 1, trials - successes + 1) - np.log(trials + 1)
+        return 0.0
+    return -(special.betaln(successes + 1, trials - successes + 1) + np.log(trials + 1)).sum()
 
 
-def _log_inverse_factorial(counts: Floats, _: Floats) -> Floats:
-    return -special.gammaln(counts + 1)
+def _log_inverse_factorial(counts: Floats, _: Floats) -> float:
+    return -special.gammaln(counts + 1).sum()
 
 
 class Path(NamedTuple):
     form: int
     # Of (layout, each row's distinct row, response).
     merge: Callable[[Layout, Integers, Floats], _Merged]
-    # What the core leaves out of each row's log likelihood, from (response, trials).
-    left_out: Callable[[Floats, Floats], Floats] = lambda response, _: 0 * response
+    # What the core leaves out of the log likelihood, from (response, trials).
+    left_out: Callable[[Floats, Floats], float] = lambda *_: 0.0
 
 
 PATHS: dict[str | None, Path] = {

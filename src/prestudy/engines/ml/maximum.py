@@ -103,6 +103,7 @@ def find_maximum(problem: Problem) -> Maximum:
         basis,
         units,
     )
-    runaway = "" if layout.model.family.has_scale else runaway_sd(search, optimum)
+    can_run_away = structure.groupings and not layout.model.family.has_scale
+    runaway = runaway_sd(search, optimum) if can_run_away else ""
     kept = search if problem.keep_effects else None
     return Maximum(problem, structure, used, optimum, peak, runaway, boundary, kept)

@@ -52,4 +52,4 @@ def log_likelihood(maximum: Maximum) -> float:
         # For lm, R reports the likelihood itself, and not REML's.
         variance = float(deviance.fixed_vector[0]) * (1 - structure.n_fixed / len(response))
         return -len(response) / 2 * (1 + math.log(2 * math.pi * variance))
-    return float(PATHS[family.fast_path].left_out(response, trials).sum() - deviance.value / 2)
+    return float(PATHS[family.fast_path].left_out(response, trials) - deviance.value / 2)

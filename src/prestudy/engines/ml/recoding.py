@@ -33,29 +33,29 @@ class Recoded(NamedTuple):
 
 def recode(structure: Structure) -> Recoded:
     layout = structure.layout
-    bases = {g.name: _orthogonalising(g.columns, g.blocks) for g in layout.matrices.groupings}
-    back = {name: basis for name, basis in bases.items() if basis is not None}
+    back = {}
+    for grouping in layout.matrices.groupings:
+        values, wide = grouping.columns.values, (b for b in grouping.blocks if len(b) > 1)
+        if chosen := [b for b in wide if _nearly_collinear(values[:, b.start : b.stop])]:
+            back[grouping.name] = _orthogonalising(grouping.columns, chosen)
     fixed, means = layout.matrices.fixed, layout.column_means
     fixed_back: Floats = np.eye(len(means))
     slopes = range(int(layout.model.formula.centered), len(means))
     # A normal outcome's fixed effects are solved for, not searched, and keep enough digits.
-    if len(slopes) > 1 and not layout.model.family.is_normal:
-        centered = replace(fixed, values=fixed.values - means)
-        if (basis := _orthogonalising(centered, [slopes])) is not None:
-            fixed, fixed_back = replace(fixed, values=centered.values @ basis), basis
+    is_searched = len(slopes) > 1 and not layout.model.family.is_normal
+    if is_searched and _nearly_collinear(structure.fixed[:, slopes.start :]):
+        fixed_back = _orthogonalising(replace(fixed, values=structure.fixed), [slopes])
+        fixed = replace(fixed, values=structure.fixed @ fixed_back)
     if back or fixed is not layout.matrices.fixed:
         layout = replace(layout, matrices=replace(in_bases(layout.matrices, back), fixed=fixed))
         return Recoded(Structure(layout, structure.arrangement), back, fixed_back, means)
     return Recoded(None, back, fixed_back, means)
 
 
-def _orthogonalising(columns: Columns, blocks: Sequence[range]) -> Floats | None:
-    """Each column keeps its units. None where the columns serve as they are."""
-    wide = (block for block in blocks if len(block) > 1)
-    if chosen := [b for b in wide if _nearly_collinear(columns.values[:, b.start : b.stop])]:
-        basis = orthonormal_basis(columns, chosen)
-        return basis / basis.diagonal()
-    return None
+def _orthogonalising(columns: Columns, blocks: Sequence[range]) -> Floats:
+    """Each column keeps its units."""
+    basis = orthonormal_basis(columns, blocks)
+    return basis / basis.diagonal()
 
 
 def _nearly_collinear(columns: Floats) -> bool:

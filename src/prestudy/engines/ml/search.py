@@ -58,15 +58,18 @@ def _normal_covariances(arrangement: Arrangement) -> Covariances:
 
 def laplace_search(terms: Terms) -> Search:
     structure, work = terms.structure, new_workspace(terms.tiers)
-    covariances = Covariances.of(structure.arrangement, terms.first_curvatures())
+    curvatures = terms.first_curvatures() if structure.groupings else np.empty(0)
+    covariances = Covariances.of(structure.arrangement, curvatures)
     # Thresholds do an ordinal model's intercept's work.
     is_ordinal, auxiliary = terms.family.is_ordinal, terms.first_auxiliary
     columns = structure.fixed[:, int(is_ordinal) :]
-    sizes = np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns)) / terms.noise
-    longest = _LONGEST_FIXED_STEP / np.concatenate([sizes, np.ones(len(auxiliary))])
+    sizes = np.sqrt((columns.T @ columns).diagonal() / (len(columns) * terms.noise**2)).tolist()
+    longest = _LONGEST_FIXED_STEP / np.array(sizes + [1.0] * len(auxiliary))
     arrays = LaplaceTerms(terms.entries, group_entries(terms.entries), terms.likelihood)
     criterion = Criterion(
         terms.tiers, work, arrays, covariances.basis, np.inf, len(auxiliary), longest
     )
-    start = [covariances.start, 0 * sizes, auxiliary if is_ordinal else np.log(auxiliary)]
-    return Search(terms, covariances, criterion, np.concatenate(start))
+    last = (auxiliary if is_ordinal else np.log(auxiliary)).tolist()
+    return Search(
+        terms, covariances, criterion, np.array(covariances.start + [0.0] * len(sizes) + last)
+    )
