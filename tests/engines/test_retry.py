@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from cmdstanpy import CmdStanModel
 from support import SMALL_STUDY, write_study
 
@@ -123,3 +124,13 @@ def test_each_of_the_diagnostics_raises_a_doubt_alone(change, cause):
     sound = {"rhat": 1.019, "ess_bulk": 400, "ess_tail": 400}
     assert verdict(sound) == ""
     assert cause in verdict(sound | change)
+
+
+@pytest.mark.parametrize("length", [200, 201])
+def test_diagnostics_equal_arvizs_own(length):
+    # Rounding makes ties, and the sum a slow drift.
+    noise = np.random.default_rng(0).normal(size=(3, 2, length))
+    draws, axes = np.round(noise + 0.1 * noise.cumsum(axis=2), 1), {"chain_axis": 1, "draw_axis": 2}
+    found = diagnose(draws)
+    np.testing.assert_allclose(found["rhat"], array_stats.rhat(draws, **axes))
+    np.testing.assert_allclose(found["ess_bulk"], array_stats.ess(draws, method="bulk", **axes))

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from prestudy.arrays import Floats
 
@@ -17,14 +19,24 @@ TAILS = (0.025, 0.975)
 def diagnose(stacked: Floats) -> dict[str, Floats]:
     """For (parameters, chains, draws)."""
     axes = {"chain_axis": 1, "draw_axis": 2}
-    chains, length = stacked.shape[1:]
-    # ArviZ has no R-hat for a single chain; its halves serve instead.
-    halves = stacked if chains > 1 else stacked[..., : length // 2 * 2].reshape(len(stacked), 2, -1)
+    length = stacked.shape[2]
+    # ArviZ would rank the draws anew for each diagnostic, which takes a tenth of a quick fit.
+    halves = np.hstack([stacked[..., : length // 2], stacked[..., -(length // 2) :]])
+    folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
+    scores = _normal_scores(halves)
     with np.errstate(all="ignore"):
-        rhat = array_stats.rhat(halves, **axes)
-        bulk = array_stats.ess(stacked, method="bulk", **axes)
+        rhats = [
+            array_stats.rhat(z, method="identity", **axes) for z in (scores, _normal_scores(folded))
+        ]
+        bulk = array_stats.ess(scores, method="identity", **axes)
         tail = array_stats.ess(stacked, method="tail", prob=TAILS, **axes)
-    return {"rhat": rhat, "ess_bulk": bulk, "ess_tail": tail}
+    return {"rhat": np.maximum(*rhats), "ess_bulk": bulk, "ess_tail": tail}
+
+
+def _normal_scores(stacked: Floats) -> Floats:
+    """Of each parameter's ranks over all chains (Vehtari et al. 2021)."""
+    ranks = rankdata(stacked.reshape(len(stacked), -1), axis=1)
+    return ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(stacked.shape)
 
 
 def doubt(

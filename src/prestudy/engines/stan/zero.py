@@ -29,7 +29,7 @@ _LOG_ROOT_2_PI, _GOLDEN_RATIO = np.log(2 * np.pi) / 2, (1 + 5**0.5) / 2
 _ALL_DIGITS = 15
 # Moving a draw takes time for each of its coordinates. At first so many of those are moved, within
 # these numbers of draws; and the fewest where 0 is so many SDs away that it hardly matters.
-_FIRST_NUMBERS, _FIRST_DRAWS, _FAR = 8000, (40, 250), 6
+_FIRST_NUMBERS, _FIRST_DRAWS, _FAR = 5000, (40, 128), 6
 # For the log density's error. It is looser within this of a density that is negligible.
 _AIM, _LOOSE_AIM, _NEARLY_NEGLIGIBLE = 0.05, 0.15, 3.0
 # Those are for a fit of this many draws. One with more is as much more precise.
