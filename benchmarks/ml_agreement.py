@@ -42,7 +42,9 @@ GROUP_TERMS = (
 
 def random_spec(number):
     random = np.random.default_rng(number)
-    family = list(FAMILIES)[number % len(FAMILIES)]
+    # Those that lme4 or ordinal fits. `tests/engines/reference` has glmmTMB's answers for the rest.
+    families = [name for name in FAMILIES if FAMILIES[name].fast_path]
+    family = families[number % len(families)]
     response = "y | trials(trials)" if family == "binomial" else "y"
     design = {
         "units": {
