@@ -19,13 +19,22 @@ from peers import lme4_fits
 
 from prestudy.engines.record import Problem
 from prestudy.engines.setup import all_needs
-from prestudy.families.table import FAMILIES
 from prestudy.inference.fitting import fit_problem
 from prestudy.model.model import lay_out, read_response
 from prestudy.simulation.response import simulate
 from prestudy.study.fields import validate
 from prestudy.study.spec import Spec
 
+# Those that lme4 or ordinal fits. `tests/engines/reference` has glmmTMB's answers for the rest.
+FAMILIES = (
+    "bernoulli",
+    "binomial",
+    "gaussian",
+    "lognormal",
+    "poisson",
+    "negbinomial",
+    "cumulative",
+)
 GROUP_TERMS = (
     "",
     "+ (1 | person)",
@@ -42,9 +51,7 @@ GROUP_TERMS = (
 
 def random_spec(number):
     random = np.random.default_rng(number)
-    # Those that lme4 or ordinal fits. `tests/engines/reference` has glmmTMB's answers for the rest.
-    families = [name for name in FAMILIES if FAMILIES[name].fast_path]
-    family = families[number % len(families)]
+    family = FAMILIES[number % len(FAMILIES)]
     response = "y | trials(trials)" if family == "binomial" else "y"
     design = {
         "units": {
