@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-slow install lint schema calibration bench
+.PHONY: run test test-slow install lint schema methods calibration bench
 
 run: $(INSTALLED)
 	$(BIN)/prestudy run config/config.yaml
@@ -35,6 +35,11 @@ lint: $(INSTALLED)
 
 schema: $(INSTALLED)
 	$(BIN)/python -c 'import json; from prestudy.study.schema import json_schema; print(json.dumps(json_schema(), indent=1))' > workflow/study.schema.json
+
+# After an edit to fitting code: check that the numbers stay, or that the method's version rose,
+# and record the code as released, so that the edit itself refits nothing.
+methods: install
+	$(BIN)/python tests/pinned_methods.py
 
 calibration: install
 	$(BIN)/python tests/calibration.py

@@ -1,6 +1,7 @@
 """prestudy from Python. The commands call these functions."""
 
 import json
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -82,6 +83,8 @@ def run(
     """
     loaded, where = load(study, set), Venue(cores, profile, **venue)
     plan = plan_run(loaded, Path(directory), where.sizing)
+    if notices := plan.notices():
+        logging.getLogger("prestudy").warning("\n".join([f"{loaded.name}:", *notices]))
     plan = make_tables(plan, where, lambda *_: None)
     if figures:
         make_figures(plan, where)

@@ -18,15 +18,14 @@ def built_cmdstan(folder, version):
     return folder
 
 
-def test_a_cmdstan_that_is_there_comes_before_ours(tmp_path, monkeypatch):
+def test_the_pinned_cmdstan_is_used_unless_one_is_named(tmp_path, monkeypatch):
     monkeypatch.delenv("CMDSTAN", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PRESTUDY_CACHE", str(tmp_path / "cache"))
     old = built_cmdstan(tmp_path / ".cmdstan" / "cmdstan-2.9.0", "2.9.0")
-    assert choose_cmdstan().prefix == tmp_path / "cache" / f"cmdstan-{PINNED_VERSION}"
     for version in ("2.37.0", "2.100.0"):
         built_cmdstan(tmp_path / ".cmdstan" / f"cmdstan-{version}", version)
-    assert (choose_cmdstan().version, choose_cmdstan().prefix) == ("2.100.0", None)
+    assert choose_cmdstan().prefix == tmp_path / "cache" / f"cmdstan-{PINNED_VERSION}"
     monkeypatch.setenv("CMDSTAN", str(built_cmdstan(tmp_path / "mine", "2.38.0")))
     assert choose_cmdstan().path == tmp_path / "mine"
     monkeypatch.setenv("CMDSTAN", str(old))

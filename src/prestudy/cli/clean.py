@@ -3,16 +3,17 @@
 import sys
 from argparse import Namespace
 
-from prestudy import api
-from prestudy.runner.plan import plan_run
+from prestudy.runner.plan import open_results, plan_run
 from prestudy.store.cleaning import remove, unused_files
+from prestudy.study.study import read_study
 from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:
-    study = api.load(options.study, options.set)
-    plan = plan_run(study, options.directory)
-    files = unused_files(plan.folder, set(plan.used_files()))
+    study = read_study(options.study, options.set)
+    plan = open_results(study, options.directory)
+    used = {*plan.used_files(), *plan_run(study, options.directory).used_files()}
+    files = unused_files(plan.folder, used)
     if not files:
         print(f"{plan.folder.path} holds no block that neither the study nor its tables use.")
         return
@@ -24,7 +25,8 @@ def execute(options: Namespace) -> None:
         print("Nothing was removed. Add --yes to remove them.")
         return
     with plan.folder.locked():
-        remove(files)
+        # A run may have made tables from some of them while the question waited.
+        remove(set(files) - set(plan.folder.behind_tables()))
     print(f"Removed {blocks}.")
 
 

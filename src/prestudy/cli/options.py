@@ -21,6 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
         _add_check,
         _add_run,
         _add_status,
+        _add_report,
         _add_simulate,
         _add_fit,
         _add_effects,
@@ -115,6 +116,11 @@ def _add_status(commands: Any) -> None:
     _add_results(_command(commands, "status", summary, "study.yaml"))
 
 
+def _add_report(commands: Any) -> None:
+    summary = "Make the tables, figures and page from the stored fits. It never fits."
+    _add_results(_command(commands, "report", summary, "study.yaml --set goals.power.level=0.9"))
+
+
 def _add_clean(commands: Any) -> None:
     summary = "Remove the stored blocks that the study no longer uses, after asking."
     parser = _command(commands, "clean", summary, "study.yaml")
@@ -127,6 +133,9 @@ def _add_archive(commands: Any) -> None:
     parser = _command(commands, "archive", summary, "study.yaml --out study.zip")
     _add_results(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.zip", help="a new file")
+    parser.add_argument(
+        "--license", metavar="TEXT", help="the archive's licence, as text or a URL (default: none)"
+    )
 
 
 def _add_verify(commands: Any) -> None:

@@ -29,7 +29,7 @@ def execute(options: Namespace) -> None:
     study = api.load(options.study, options.set)
     plan = plan_run(study, options.directory, venue.sizing)
     has_work = plan.make_tables or (plan.make_figures and options.figures)
-    print(_describe(plan, options.figures), flush=True)
+    print(_describe(plan, options.figures), *plan.notices(), sep="\n", flush=True)
     if options.dry_run:
         return
     if has_work and options.submit:

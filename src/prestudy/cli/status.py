@@ -2,21 +2,28 @@
 
 from argparse import Namespace
 
-from prestudy import api
 from prestudy.cli.headline import print_power
 from prestudy.cli.run import noun
 from prestudy.planning.progress import DONE, MISSING, power_so_far
-from prestudy.runner.plan import Plan, plan_run
+from prestudy.report.origin import refit_lines
+from prestudy.runner.plan import Plan, open_results, plan_run
 from prestudy.runner.submit import LOG, submitted_controller
+from prestudy.study.study import read_study
 from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:
-    study = api.load(options.study, options.set)
-    plan = plan_run(study, options.directory)
+    study = read_study(options.study, options.set)
+    plan = to_run = plan_run(study, options.directory)
+    if to_run.make_tables and not (plan.folder.is_in_use() or submitted_controller(plan.folder)):
+        plan = open_results(study, options.directory)
     table = power_so_far(plan.folder, plan.manifest)
     total = counted(plan.stored + plan.fits, noun(plan))
     print(f"{study.name}: {plan.stored:,} of {total} are done. {_state(plan)}.")
+    if plan.fits < to_run.fits:
+        print(f"A run would make {counted(to_run.fits, noun(plan))}.")
+    if to_run.refits:
+        print(*refit_lines(to_run.refits), sep="\n")
     print_power(study, table, [DONE, MISSING, "flagged", "failed"], len(study.cells))
 
 
@@ -28,5 +35,12 @@ def _state(plan: Plan) -> str:
         return f"The run waits to start, as SLURM job {job}"
     if not plan.make_tables:
         return f"The tables{'' if plan.make_figures else ' and figures'} are up to date"
-    log = folder.path / LOG
-    return "No run is going" + (f"; the last submitted one's output is in {log}" * log.exists())
+    if not plan.jobs and plan.has_tables():
+        return "The tables are this study's, as other code made them; prestudy report remakes them"
+    log, stale = (
+        folder.path / LOG,
+        ", and the tables are not this study's" * folder.is_whole("tables"),
+    )
+    return f"No run is going{stale}" + (
+        f"; the last submitted one's output is in {log}" * log.exists()
+    )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import ExitStack
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,9 +22,11 @@ from prestudy.planning.sequences import Sequences
 from prestudy.simulation.exactness import exact_among
 from prestudy.store.folder import ResultsFolder
 from prestudy.store.format import FORMAT_METADATA
-from prestudy.store.manifest import ListedCell, Manifest
+from prestudy.store.manifest import ListedCell, Manifest, uses_bayes_factors
+from prestudy.store.methods import changes_since
 from prestudy.store.provenance import provenance
 from prestudy.store.tables import write_table
+from prestudy.study.evidence import read_spec
 from prestudy.study.spec import Spec
 from prestudy.study.study import Coordinate
 
@@ -47,6 +50,7 @@ def aggregate(folder: ResultsFolder) -> None:
     if not folder.is_current("figures", manifest.figures_fingerprint()):
         # An earlier study's report must not stand beside these tables.
         folder.withdraw("figures")
+    folder.drop_earlier()
 
 
 class _Files:
@@ -144,18 +148,29 @@ def _unfit_words(listed: ListedCell, cell: CellEstimates) -> str:
 def _give_up(
     folder: ResultsFolder, message: str, audit: list[dict[str, Any]] | None = None
 ) -> NoReturn:
-    # An earlier study's results must not pass for this one's.
+    # The earlier results must neither be lost nor pass for this study's.
+    folder.set_aside()
     with folder.publishing("tables", "") as staged:
         if audit:
             write_table(staged / "audit.csv", pd.DataFrame(audit))
-    folder.withdraw("figures")
-    raise RunError(message)
+    kept = f". The earlier tables are in {folder.earlier.path}" * folder.earlier.path.exists()
+    raise RunError(message + kept)
 
 
 def _provenance(folder: ResultsFolder, manifest: Manifest) -> dict[str, Any]:
-    cells = []
+    cells, fitted_with, outdated = [], [], list[str]()
+    bayes_factors = uses_bayes_factors(manifest.cells)
     for listed in manifest.cells:
         blocks = folder.blocks(listed.key, listed.unstored)
         used = [file.name for file in blocks.used_files(listed.reps)[1:]]
-        cells.append(listed.described() | {"spec": blocks.described()["spec"], "blocks": used})
-    return provenance({"name": manifest.name, "reps": manifest.reps, "axes": manifest.axes}, cells)
+        software, spec = itemgetter("software", "spec")(blocks.described())
+        cells.append(listed.described() | {"software": software, "spec": spec, "blocks": used})
+        fitted_with += blocks.fitted_with(listed.reps)
+        outdated += [c.words for c in changes_since(software, read_spec(spec), bayes_factors)]
+    study = manifest.model_dump(mode="json", exclude={"cells"}) | {"reps": manifest.reps}
+    return provenance(uses_cmdstan=any("cmdstan" in made for made in fitted_with)) | {
+        "fitted_with": list({str(made): made for made in fitted_with}.values()),
+        "outdated": list(dict.fromkeys(outdated)),
+        "study": study,
+        "cells": cells,
+    }

@@ -47,6 +47,15 @@ def audit_for_now(
         cells = doubled
 
 
+def audit_as_stored(folder: ResultsFolder, cell: ListedCell) -> ListedCell:
+    """With the refits up to the first that is missing, if there are any."""
+    missing = unaudited(folder, cell)
+    fits = audited(folder, cell).index(missing[0]) if missing else 0
+    if not (cell.audit and fits):
+        return cell
+    return cell.model_copy(update={"audit": cell.audit.model_copy(update={"fits": fits})})
+
+
 def _doubled(cell: ListedCell) -> ListedCell:
     if not cell.audit:
         return cell

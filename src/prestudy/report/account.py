@@ -21,6 +21,7 @@ from prestudy.report.description import (
 from prestudy.report.effects import effect_words
 from prestudy.report.grid import spread
 from prestudy.report.methods import axes_words, data_words, methods_paragraph, plan_words
+from prestudy.report.origin import fitting_releases
 from prestudy.report.page import Listing, Part, Quotation, Table
 from prestudy.report.text import replications
 from prestudy.store.manifest import ListedCell, Manifest
@@ -213,7 +214,7 @@ class Account:
             yield from ("The analysis differs between cells:", Listing(analyses))
         (cell, spec), reps = self.example, replications([own.reps for own in self.manifest.cells])
         axes = axes_words({axis: self.manifest.axes[axis] for axis in self.axes})
-        version = self.made["prestudy"]["version"]
+        version = fitting_releases(self.made)
         opening = f"We planned the study by simulation with prestudy {version}, "
         opening += f"with {reps}{f', over {axes}' if axes else ''} (seed {spec.seed})."
         paragraph = methods_paragraph(opening, cell.label, spec, cell.goals, cell.monitoring)

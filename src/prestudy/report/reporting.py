@@ -19,6 +19,7 @@ from prestudy.report.answers import (
 from prestudy.report.audit import audit_lines
 from prestudy.report.cautions import caution_lines, liberal_lines, study_lines
 from prestudy.report.description import listed
+from prestudy.report.origin import outdated_lines, software_lines
 from prestudy.report.page import Page, Part, Picture, Table
 from prestudy.store.manifest import Manifest
 from prestudy.store.results import Results
@@ -118,6 +119,7 @@ class Report:
         shares = self.results.power if self.results.evidence is None else self.results.evidence
         cautions = self._cautions(self.results.power) if self._account.models else []
         cautions += shortfall_lines(shares, self.manifest.mcse)
+        cautions += outdated_lines(self._account.made.get("outdated", []))
         return cautions + [
             f"Of all {total:,} fits, {counts[status]:,} {said}. See Diagnostics."
             for status, said in effects.items()
@@ -180,5 +182,6 @@ class Report:
         return [
             f"Made on {made['created'][:10]} by prestudy {code['version']}{commit}, "
             f"with seed {spec.seed}, on {made['platform']} with {listed(software)}.",
+            *software_lines(made),
             "provenance.json, beside this page, has every cell as it was resolved.",
         ]

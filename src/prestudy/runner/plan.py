@@ -1,14 +1,16 @@
 """What a run has to do: the gaps in the stored blocks, as jobs, and the stages that are stale."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from prestudy.engines.setup import Needs
 from prestudy.errors import RunError
-from prestudy.files import digest
-from prestudy.planning.audit_rounds import audit_for_now, first_audit
+from prestudy.planning.audit_rounds import audit_as_stored, audit_for_now, first_audit
 from prestudy.planning.refits import unaudited
 from prestudy.planning.rounds import reps_for_now
+from prestudy.report.origin import refit_lines
 from prestudy.runner.sizing import (
     Cost,
     Job,
@@ -19,12 +21,14 @@ from prestudy.runner.sizing import (
     share_out,
     split,
 )
-from prestudy.store.blocks import Span, describe_spec, unstored
+from prestudy.store.blocks import Span, resolved
 from prestudy.store.folder import ResultsFolder
-from prestudy.store.manifest import ListedAudit, ListedCell, Manifest
+from prestudy.store.keys import Entry, Keys
+from prestudy.store.manifest import ListedAudit, ListedCell, Manifest, uses_bayes_factors
+from prestudy.store.recognising import are_tables_of
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
-from prestudy.study.study import Study
+from prestudy.study.study import Cell, Study, cell_label
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,11 @@ class Plan:
     # By key. Cells that resolve alike share one.
     specs: dict[str, AnySpec]
     reps: dict[str, int]
-    # Those specs, and the ones that the audit compares them with.
-    all_specs: dict[str, AnySpec]
+    # The spec.json of those keys, and of the ones that the audit compares them with.
+    described: dict[str, dict[str, Any]]
     jobs: list[Job]
+    # By cause, how many of the jobs' replications are stored but cannot be reused.
+    refits: dict[str, int]
     # Whether no cell's replications may still rise once those jobs are done.
     is_final: bool
     # Of the cells whose audit may lack a fit.
@@ -83,11 +89,31 @@ class Plan:
     def begin(self) -> None:
         """With the folder locked: write what the jobs read instead of the study file."""
         if self.make_tables:
-            for key, spec in self.all_specs.items():
-                self.folder.blocks(key).write_spec(spec)
+            self.folder.claim(self.study.path)
+            self.write_specs()
         elif not self.folder.is_current("tables", self.manifest.tables_fingerprint()):
             raise RunError("another run changed the results meanwhile")
         self.manifest.write(self.folder)
+
+    def write_specs(self) -> None:
+        for key, described in self.described.items():
+            self.folder.blocks(key).write_spec(described)
+
+    def has_tables(self) -> bool:
+        """Whether the folder's tables are this plan's, whichever release made them."""
+        return are_tables_of(self.folder, self.manifest, self.study)
+
+    def notices(self) -> list[str]:
+        """What to say before a run. One that would replace another file's results is refused."""
+        if not self.make_tables:
+            return []
+        self.folder.require_own(self.study.path)
+        lines, shown = refit_lines(self.refits), self.folder.provenance().get("cells", [])
+        if lines and shown:
+            lines.append("  The present tables stay until the new ones are complete.")
+        elif not self.folder.study_file() and any(cell["key"] not in self.specs for cell in shown):
+            lines.append("  This replaces tables that have other cells. Their fits stay stored.")
+        return lines
 
     def with_tables_made(self) -> "Plan":
         return replace(self, jobs=[], audits=[], make_tables=False)
@@ -105,25 +131,71 @@ class Plan:
 def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
     """Reads the results folder. It changes nothing there, but may set a damaged block aside."""
     folder = ResultsFolder(directory / "results" / study.name)
-    keys = [digest(describe_spec(cell.spec)) for cell in study.cells]
-    specs = {key: cell.spec for key, cell in zip(keys, study.cells, strict=True)}
-    counts = [
-        reps_for_now(folder.blocks(key, unstored(cell.spec)), cell, study.precision)
-        if study.precision
-        else (study.reps, True)
-        for key, cell in zip(keys, study.cells, strict=True)
-    ]
+    keys = Keys(folder, uses_bayes_factors(study.cells))
+    entries = [keys.to_fit(cell.spec) for cell in study.cells]
+    exact = {key: keys.to_fit(spec) for key, spec in _reference_specs(study, entries).items()}
+    return _plan(study, folder, sizing, keys, entries, exact)
+
+
+def open_results(study: Study, directory: Path) -> Plan:
+    """A plan for reading: with the fits that are there, whatever release or edits made them.
+
+    Its jobs say what is lacking, and are not to be run.
+    """
+    plan = plan_run(study, directory)
+    if plan.is_last_round and not (plan.jobs or plan.audits):
+        return plan
+    folder, made = plan.folder, plan.folder.provenance()
+    cells, keys = made.get("cells", []), Keys(folder, uses_bayes_factors(study.cells))
+    shown = {cell["key"]: cell.get("reps", made["study"]["reps"]) for cell in cells}
+    entries = keys.to_read([cell.spec for cell in study.cells], study.reps, shown)
+    refits = {cell["audit"]["key"] for cell in cells if "audit" in cell}
+    by_key = {entry.key: entry for entry in entries}
     exact = {
-        key: spec.on_reference_engine()
-        for key, spec in specs.items()
-        if spec.fit and spec.fit.traits.reference
+        key: keys.to_compare(by_key[key], spec, refits)
+        for key, spec in _reference_specs(study, entries).items()
     }
-    exact_keys = {key: digest(describe_spec(spec)) for key, spec in exact.items()}
-    cells = _listed_cells(study, keys, [count for count, _ in counts], exact_keys)
-    is_final = is_last_round = all(is_final for _, is_final in counts)
+    return _plan(study, folder, plan.sizing, keys, entries, exact, shown)
+
+
+def _reference_specs(study: Study, entries: list[Entry]) -> dict[str, Spec]:
+    """By the key of the fits that they audit."""
+    return {
+        entry.key: cell.spec.on_reference_engine()
+        for entry, cell in zip(entries, study.cells, strict=True)
+        if cell.spec.fit and cell.spec.fit.traits.reference
+    }
+
+
+def _plan(
+    study: Study,
+    folder: ResultsFolder,
+    sizing: Sizing,
+    keys: Keys,
+    entries: list[Entry],
+    exact: dict[str, Entry],
+    shown: dict[str, int] | None = None,
+) -> Plan:
+    """`shown`, the tables' replications by key, is given for reading. Then rounds end as stored."""
+    specs = {entry.key: cell.spec for entry, cell in zip(entries, study.cells, strict=True)}
+    cells, is_final, mcse = [], True, study.precision.mcse if study.precision else None
+    for entry, cell in zip(entries, study.cells, strict=True):
+        count, is_enough = study.reps, True
+        if study.precision:
+            blocks = folder.blocks(entry.key, entry.unstored)
+            count, is_enough = reps_for_now(blocks, cell, study.precision)
+            if not is_enough and shown and entry.key in shown:
+                count, is_enough, mcse = min(shown[entry.key], study.reps), True, None
+        cells.append(_listed(cell, entry, count, exact))
+        is_final &= is_enough
+    is_last_round, may_grow = is_final, [cell.audit is None for cell in study.cells]
     if is_final:
-        cells, is_last_round = audit_for_now(folder, cells, [c.audit is None for c in study.cells])
-    manifest = _manifest(study, cells)
+        cells, is_last_round = audit_for_now(folder, cells, may_grow)
+    if is_final and shown is not None:
+        pairs = zip(cells, may_grow, strict=True)
+        cells, is_last_round = [audit_as_stored(folder, c) if g else c for c, g in pairs], True
+    axes = {axis: list(values) for axis, values in study.axes.items()}
+    manifest = Manifest(name=study.name, axes=axes, cells=cells, solve=list(study.solve), mcse=mcse)
     reps = {cell.key: cell.reps for cell in sorted(manifest.cells, key=lambda cell: cell.reps)}
 
     gaps = [(key, gap) for key in specs for gap in folder.blocks(key).cover(reps[key])[1]]
@@ -131,8 +203,8 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
     is_stored = is_last_round and not jobs
     make_tables = not is_stored or not folder.is_current("tables", manifest.tables_fingerprint())
     make_figures = make_tables or not folder.is_current("figures", manifest.figures_fingerprint())
-    audits = _audits(folder, manifest, exact, {key for key, _ in gaps}) if make_tables else []
-    all_specs = specs | {exact_keys[key]: spec for key, spec in exact.items()}
+    unfinished, references = {key for key, _ in gaps}, _reference_specs(study, entries)
+    audits = _audits(folder, manifest, references, unfinished) if make_tables else []
     return Plan(
         study,
         sizing,
@@ -140,8 +212,9 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
         manifest,
         specs,
         reps,
-        all_specs,
+        {entry.key: entry.described for entry in (*entries, *exact.values())},
         jobs,
+        _refits(folder, keys, cells, specs, gaps),
         is_final,
         share_out(audits, sizing),
         is_last_round,
@@ -150,32 +223,46 @@ def plan_run(study: Study, directory: Path, sizing: Sizing = Sizing()) -> Plan:
     )
 
 
-def _listed_cells(
-    study: Study, keys: list[str], reps: list[int], exact_keys: dict[str, str]
-) -> list[ListedCell]:
+def _listed(cell: Cell, entry: Entry, reps: int, exact: dict[str, Entry]) -> ListedCell:
     """With the audit's first round."""
-    usual = first_audit(len(exact_keys))
-    cells = []
-    for cell, key, count in zip(study.cells, keys, reps, strict=True):
-        audited = min(usual if cell.audit is None else cell.audit, count)
-        cells.append(
-            ListedCell(
-                coordinates=cell.coordinates,
-                key=key,
-                reps=count,
-                goals=cell.goals,
-                audit=ListedAudit(key=exact_keys[key], fits=audited) if key in exact_keys else None,
-                monitoring=cell.monitoring,
-                unstored=unstored(cell.spec),
-            )
-        )
-    return cells
+    audited = min(first_audit(len(exact)) if cell.audit is None else cell.audit, reps)
+    return ListedCell(
+        coordinates=cell.coordinates,
+        key=entry.key,
+        reps=reps,
+        goals=cell.goals,
+        audit=ListedAudit(key=exact[entry.key].key, fits=audited) if entry.key in exact else None,
+        monitoring=cell.monitoring,
+        unstored=entry.unstored,
+    )
 
 
-def _manifest(study: Study, cells: list[ListedCell]) -> Manifest:
-    axes = {axis: list(values) for axis, values in study.axes.items()}
-    mcse = study.precision.mcse if study.precision else None
-    return Manifest(name=study.name, axes=axes, cells=cells, solve=list(study.solve), mcse=mcse)
+def _refits(
+    folder: ResultsFolder,
+    keys: Keys,
+    cells: list[ListedCell],
+    specs: dict[str, AnySpec],
+    gaps: list[tuple[str, Span]],
+) -> dict[str, int]:
+    """Of the missing replications, how many are stored in another form, by what keeps them out."""
+    shown = folder.provenance().get("cells", []) if gaps else []
+    at_place = {cell_label(cell["coordinates"]): cell for cell in shown}
+    labels, found = {cell.key: cell.label for cell in cells}, Counter[str]()
+    for key, gap in gaps:
+        spec = specs[key]
+        if others := [entry for entry in keys.stored(spec) if entry.key != key]:
+            other = keys.fullest(others)
+            other_key, cause = other.key, "; ".join(keys.objections(other, spec))
+        elif before := at_place.get(labels[key]):
+            now, then = resolved(spec), before["spec"]
+            parts = " and ".join(part for part in now | then if now.get(part) != then.get(part))
+            other_key, cause = before["key"], parts and f"the study has changed in {parts}"
+        else:
+            continue
+        lacking = folder.blocks(other_key).cover(gap.last)[1]
+        overlap = sum(len(range(max(first, gap.first), last + 1)) for first, last in lacking)
+        found[cause] += (len(gap.reps) - overlap) * bool(cause)
+    return +found
 
 
 def _audits(

@@ -18,6 +18,8 @@ _ANGLES = 2 * np.arcsin(np.sqrt(PROBABILITIES))
 # A log Bayes factor is rough where it has no Monte Carlo error, and in its excess over this much.
 _OVERWHELMING, _ROUGH_SHARE = 10.0, 0.15
 
+OTHER_DATA = "the data set differs"
+
 Row = dict[str, Any]
 
 
@@ -39,7 +41,7 @@ def differences(stored: list[Row], again: list[Row]) -> list[str]:
     if [row["parameter"] for row in stored] != [row["parameter"] for row in again]:
         return ["the parameters differ"]
     if stored[0]["data_digest"] != again[0]["data_digest"]:
-        return ["the data set differs"]
+        return [OTHER_DATA]
     failed = [rows[0]["status"] == "failed" for rows in (stored, again)]
     if any(failed):
         return [] if all(failed) else ["only one of the two fits failed"]

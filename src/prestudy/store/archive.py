@@ -3,6 +3,7 @@
 import hashlib
 import json
 import mimetypes
+import re
 import shutil
 import zipfile
 import zlib
@@ -18,6 +19,7 @@ from prestudy.store.format import FORMAT_VERSION
 
 INDEX = "archive.json"
 SUMS = "SHA256SUMS"
+NO_LICENSE = "No licence is stated."
 MAX_UNPACKED_BYTES = 100 * 10**9
 _MAX_JSON_BYTES = 200 * 10**6
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
@@ -26,13 +28,15 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueErro
 Contents = Mapping[str, Path | bytes]
 
 
-def write_archive(path: Path, contents: Contents, title: str, description: str) -> None:
+def write_archive(
+    path: Path, contents: Contents, title: str, description: str, license: str | None
+) -> None:
     sums = {}
     with atomically(path) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
         for name, content in contents.items():
             sums[name] = _add(archive, name, content)
         sizes = {name: archive.getinfo(name).file_size for name in sums}
-        crate = _crate(title, description, sums, sizes)
+        crate = _crate(title, description, license or NO_LICENSE, sums, sizes)
         sums["ro-crate-metadata.json"] = _add(archive, "ro-crate-metadata.json", crate)
         _add(
             archive, SUMS, "".join(f"{digest}  {name}\n" for name, digest in sums.items()).encode()
@@ -62,11 +66,19 @@ def _member_digest(archive: zipfile.ZipFile, member: str | zipfile.ZipInfo) -> s
     return digest.hexdigest()
 
 
-def _crate(title: str, description: str, sums: dict[str, str], sizes: dict[str, int]) -> bytes:
+def _crate(
+    title: str, description: str, license: str, sums: dict[str, str], sizes: dict[str, int]
+) -> bytes:
+    from rocrate.model import ContextEntity
     from rocrate.rocrate import ROCrate
 
     crate = ROCrate()
     crate.name, crate.description = title, description
+    if re.fullmatch(r"https?://\S+", license):
+        about = {"@type": "CreativeWork", "name": license, "description": "The licence's terms"}
+        crate.license = crate.add(ContextEntity(crate, license, about))
+    else:
+        crate.license = license
     for name, digest in sums.items():
         properties = {"name": name, "sha256": digest, "contentSize": str(sizes[name])}
         if media_type := mimetypes.guess_type(quote(name))[0]:

@@ -1,18 +1,21 @@
 """Stored fits: `blocks/<key>/<first>-<last>.parquet`, beside the spec that the key names."""
 
+import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from prestudy.errors import RunError
 from prestudy.files import atomically, digest, read_json, write_json
 from prestudy.model.estimands import free_names
-from prestudy.store.fingerprints import fitting_code, fitting_libraries, test_code
 from prestudy.store.format import FORMAT_METADATA, FORMAT_VERSION
+from prestudy.store.methods import engine_of, is_of_first_release, objections, software
 from prestudy.study.engines import TRAITS
 from prestudy.study.evidence import AnySpec, read_spec
 from prestudy.study.spec import Spec
@@ -39,27 +42,32 @@ class Span(NamedTuple):
 
 
 @cache
-def _software(engine: str | None) -> dict[str, Any]:
-    """For a simple test there is no engine."""
-    if engine is None:
-        return {
-            "code": test_code(),
-            **{name: fitting_libraries()[name] for name in ("numpy", "scipy")},
-        }
-    cmdstan = {"cmdstan": choose_cmdstan().version} if TRAITS[engine].needs_cmdstan else {}
-    return {"code": fitting_code(), **cmdstan, **fitting_libraries()}
+def _installed(engine: str | None) -> dict[str, str]:
+    """The versions that a block records. They are no part of its key."""
+    names = ["prestudy", "numpy", "scipy", *["numba", "pandas"] * bool(engine)]
+    if not (engine and TRAITS[engine].needs_cmdstan):
+        return {name: version(name) for name in names}
+    names += ["cmdstanpy", "arviz-stats"]
+    return {name: version(name) for name in names} | {"cmdstan": choose_cmdstan().version}
+
+
+def resolved(spec: AnySpec) -> dict[str, Any]:
+    return spec.model_dump(mode="json", exclude_none=True)
 
 
 def describe_spec(spec: AnySpec) -> dict[str, Any]:
-    """Everything that determines a cell's fits; its digest is the key."""
-    resolved = spec.model_dump(mode="json", exclude_none=True)
+    """Everything that determines a cell's fits."""
+    stored = resolved(spec)
     if spec.fit and (derived := spec.derived_estimands):
         fitted = {name: text for name, text in spec.estimands.items() if name not in derived}
         used = {name for text in fitted.values() for name in free_names(text)}
         constants = {name: value for name, value in spec.constants.items() if name in used}
-        resolved |= {"estimands": fitted, "constants": constants}
-    software = _software(spec.fit.engine if spec.fit else None)
-    return {"format": FORMAT_VERSION, "software": software, "spec": resolved}
+        stored |= {"estimands": fitted, "constants": constants}
+    return {"format": FORMAT_VERSION, "software": software(engine_of(spec)), "spec": stored}
+
+
+def key_of(described: dict[str, Any]) -> str:
+    return digest({part: described[part] for part in ("format", "software", "spec")})
 
 
 def unstored(spec: AnySpec) -> dict[str, Any] | None:
@@ -79,8 +87,12 @@ class Blocks:
     def path(self, span: Span) -> Path:
         return self.folder / f"{span}.parquet"
 
-    def write_spec(self, spec: AnySpec) -> None:
-        write_json(self.folder / "spec.json", describe_spec(spec))
+    def write_spec(self, described: dict[str, Any]) -> None:
+        """Unless it is there and whole."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            if key_of(read_json(self.folder / "spec.json")) == self.folder.name:
+                return
+        write_json(self.folder / "spec.json", described)
 
     def described(self) -> dict[str, Any]:
         stored = read_json(self.folder / "spec.json")
@@ -90,11 +102,11 @@ class Blocks:
         """Refuses if this installation would not give the key's numbers."""
         stored = self.described()
         spec = read_spec(stored["spec"])
-        if digest(describe_spec(spec)) != self.folder.name:
-            software = describe_spec(spec)["software"]
-            changed = [n for n, now in software.items() if stored["software"].get(n) != now]
+        changed = objections(stored, spec, bayes_factors=False)
+        if changed or key_of(read_json(self.folder / "spec.json")) != self.folder.name:
+            what = f"software ({'; '.join(changed)})" if changed else "spec"
             raise RunError(
-                f"the {' and '.join(changed) or 'spec'} changed after this job was planned. "
+                f"the {what} changed after this job was planned. "
                 "Nothing was stored; start the run again."
             )
         return spec
@@ -126,6 +138,13 @@ class Blocks:
         import pyarrow.parquet as pq
 
         metadata = FORMAT_METADATA | {"fit_seconds": f"{seconds:.3f}"}
+        if (self.folder / "spec.json").exists():
+            described = read_json(self.folder / "spec.json")
+            engine = described["spec"].get("fit", {}).get("engine")
+            metadata["fitted_with"] = json.dumps(_installed(engine))
+            if engine and table["engine"].unique().to_pylist() != [engine]:
+                # From now on, these fits hold only while stan stays as it is.
+                write_json(self.folder / "spec.json", described | {"handed_to": software("stan")})
         with atomically(self.path(span)) as unfinished:
             pq.write_table(
                 table.replace_schema_metadata(metadata),
@@ -137,6 +156,17 @@ class Blocks:
                     f"{field.name}.list.element" for field in table.schema if field.type.num_fields
                 ],
             )
+
+    def fitted_with(self, reps: int) -> list[dict[str, str]]:
+        """For each block, the versions of prestudy and its libraries."""
+        import pyarrow.parquet as pq
+
+        # Release 0.1.0 had them in the key.
+        in_key = self.described()["software"]
+        first = {"prestudy": "0.1.0" + " with edits" * (not is_of_first_release(in_key))}
+        first |= {name: stated for name, stated in in_key.items() if name != "code"}
+        footers = (pq.read_metadata(self.path(span)).metadata for span in self.cover(reps)[0])
+        return [json.loads(footer.get(b"fitted_with", "null")) or first for footer in footers]
 
     def used_files(self, reps: int) -> list[Path]:
         """The spec, then the blocks."""

@@ -1,11 +1,10 @@
 """The stored files that a study no longer uses."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from prestudy.files import read_json
 from prestudy.store.folder import ResultsFolder
 
 # Nothing else is ours to remove.
@@ -15,18 +14,8 @@ _OURS = re.compile(r"spec\.json|\d+-\d+\.(parquet|damaged)|\..+\.part")
 def unused_files(folder: ResultsFolder, used: Collection[Path]) -> list[Path]:
     """Blocks of other cells, settings or code, and those wholly past the replications; but none
     that the present tables were made from."""
-    stored, kept = sorted(folder.path.glob("blocks/*/*")), {*used, *_behind_the_tables(folder)}
+    stored, kept = sorted(folder.path.glob("blocks/*/*")), {*used, *folder.behind_tables()}
     return [file for file in stored if _OURS.fullmatch(file.name) and file not in kept]
-
-
-def _behind_the_tables(folder: ResultsFolder) -> Iterator[Path]:
-    """As the tables themselves say, whichever release or options made them."""
-    provenance = folder.path / "provenance.json"
-    for cell in read_json(provenance)["cells"] if provenance.exists() else ():
-        own = folder.blocks(cell["key"]).folder
-        yield from (own / name for name in ("spec.json", *cell["blocks"]))
-        if "audit" in cell:
-            yield from folder.blocks(cell["audit"]["key"]).used_files(cell["reps"])
 
 
 def remove(files: Collection[Path]) -> None:

@@ -1,22 +1,26 @@
 """One study's results folder, and what in it is up to date."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from filelock import FileLock, Timeout
 
-from prestudy.errors import RunError
-from prestudy.files import file_digest, read_json, write_json
+from prestudy.errors import InputError, RunError
+from prestudy.files import digest, file_digest, read_json, write_json
 from prestudy.store.blocks import Blocks
+from prestudy.store.format import FORMAT_VERSION
+from prestudy.store.methods import is_of_first_release
 
 Stage = Literal["tables", "figures"]
 
 # Long enough for a run that was just interrupted to wind down.
 _LOCK_WAIT_SECONDS = 15
+_FIRST_RELEASE_FIGURE_CODE = "a9a1b661836589b6b954"
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,54 @@ class ResultsFolder:
     @property
     def manifest(self) -> Path:
         return self.work / "manifest.json"
+
+    @property
+    def earlier(self) -> "ResultsFolder":
+        """Has the last sound tables and figures, after a run whose own results were refused."""
+        return ResultsFolder(self.path / "earlier")
+
+    def provenance(self) -> dict[str, Any]:
+        """What the last tables say of themselves. Empty if there are none."""
+        for file in (self.path / "provenance.json", self.earlier.path / "provenance.json"):
+            with suppress(FileNotFoundError, ValueError):
+                if (found := read_json(file))["format"] > FORMAT_VERSION:
+                    break
+                return found
+        else:
+            return {}
+        raise InputError(f"{self.path} has format {found['format']}; it needs a later prestudy")
+
+    def behind_tables(self) -> list[Path]:
+        """The specs and blocks that they were made from, whatever the release or the options."""
+        files, made = [], self.provenance()
+        for cell in made.get("cells", []):
+            files += [self.blocks(cell["key"]).folder / n for n in ("spec.json", *cell["blocks"])]
+            if "audit" in cell:
+                files += self.blocks(cell["audit"]["key"]).used_files(made["study"]["reps"])
+        return list(dict.fromkeys(files))
+
+    def study_file(self) -> Path | None:
+        """The one that was last run here, if it is still there."""
+        with suppress(OSError, ValueError):
+            return (self.path / read_json(self.path / ".study.json")).resolve(strict=True)
+        return None
+
+    def require_own(self, study_file: Path) -> None:
+        """Refuse to replace the results of another study file with the same name."""
+        if (other := self.study_file()) and not other.samefile(study_file):
+            record = self.path / ".study.json"
+            raise InputError(
+                f"{self.path} has the results of another study file, {other}. Give this study "
+                f"another name or --directory; or, to replace them, delete {record}"
+            )
+
+    def claim(self, study_file: Path) -> None:
+        self.require_own(study_file)
+        path = str(study_file.resolve())
+        # Relative, so that a project can be moved. Windows has none from one drive to another.
+        with suppress(ValueError):
+            path = os.path.relpath(path, self.path.resolve())
+        write_json(self.path / ".study.json", Path(path).as_posix())
 
     def scratch(self, run_id: str) -> Path:
         """One run's jobs, markers, logs and progress."""
@@ -81,6 +133,17 @@ class ResultsFolder:
         recorded, files = self._record(stage)
         return recorded == fingerprint and all(self._holds(*file) for file in files.items())
 
+    def is_whole(self, stage: Stage) -> bool:
+        """Whether the stage has finished, for whichever study and code, and left these files."""
+        return bool(recorded := self.fingerprint(stage)) and self.is_current(stage, recorded)
+
+    def has_figures(self) -> bool:
+        """Of these tables. Figures go when their tables do, but release 0.1.0 left them."""
+        if is_of_first_release({"code": self.provenance()["prestudy"].get("fitting_code")}):
+            fingerprint = digest([self.fingerprint("tables"), _FIRST_RELEASE_FIGURE_CODE])
+            return self.is_current("figures", fingerprint)
+        return self.is_whole("figures")
+
     @contextmanager
     def publishing(self, stage: Stage, fingerprint: str) -> Iterator[Path]:
         """Yields an empty folder. Once that is complete, its files replace the stage's old ones.
@@ -92,8 +155,8 @@ class ResultsFolder:
             yield (staged := Path(temporary))
             files = sorted(file for file in staged.rglob("*") if file.is_file())
             made = {file.relative_to(staged).as_posix(): file_digest(file) for file in files}
-            for name, digest in made.items():
-                if not self._holds(name, digest):
+            for name, content in made.items():
+                if not self._holds(name, content):
                     (self.path / name).parent.mkdir(exist_ok=True)
                     (staged / name).replace(self.path / name)
         self._keep_only(stage, fingerprint, made)
@@ -102,13 +165,31 @@ class ResultsFolder:
         """Remove what the stage last made."""
         self._keep_only(stage, "", {})
 
+    def set_aside(self) -> None:
+        """Move the tables and figures to `earlier`, where they cannot pass for a later study's."""
+        for stage in get_args(Stage):
+            if not self.fingerprint(stage):
+                continue
+            for file in filter(Path.exists, [*self.outputs(stage), self.record_path(stage)]):
+                moved = self.earlier.path / file.relative_to(self.path)
+                moved.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(moved)
+
+    def drop_earlier(self) -> None:
+        for stage in get_args(Stage):
+            for file in (*self.earlier.outputs(stage), self.earlier.record_path(stage)):
+                file.unlink(missing_ok=True)
+        for emptied in (self.earlier.path / "figures", self.earlier.path):
+            with suppress(OSError):
+                emptied.rmdir()
+
     def _keep_only(self, stage: Stage, fingerprint: str, made: dict[str, str]) -> None:
         for name in self._record(stage)[1].keys() - made.keys():
             (self.path / name).unlink(missing_ok=True)
         write_json(self.record_path(stage), {"fingerprint": fingerprint, "files": made})
 
-    def _holds(self, name: str, digest: str) -> bool:
-        return (self.path / name).is_file() and file_digest(self.path / name) == digest
+    def _holds(self, name: str, content: str) -> bool:
+        return (self.path / name).is_file() and file_digest(self.path / name) == content
 
     def _record(self, stage: Stage) -> tuple[str, dict[str, str]]:
         try:

@@ -1,5 +1,6 @@
 """The current study, as the jobs that make tables and figures see it."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -10,7 +11,7 @@ from prestudy.store.folder import ResultsFolder
 from prestudy.study.goals import Goal
 from prestudy.study.plans import Monitoring
 from prestudy.study.solving import Solve
-from prestudy.study.study import Coordinate, cell_label
+from prestudy.study.study import Cell, Coordinate, cell_label
 
 
 class ListedAudit(BaseModel, frozen=True):
@@ -47,6 +48,11 @@ class ListedCell(BaseModel, frozen=True):
 
     def described(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True, exclude={"unstored"})
+
+
+def uses_bayes_factors(cells: Sequence[ListedCell | Cell]) -> bool:
+    """Whether anything is decided by them."""
+    return any(c.monitoring or any(g.needs_bayes_factor for g in c.goals.values()) for c in cells)
 
 
 class Manifest(BaseModel, frozen=True):

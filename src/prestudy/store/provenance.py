@@ -7,30 +7,30 @@ from importlib.metadata import version
 from typing import Any
 
 from prestudy.resources import ROOT
-from prestudy.store.fingerprints import fitting_code, fitting_libraries
 from prestudy.store.format import FORMAT_VERSION
 from prestudy.toolchain.cmdstan import choose_cmdstan
 from prestudy.toolchain.program import compiler_version
 
+_PACKAGES = "numpy numba scipy pandas cmdstanpy arviz-stats pyarrow pydantic matplotlib snakemake"
 
-def provenance(study: dict[str, Any], cells: list[dict[str, Any]]) -> dict[str, Any]:
-    others = {name: version(name) for name in ("pyarrow", "pydantic", "matplotlib", "snakemake")}
+
+def provenance(uses_cmdstan: bool) -> dict[str, Any]:
+    """Of the installation that makes the tables."""
+    cmdstan = choose_cmdstan() if uses_cmdstan else None
     return {
         "format": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "prestudy": {"version": version("prestudy"), "fitting_code": fitting_code(), **_commit()},
-        "cmdstan": choose_cmdstan().version,
-        "compiler": compiler_version(choose_cmdstan()),
+        "prestudy": {"version": version("prestudy"), **_commit()},
+        "cmdstan": cmdstan.version if cmdstan else None,
+        "compiler": compiler_version(cmdstan) if cmdstan else None,
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
-        "packages": fitting_libraries() | others,
-        "study": study,
-        "cells": cells,
+        "packages": {name: version(name) for name in _PACKAGES.split()},
     }
 
 
 def _commit() -> dict[str, Any]:
-    """Of a clone; an installed package is known by its version and the digest of its code."""
+    """Of a clone; an installed package is known by its version, and each cell has its edits."""
     if not (ROOT / ".git").exists():
         return {}
     command = [

@@ -1,4 +1,4 @@
-"""Which CmdStan to use: one that is already there, or a pinned one in the user's cache."""
+"""Which CmdStan to use: the one that $CMDSTAN names, or a pinned one in the user's cache."""
 
 import os
 import re
@@ -27,7 +27,7 @@ class CmdStan:
 
 
 def choose_cmdstan() -> CmdStan:
-    """`$CMDSTAN`, else the newest in `~/.cmdstan`, else ours, which may not be installed yet."""
+    """`$CMDSTAN`, else the pinned one, which may not be installed yet."""
     if named := os.environ.get("CMDSTAN"):
         found = _usable(Path(named).absolute())
         if found is None:
@@ -37,10 +37,8 @@ def choose_cmdstan() -> CmdStan:
                 "Unset it, and prestudy installs its own."
             )
         return found
-    installed = filter(None, map(_usable, Path.home().glob(".cmdstan/cmdstan-*")))
     prefix = cache_folder() / f"cmdstan-{PINNED_VERSION}"
-    ours = CmdStan(prefix / "bin" / "cmdstan", PINNED_VERSION, prefix)
-    return max(installed, key=lambda found: _numbers(found.version), default=ours)
+    return CmdStan(prefix / "bin" / "cmdstan", PINNED_VERSION, prefix)
 
 
 def require_installable(cmdstan: CmdStan) -> None:
