@@ -1,7 +1,6 @@
 """prestudy from Python. The commands call these functions."""
 
 import json
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -82,9 +81,7 @@ def run(
     `venue` is `block_size`, and on a cluster `jobs`, `job_minutes`, `account` or `partition`.
     """
     loaded, where = load(study, set), Venue(cores, profile, **venue)
-    plan = plan_run(loaded, Path(directory), where.sizing)
-    if notices := plan.notices():
-        logging.getLogger("prestudy").warning("\n".join([f"{loaded.name}:", *notices]))
+    plan = plan_run(loaded, Path(directory), where.sizing).announced()
     plan = make_tables(plan, where, lambda *_: None)
     if figures:
         make_figures(plan, where)

@@ -70,6 +70,9 @@ def _describe(plan: Plan, with_figures: bool) -> str:
     if plan.jobs:
         jobs = counted(len(plan.jobs), "job")
         work = f"{counted(plan.fits, noun(plan))} to run in {jobs}, {plan.stored:,} stored"
+    elif plan.audits:
+        cells = counted(sum(len(job.tasks) for job in plan.audits), "cell")
+        work = f"All fits are stored, but stan has to refit some in {cells} for the audit"
     elif stale := ["tables"] * plan.make_tables + ["figures"] * (
         plan.make_figures and with_figures
     ):

@@ -36,11 +36,8 @@ def _state(plan: Plan) -> str:
     if not plan.make_tables:
         return f"The tables{'' if plan.make_figures else ' and figures'} are up to date"
     if not plan.jobs and plan.has_tables():
-        return "The tables are this study's, as other code made them; prestudy report remakes them"
-    log, stale = (
-        folder.path / LOG,
-        ", and the tables are not this study's" * folder.is_whole("tables"),
-    )
-    return f"No run is going{stale}" + (
-        f"; the last submitted one's output is in {log}" * log.exists()
-    )
+        return "The tables are this study's, from another version; prestudy report remakes them"
+    log = folder.path / LOG
+    stale = ", and the tables are not this study's" * folder.is_whole("tables")
+    output = f"; the last submitted one's output is in {log}" * log.exists()
+    return f"No run is going{stale}{output}"

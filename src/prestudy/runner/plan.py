@@ -1,5 +1,6 @@
 """What a run has to do: the gaps in the stored blocks, as jobs, and the stages that are stale."""
 
+import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +30,8 @@ from prestudy.store.recognising import are_tables_of
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
 from prestudy.study.study import Cell, Study, cell_label
+
+_CHANGED = "the study has changed in"
 
 
 @dataclass(frozen=True)
@@ -111,9 +114,17 @@ class Plan:
         lines, shown = refit_lines(self.refits), self.folder.provenance().get("cells", [])
         if lines and shown:
             lines.append("  The present tables stay until the new ones are complete.")
+            if not all(cause.startswith(_CHANGED) for cause in self.refits):
+                lines.append("  To keep the stored fits instead, use prestudy report.")
         elif not self.folder.study_file() and any(cell["key"] not in self.specs for cell in shown):
             lines.append("  This replaces tables that have other cells. Their fits stay stored.")
         return lines
+
+    def announced(self) -> "Plan":
+        """For a caller that prints nothing of its own."""
+        if notices := self.notices():
+            print(f"{self.study.name}:", *notices, sep="\n", file=sys.stderr)
+        return self
 
     def with_tables_made(self) -> "Plan":
         return replace(self, jobs=[], audits=[], make_tables=False)
@@ -256,7 +267,7 @@ def _refits(
         elif before := at_place.get(labels[key]):
             now, then = resolved(spec), before["spec"]
             parts = " and ".join(part for part in now | then if now.get(part) != then.get(part))
-            other_key, cause = before["key"], parts and f"the study has changed in {parts}"
+            other_key, cause = before["key"], parts and f"{_CHANGED} {parts}"
         else:
             continue
         lacking = folder.blocks(other_key).cover(gap.last)[1]

@@ -51,7 +51,7 @@ class Request:
         default = _DEFAULT_STUDY if _DEFAULT_STUDY.exists() else ROOT / _DEFAULT_STUDY
         stated = [f"{key}={_as_yaml(value)}" for key, value in changes.items()]
         study = load_study(Path(files[0] if files else default), stated)
-        return cls(plan_run(study, Path(), sizing))
+        return cls(plan_run(study, Path(), sizing).announced())
 
     @classmethod
     def of_module(cls, config: Mapping[str, Any], sizing: Sizing) -> Self:
