@@ -14,6 +14,7 @@ from support import ROOT, SMALL_STUDY, call, stored_blocks, write_study
 from prestudy.files import read_json
 from prestudy.store.blocks import key_of
 from prestudy.toolchain.cache import cache_folder
+from prestudy.toolchain.kernels import kernel_folder
 
 RELEASE = ROOT / "tests" / "store" / "releases" / "0.1.0"
 KINDS = ["stan", "laplace", "ml", "t_test", "model_test"]
@@ -241,7 +242,7 @@ def test_a_study_that_cannot_be_fitted_sets_the_earlier_results_aside(main, with
 
 
 def test_an_ml_study_never_asks_for_cmdstan(main, without_pictures, monkeypatch, tmp_path):
-    shutil.copytree(cache_folder() / "kernels", "cache/kernels")
+    shutil.copytree(kernel_folder(), Path("cache") / kernel_folder().relative_to(cache_folder()))
     monkeypatch.setenv("PRESTUDY_CACHE", str(tmp_path / "cache"))
     # Any look at this one is an error.
     monkeypatch.setenv("CMDSTAN", str(tmp_path / "nowhere"))
@@ -251,6 +252,9 @@ def test_an_ml_study_never_asks_for_cmdstan(main, without_pictures, monkeypatch,
     for command in (["status"], ["report"], ["clean"], ["archive", "--out", "a.zip"]):
         succeeding(main, *command, *study)
     succeeding(main, "verify", "a.zip", "--rerun", 1)
+    # With no SLURM to be found, this gets as far as calling it.
+    on_slurm = ("--set", "seed=1", "--profile", "slurm", "--submit")
+    assert "sbatch" in call("prestudy", "run", *study, *on_slurm, PATH=tmp_path).stderr
     assert [file.name for file in Path("cache").iterdir()] == ["kernels"]
     with zipfile.ZipFile("a.zip") as archive:
         assert b"CmdStan" not in archive.read("README.md") + archive.read(

@@ -52,7 +52,7 @@ def execute(options: Namespace) -> None:
 def _submit(options: Namespace, plan: Plan, venue: Venue) -> None:
     require_ready(plan, not venue.is_cluster)
     arguments = [argument for argument in options.arguments if argument != "--submit"]
-    job, log = submit(arguments, plan.folder, venue, options.hours)
+    job, log = submit(arguments, plan.folder, venue, options.hours, plan.needs.cmdstan)
     print(f"Submitted as SLURM job {job}; you can log out. Its output goes to {log}")
     print(f"Follow it with prestudy status, and stop it with scancel {job}")
 

@@ -16,7 +16,7 @@ _JOB = "controller-job"
 
 
 def submit(
-    arguments: Sequence[str], folder: ResultsFolder, venue: Venue, hours: int
+    arguments: Sequence[str], folder: ResultsFolder, venue: Venue, hours: int, needs_cmdstan: bool
 ) -> tuple[str, Path]:
     """Run `prestudy ARGUMENTS` as a batch job. Returns its id and its log file."""
     if not venue.is_cluster:
@@ -25,8 +25,9 @@ def submit(
     if (job := submitted_controller(folder)) or folder.is_in_use():
         stop = f"with scancel {job}" if job else "first"
         raise RunError(f"another run is using {folder.path}; wait for it, or stop it {stop}")
-    # Compute nodes may have no network.
-    install(choose_cmdstan())
+    if needs_cmdstan:
+        # Compute nodes may have no network.
+        install(choose_cmdstan())
     folder.work.mkdir(parents=True, exist_ok=True)
     log = folder.path.absolute() / LOG
     command = shlex.join([sys.executable, "-P", "-m", "prestudy", *arguments])
