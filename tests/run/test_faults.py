@@ -11,7 +11,7 @@ import prestudy
 from prestudy.engines.stan import sampler
 from prestudy.runner.jobs import fit_blocks
 from prestudy.runner.plan import plan_run
-from prestudy.store import blocks as block_store
+from prestudy.store import methods
 
 pytestmark = pytest.mark.usefixtures("program")
 
@@ -82,9 +82,9 @@ def test_a_job_that_fails_keeps_its_earlier_cells_blocks(tmp_path):
 
 def test_a_job_stores_nothing_if_the_code_is_no_longer_the_keys(tmp_path, monkeypatch):
     folder, blocks = planned_job(tmp_path)
-    edited = block_store._software("stan") | {"code": "edited"}
-    monkeypatch.setattr(block_store, "_software", lambda _: edited)
-    with pytest.raises(prestudy.RunError, match="the code changed"):
+    edited = methods.software("stan") | {"edits": "edited"}
+    monkeypatch.setattr(methods, "software", lambda _: edited)
+    with pytest.raises(prestudy.RunError, match="differs by an edit.* changed after"):
         fit_blocks(folder, blocks, tmp_path / "progress")
     assert not stored_blocks(tmp_path)
 
