@@ -49,8 +49,8 @@ FAMILIES = {
     "poisson": ({"Intercept": 1.5}, {"Intercept": -2}),
     "negbinomial": ({"Intercept": 1.5, "shape": 4}, {"Intercept": -1, "shape": 0.7}),
     "cumulative": tuple(
-        {f"Intercept[{at}]": cut for at, cut in enumerate(cuts, 1)}
-        for cuts in ((-1.5, 0, 1.5), (1.5, 2.5))
+        {f"Intercept[{at}]": threshold for at, threshold in enumerate(thresholds, 1)}
+        for thresholds in ((-1.5, 0, 1.5), (1.5, 2.5))
     ),
     "gaussian": ({"Intercept": 0, "sigma": 1},) * 2,
     "lognormal": ({"Intercept": 0, "sigma": 0.4},) * 2,

@@ -41,22 +41,22 @@ data {
   int<lower=0> n_information;
   vector[n_information] information;
   array[n_groupings] vector[1 + sum(n_columns)] noise_weights;
-  array[n_groupings] vector[choose(n_fixed + 2, 2)] head_base;
-  array[n_groupings, 5] int head_update;
-  array[n_groupings, 5] int head_shift;
-  array[n_groupings, 5] int head_residual;
+  array[n_groupings] vector[choose(n_fixed + 2, 2)] fixed_base;
+  array[n_groupings, 5] int fixed_update;
+  array[n_groupings, 5] int fixed_shift;
+  array[n_groupings, 5] int spare_residual;
   array[n_groupings, 5] int coupling;
-  vector[n_fixed] head_prior_precision;
-  vector[n_fixed] head_prior_pull;
+  vector[n_fixed] fixed_prior_precision;
+  vector[n_fixed] fixed_prior_score;
   int<lower=0, upper=1> integrate_last;  // the last grouping's effects, for a normal response
-  int<lower=0, upper=1> collapsed;  // nothing else is left, so the head's moments say it all
+  int<lower=0, upper=1> collapsed;  // nothing else is left, so the moments say it all
 
   // Where the posterior of the SDs, the correlations and the family's parameters roughly lies.
   int<lower=0> n_auxiliary;
   vector[n_auxiliary] auxiliary_lower;
   int<lower=0, upper=1> has_scale;  // the first of them is a sigma
   int<lower=0> n_thresholds;
-  vector[n_thresholds] cut_weights;
+  vector[n_thresholds] threshold_weights;
   vector[sum(n_columns) + sum(n_correlations) + n_auxiliary] theta_center;
   vector[size(theta_center)] theta_scale;
   real<lower=0> tail_stretch;
@@ -94,7 +94,7 @@ data {
 }
 transformed data {
   int NORMAL = 1, POISSON = 3, NEGBINOMIAL = 4, CUMULATIVE = 5, GENERAL = 6;
-  int n_cuts = likelihood == CUMULATIVE ? n_thresholds : 0;  // those that are in `x`
+  int n_threshold_columns = likelihood == CUMULATIVE ? n_thresholds : 0;  // those that are in `x`
   int n_sds = sum(n_columns), n_effects = 0, n_sampled = 0;
   for (g in 1 : n_groupings) {
     n_effects += n_levels[g] * n_columns[g];
@@ -102,13 +102,13 @@ transformed data {
       n_sampled = n_effects;
     }
   }
-  int n_inputs = 1 + n_fixed + n_sampled + n_cuts;
+  int n_inputs = 1 + n_fixed + n_sampled + n_threshold_columns;
   int n_moments = choose(n_fixed + 2, 2);
   array[n_fixed * n_fixed] int symmetric = triangle_positions(n_fixed);
 }
 parameters {
   vector[size(theta_center)] z_theta;
-  vector[max(n_groupings, 1) * n_fixed] z_head;
+  vector[max(n_groupings, 1) * n_fixed] z_fixed;
   vector[n_sampled] z_effects;
 }
 model {
@@ -117,8 +117,8 @@ model {
 
   vector[n_fixed] fixed = fixed_mode + deviation;
   if (n_thresholds) {
-    target += log_priors(append_row(append_row(cuts - fixed[1], tail(fixed, n_fixed - 1)), sds),
-                         prior_kind, prior_arguments);
+    target += log_priors(append_row(append_row(thresholds - fixed[1], tail(fixed, n_fixed - 1)),
+                                    sds), prior_kind, prior_arguments);
   } else {
     target += log_priors(append_row(append_row(fixed, sds), auxiliary), prior_kind,
                          prior_arguments);
@@ -134,12 +134,12 @@ model {
     vector[parts_map[1]] parts = times(parts_map, values, indices, x);
     vector[n_covariates] slopes = x[covariate_column];
     vector[n_rows] eta = add_parts(parts, part, covariates, slopes);
-    vector[max(n_thresholds, n_auxiliary)] of_family = n_thresholds ? cuts : auxiliary;
+    vector[max(n_thresholds, n_auxiliary)] of_family = n_thresholds ? thresholds : auxiliary;
     target += family_rows(family, link, row_response, row_trials, row_count, eta, of_family);
   } else {
     x[2 : n_fixed + 1] += fixed_mode;
-    if (n_cuts) {
-      x[n_inputs - n_cuts + 1 : n_inputs] = contiguous(cuts);
+    if (n_threshold_columns) {
+      x[n_inputs - n_threshold_columns + 1 : n_inputs] = contiguous(thresholds);
     }
     vector[parts_map[1]] parts = times(parts_map, values, indices, x);
     target += dot_product(linear, x);
@@ -158,18 +158,18 @@ model {
     } else {
       target += logistic_kernel(exp_eta, row_count);
       if (likelihood == CUMULATIVE) {
-        target += dot_product(frequency[2 : n_cuts], log1m_exp(-auxiliary));
+        target += dot_product(frequency[2 : n_threshold_columns], log1m_exp(-auxiliary));
       }
     }
   }
 }
 generated quantities {
-  // Fixed effects less their mode, cut points, SDs, correlations, then `auxiliary`.
+  // Fixed effects less their mode, thresholds, SDs, correlations, then `auxiliary`.
   vector[n_fixed + n_thresholds + size(theta_center)] reported;
   vector[keep_effects * n_effects] effects;
   {
     #include "effects.stan"
-    reported = append_row(append_row(deviation, cuts),
+    reported = append_row(append_row(deviation, thresholds),
                           append_row(append_row(sds, correlations), auxiliary));
     effects = x[n_fixed + 2 : n_fixed + 1 + size(effects)];
   }

@@ -62,7 +62,7 @@ def _densities(layout, response, values, eta):
                 response, values["shape"], expit(np.log(values["shape"]) - eta)
             )
         case "cumulative":
-            cuts = np.array([-np.inf, *layout.model.auxiliary_values(values), np.inf])
+            thresholds = np.array([-np.inf, *layout.model.auxiliary_values(values), np.inf])
             category = response.astype(int)
-            return np.log(expit(cuts[category] - eta) - expit(cuts[category - 1] - eta))
+            return np.log(expit(thresholds[category] - eta) - expit(thresholds[category - 1] - eta))
     return stats.binom.logpmf(response, layout.trials, expit(eta))

@@ -28,8 +28,8 @@ matrix invert_lower(matrix lower_triangle) {
   return inverted;
 }
 
-/** Ordinal cut points that lie `gaps` apart, and whose mean under `weights` is 0. */
-vector centered_cuts(vector gaps, data vector weights) {
+/** Ordinal thresholds that lie `gaps` apart, and whose mean under `weights` is 0. */
+vector centered_thresholds(vector gaps, data vector weights) {
   vector[size(gaps) + 1] from_first = append_row(0, cumulative_sum(gaps));
   return from_first - dot_product(weights, from_first);
 }

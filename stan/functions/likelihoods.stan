@@ -1,4 +1,4 @@
-// The fast paths' log likelihoods, less their constants and their terms that are linear in the effects.
+// The fast paths' log likelihoods, less their constants and the terms linear in the effects.
 //
 // Equal rows come merged, with their `count`. A row's linear predictor is a sum of `parts`, one
 // for each slot, such as the participant's and the item's, and of its own covariates' terms.
@@ -37,7 +37,7 @@ real collapsed_kernel(vector moments, vector coefficients) {
   return total;
 }
 
-/** Bernoulli and binomial rows, and an ordinal row once for each cut point beside its category. */
+/** Bernoulli and binomial rows, and an ordinal row once for each threshold beside its category. */
 real logistic_kernel(vector odds, data vector count) {
   // In two steps, or stanc turns this into log1p, which is not vectorised and takes twice as long.
   vector[size(count)] normalizers = odds + 1;

@@ -89,10 +89,10 @@ vector times_scales(vector entries, array[] int pattern, vector v, int K, int tr
   return product;
 }
 
-/** The mean plus noise of a Gaussian with precision `root * root'` and linear term `pull`. */
-vector draw_head(matrix root, vector pull, vector z) {
+/** The mean plus noise of a Gaussian with precision `root * root'` and linear term `score`. */
+vector draw_fixed(matrix root, vector score, vector z) {
   int n = rows(root);
-  vector[n] solved = pull;
+  vector[n] solved = score;
   for (i in 1 : n) {
     for (m in 1 : i - 1) {
       solved[i] -= root[i, m] * solved[m];

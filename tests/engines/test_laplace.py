@@ -7,8 +7,8 @@ from scipy import stats
 from support import ROOT, SMALL_STUDY, assert_near, write_study
 
 import prestudy
-from prestudy.engines.laplace.ladder import Choice
-from prestudy.engines.laplace.numbers import rungs
+from prestudy.engines.laplace.choice import Choice
+from prestudy.engines.laplace.numbers import count_rules
 from prestudy.engines.laplace.weighted import Weights, smoother
 from prestudy.inference.estimates import PROBABILITIES
 from prestudy.runner.replicate import replicate
@@ -102,6 +102,6 @@ def test_the_rule_is_fine_enough_where_the_sds_interval_ends(monkeypatch):
         return np.log(rows["upper"] - rows["lower"])
 
     usual = log_widths()
-    monkeypatch.setattr(Choice, "_coarsest", lambda *_: rungs(1) - 1)
+    monkeypatch.setattr(Choice, "_coarsest", lambda *_: count_rules(1) - 1)
     errors = usual - log_widths()
     assert abs(errors.mean()) < 0.01 + 3 * errors.sem()

@@ -11,9 +11,9 @@ from scipy.interpolate import CubicSpline
 from scipy.special import expit
 from support import Z_LIMIT
 
+from prestudy.engines.laplace.choice import Choice
 from prestudy.engines.laplace.engine import fit_with_laplace
-from prestudy.engines.laplace.ladder import Choice
-from prestudy.engines.laplace.numbers import rule_at, rungs
+from prestudy.engines.laplace.numbers import count_rules, rule_at
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.sampler import Sampler
 from prestudy.families.table import FAMILIES
@@ -90,7 +90,7 @@ def test_the_finest_rule_integrates_units_without_events_at_a_large_sd():
     sampler = Sampler.of(two_binary_rows((18, 5, 1, 6)), 1)
     points = np.arcsinh(np.repeat([[2.0, 20.0]], 32, axis=1) / sampler.posterior.coordinates.units)
     finest, next_finest = (
-        sampler.weigh(points, np.zeros((64, 2)), rule_at(1, rungs(1) - back)).log_weights
+        sampler.weigh(points, np.zeros((64, 2)), rule_at(1, count_rules(1) - back)).log_weights
         for back in (1, 2)
     )
     np.testing.assert_allclose(next_finest, finest, atol=0.002)
@@ -98,13 +98,13 @@ def test_the_finest_rule_integrates_units_without_events_at_a_large_sd():
 
 def test_a_rule_is_checked_again_when_a_sample_reaches_further():
     sampler = Sampler.of(two_binary_rows((18, 5, 1, 6)), 1)
-    choice, rungs_chosen = Choice(sampler, 1), []
+    choice, finenesses = Choice(sampler, 1), []
     for sd in (1.0, 12.0):
         center = np.arcsinh(sd / sampler.posterior.coordinates.units)
         near = Proposal.from_sketch(center, np.array([0.01]), np.array([True]), False)
         choice = choice.checked(sampler.draw(near, 128, choice.rule))
-        rungs_chosen.append(choice.rung)
-    assert rungs_chosen[0] + 2 <= rungs_chosen[1]
+        finenesses.append(choice.fineness)
+    assert finenesses[0] + 2 <= finenesses[1]
 
 
 def sites_of_eight_rows(events):
@@ -154,11 +154,11 @@ def test_a_slope_widens_as_an_uncertain_shape_falls():
 
 
 def test_the_interval_of_a_shape_reaches_to_where_its_likelihood_levels_off():
-    values, tallies = np.arange(11), np.array([2, 6, 9, 10, 9, 8, 6, 4, 3, 2, 1])
-    problem = pose({"y": values.repeat(tallies)}, "y ~ 1", "negbinomial", Intercept="flat")
+    values, frequencies = np.arange(11), np.array([2, 6, 9, 10, 9, 8, 6, 4, 3, 2, 1])
+    problem = pose({"y": values.repeat(frequencies)}, "y ~ 1", "negbinomial", Intercept="flat")
     log_shapes, means = np.linspace(-2, 22, 100), np.exp(np.linspace(0.5, 2.5, 100))
     shapes = np.exp(log_shapes)[:, None, None]
-    logs = stats.nbinom.logpmf(values, shapes, shapes / (shapes + means[:, None])) @ tallies
+    logs = stats.nbinom.logpmf(values, shapes, shapes / (shapes + means[:, None])) @ frequencies
     prior = stats.invgamma(0.4, scale=0.3).pdf(shapes.ravel()) * shapes.ravel()
     # The smoothing of quantiles costs a few percent in so long a tail.
     expected = width_from_logs(log_shapes, np.exp(logs).sum(axis=1) * prior)

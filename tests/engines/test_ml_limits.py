@@ -103,11 +103,11 @@ def test_a_drawn_offset_leaves_the_count_of_rows_as_it_is(spec_with):
 def not_normal(family, sd, intercept):
     changes = INTERCEPTS | {"model.family": family, "truth.sigma": None, "truth.condb": 0.5}
     changes |= {"truth.sd_id__Intercept": sd, "truth.Intercept": intercept, "design.units.id.n": 30}
-    cuts = {"truth.Intercept[1]": -intercept, "truth.Intercept[2]": 1 - intercept}
+    thresholds = {"truth.Intercept[1]": -intercept, "truth.Intercept[2]": 1 - intercept}
     return changes | {
         "binomial": {"model.formula": "y | trials(trials) ~ cond + (1 | id)", "design.trials": 2},
         "negbinomial": {"truth.shape": 3},
-        "cumulative": cuts | {"truth.Intercept": None},
+        "cumulative": thresholds | {"truth.Intercept": None},
     }.get(family, {})
 
 

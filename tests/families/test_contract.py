@@ -88,11 +88,13 @@ def terms_at(family, response, eta):
 
 def core_log_likelihood(family, response, eta, values):
     terms, search = (found := terms_at(family, response, eta)), laplace_search(found)
-    x, auxiliary = new_unknowns(terms.tiers), terms.as_auxiliary(values)
-    x[terms.structure.cuts_in_x] = auxiliary[: terms.structure.n_cuts]
+    x, auxiliary = new_unknowns(terms.strata), terms.as_auxiliary(values)
+    x[terms.structure.thresholds_in_x] = auxiliary[: terms.structure.n_threshold_columns]
     arrays = LaplaceTerms(*search.criterion.terms)
     roots = np.empty((0, 0, 0))
-    found = laplace_deviance(terms.tiers, search.criterion.work, arrays, roots, auxiliary, x, False)
+    found = laplace_deviance(
+        terms.strata, search.criterion.work, arrays, roots, auxiliary, x, False
+    )
     left_out = PATHS[family.fast_path].left_out(response, terms.structure.layout.trials)
     return left_out.sum() - found.value / 2
 
@@ -150,8 +152,8 @@ def test_derivatives_equal_finite_differences(family):
         log_densities(family, response, LINEAR + shift, values) for shift in (-step, 0, step)
     )
     terms = terms_at(family, response, LINEAR)
-    x, auxiliary = new_unknowns(terms.tiers), terms.as_auxiliary(values)
-    x[terms.structure.cuts_in_x] = auxiliary[: terms.structure.n_cuts]
+    x, auxiliary = new_unknowns(terms.strata), terms.as_auxiliary(values)
+    x[terms.structure.thresholds_in_x] = auxiliary[: terms.structure.n_threshold_columns]
     found = terms.expand(x, auxiliary, terms.likelihood.offset)
     np.testing.assert_allclose(terms.by_row(found.slopes), (right - left) / (2 * step), atol=1e-4)
     curvatures, stepped_with = (2 * middle - left - right) / step**2, terms.by_row(found.curvatures)
@@ -174,7 +176,7 @@ def deviance_at(family, point_seed):
     layout = layout_of(family, "x + z + (1 + z | person) + (1 | item)", table)
     search = laplace_search(make_terms(Structure(layout), response))
     point = search.start + np.random.default_rng(point_seed).normal(0, 0.1, len(search.start))
-    return point, lambda at: evaluate(search.criterion, at, new_unknowns(search.terms.tiers), True)
+    return point, lambda at: evaluate(search.criterion, at, new_unknowns(search.terms.strata), True)
 
 
 @each_kernel

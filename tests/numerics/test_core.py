@@ -50,7 +50,7 @@ def random_terms(groups, family, seed, kept=0.8, people=8, items=5):
 
 
 def evaluate_at(search, point):
-    return evaluate(search.criterion, point, new_unknowns(search.terms.tiers), True)
+    return evaluate(search.criterion, point, new_unknowns(search.terms.strata), True)
 
 
 def assert_gradient(search, point):

@@ -11,8 +11,8 @@ from prestudy.pilot.unpooled import unpooled_effects
 
 
 def ordinal_log_density(y, linear, values):
-    cuts = np.array([-np.inf, values["Intercept[1]"], values["Intercept[2]"], np.inf])
-    return np.log(expit(cuts[y] - linear) - expit(cuts[y - 1] - linear))
+    thresholds = np.array([-np.inf, values["Intercept[1]"], values["Intercept[2]"], np.inf])
+    return np.log(expit(thresholds[y] - linear) - expit(thresholds[y - 1] - linear))
 
 
 def negbinomial_log_density(y, linear, values):

@@ -64,9 +64,9 @@ def test_a_lower_triangle_is_inverted(stan, random):
 
 def test_centered_cuts_have_the_given_gaps_and_a_weighted_mean_of_0(stan):
     gaps, weights = [0.5, 2, 1], [0.1, 0.4, 0.3, 0.2]
-    cuts = stan.centered_cuts(gaps, weights)
-    assert_allclose(np.diff(cuts), gaps)
-    assert cuts @ weights == pytest.approx(0, abs=1e-12)
+    thresholds = stan.centered_thresholds(gaps, weights)
+    assert_allclose(np.diff(thresholds), gaps)
+    assert thresholds @ weights == pytest.approx(0, abs=1e-12)
 
 
 def test_quadratics_are_summed_over_the_levels(stan, random):
@@ -95,11 +95,11 @@ def test_scales_are_roots_of_each_patterns_conditional_covariance(stan, random, 
         assert_allclose(found, np.einsum("lij,lj->il", matrices[pattern], by_level).ravel())
 
 
-def test_the_head_is_drawn_from_its_gaussian(stan, random):
-    precision, (pull, z) = positive_definite(random, 4), random.normal(size=(2, 4))
+def test_the_fixed_is_drawn_from_its_gaussian(stan, random):
+    precision, (score, z) = positive_definite(random, 4), random.normal(size=(2, 4))
     root = np.linalg.cholesky(precision)
-    expected = np.linalg.solve(precision, pull) + linalg.solve_triangular(root.T, z)
-    assert_allclose(stan.draw_head(root, pull, z), expected)
+    expected = np.linalg.solve(precision, score) + linalg.solve_triangular(root.T, z)
+    assert_allclose(stan.draw_fixed(root, score, z), expected)
 
 
 PRIORS = {

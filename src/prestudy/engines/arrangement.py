@@ -11,8 +11,8 @@ import numpy as np
 from prestudy.arrays import Floats, Integers
 from prestudy.engines.prepared import Prepared
 from prestudy.model.matrices import Grouping
-from prestudy.model.nesting import Tier, arrange_tiers
-from prestudy.numerics.records import Entries, Tiers, Workspace
+from prestudy.model.nesting import Stratum, arrange_strata
+from prestudy.numerics.records import RESPONSE, Entries, Strata, Workspace
 
 
 @dataclass(frozen=True)
@@ -20,36 +20,42 @@ class Arrangement(Prepared):
     groupings: tuple[Grouping, ...]
     rows: int
     n_fixed: int
-    n_cuts: int
+    n_threshold_columns: int
 
     @cached_property
-    def _arranged(self) -> list[Tier]:
-        return arrange_tiers(self.groupings, self.rows)
+    def _arranged(self) -> list[Stratum]:
+        return arrange_strata(self.groupings, self.rows)
 
     @cached_property
-    def tiers(self) -> Tiers:
+    def strata(self) -> Strata:
         arranged = self._arranged
-        slots = [{at: int(own.max()) + 1 for at, own in tier.slots.items()} for tier in arranged]
+        slots = [
+            {at: int(own.max()) + 1 for at, own in stratum.slots.items()} for stratum in arranged
+        ]
         widths = [len(grouping.columns.names) for grouping in self.groupings]
-        tiers = make_tiers([t.cells for t in arranged], slots, widths, self.n_fixed + self.n_cuts)
-        for at, tier in enumerate(arranged):
+        strata = make_strata(
+            [t.clusters for t in arranged], slots, widths, self.n_fixed + self.n_threshold_columns
+        )
+        for at, stratum in enumerate(arranged):
             for later in range(at + 1, len(arranged) - 1):
-                tiers.ancestors[at, later, tier.index] = arranged[later].index
-        return tiers
+                strata.ancestors[at, later, stratum.index] = arranged[later].index
+        return strata
 
     @cached_property
     def _effect_places(self) -> dict[int, tuple[Integers, Integers]]:
-        """For each grouping, in the tiers' order: each effect's place on a path, and in `x`."""
+        """For each grouping, in the strata's order: each effect's place on a path, and in `x`."""
         places = {}
-        for at, tier in enumerate(self._arranged):
+        for at, stratum in enumerate(self._arranged):
             used = 0
-            for position, slots in tier.slots.items():
-                width = self.tiers.widths[position]
+            for position, slots in stratum.slots.items():
+                width = self.strata.widths[position]
                 within = used + slots[:, None] * width + np.arange(width)
                 unknowns = (
-                    self.tiers.firsts[at] + within * tier.cells + tier.homes[position][:, None]
+                    self.strata.firsts[at]
+                    + within * stratum.clusters
+                    + stratum.homes[position][:, None]
                 )
-                places[position] = (self.tiers.starts[at] + within, unknowns)
+                places[position] = (self.strata.starts[at] + within, unknowns)
                 used += (slots.max() + 1) * width
         return places
 
@@ -81,19 +87,22 @@ class Arrangement(Prepared):
     @cached_property
     def entries(self) -> Entries:
         """Of every row, for the group effects alone."""
-        tiers = self.tiers
-        bounds = np.cumsum([0, *(sum(tiers.widths[list(t.slots)]) for t in self._arranged)])
+        strata = self.strata
+        bounds = np.cumsum([0, *(sum(strata.widths[list(t.slots)]) for t in self._arranged)])
         shape = (self.rows, bounds[-1])
         values = np.empty(shape)
         positions, unknowns = np.empty((2, *shape), dtype=np.uint32)
         filled = 0
         for position, places in self._effect_places.items():
-            grouping, own = self.groupings[position], slice(filled, filled + tiers.widths[position])
+            grouping, own = (
+                self.groupings[position],
+                slice(filled, filled + strata.widths[position]),
+            )
             values[:, own] = grouping.columns.values
             positions[:, own], unknowns[:, own] = (p.take(grouping.index, axis=0) for p in places)
             filled = own.stop
-        cells = np.array([tier.index for tier in self._arranged], dtype=np.uint32)
-        return Entries(values, positions, unknowns, cells, bounds)
+        clusters = np.array([stratum.index for stratum in self._arranged], dtype=np.uint32)
+        return Entries(values, positions, unknowns, clusters, bounds)
 
     def entries_with(self, fixed: Floats, rows: Integers) -> Entries:
         """Of these rows, which are in order, with the fixed effects' columns."""
@@ -112,8 +121,8 @@ class Arrangement(Prepared):
         """With the fixed effects' places, but not yet their values."""
         columns = np.arange(self.n_fixed)
         return entries._replace(
-            positions=_joined(entries.positions, self.tiers.starts[-2] + columns),
-            unknowns=_joined(entries.unknowns, self.tiers.firsts[-1] + columns),
+            positions=_joined(entries.positions, self.strata.fixed_start + columns),
+            unknowns=_joined(entries.unknowns, self.strata.n_effects + columns),
         )
 
 
@@ -128,23 +137,23 @@ def some_entries(entries: Entries, terms: Integers) -> Entries:
         entries.values.take(terms, axis=0),
         entries.positions.take(terms, axis=0),
         entries.unknowns.take(terms, axis=0),
-        entries.cells.take(terms, axis=1),
+        entries.clusters.take(terms, axis=1),
         entries.bounds,
     )
 
 
 def group_entries(entries: Entries) -> Entries:
-    own = (table[:, : entries.bounds[-1]].copy() for table in entries[:3])
-    return Entries._make([*own, entries.cells, entries.bounds])
+    own = (table[:, : entries.n_of_groups].copy() for table in entries[:3])
+    return Entries._make([*own, entries.clusters, entries.bounds])
 
 
-def make_tiers(
-    cells: list[int], slots: list[dict[int, int]], widths: list[int], n_fixed: int
-) -> Tiers:
-    """`slots` says how many levels of each grouping a tier's cell has. No ancestor is set."""
+def make_strata(
+    clusters: list[int], slots: list[dict[int, int]], widths: list[int], n_fixed: int
+) -> Strata:
+    """`slots` says how many levels of each grouping a stratum's cluster has. No ancestor is set."""
     block: list[int] = []
     grouping, starts, firsts = [], [0], [0]
-    for count, own in zip(cells, slots, strict=True):
+    for count, own in zip(clusters, slots, strict=True):
         for at, levels in own.items():
             block += [
                 len(block) + place // widths[at] * widths[at]
@@ -155,32 +164,40 @@ def make_tiers(
         starts.append(len(block))
     depth = starts[-1] + n_fixed + 1
     sizes = [(end - start) * (depth - start) for start, end in pairwise(starts)]
-    offsets = [0, *map(mul, sizes, cells), (n_fixed + 1) ** 2, (depth - starts[-2]) ** 2]
+    *offsets, corner_offset = accumulate(map(mul, sizes, clusters), initial=0)
+    dense_offset, top = corner_offset + (n_fixed + 1) ** 2, len(clusters) - 1
     integers = partial(np.array, dtype=np.int64)
-    return Tiers(
-        cells=integers(cells),
-        starts=integers([*starts, depth]),
+    return Strata(
+        clusters=integers(clusters),
+        starts=integers(starts),
         firsts=integers(firsts),
-        ancestors=np.zeros((len(cells), len(cells), max(cells)), dtype=np.uint32),
+        ancestors=np.zeros((len(clusters), len(clusters), max(clusters)), dtype=np.uint32),
         grouping=integers(grouping),
         block=integers(block),
         widths=integers(widths),
-        offsets=integers(list(accumulate(offsets))),
-        copies=np.ones((len(cells), max(cells))),
+        offsets=integers(offsets),
+        copies=np.ones((len(clusters), max(clusters))),
+        top=top,
+        n_effects=firsts[top + 1],
+        fixed_start=len(block),
+        path_length=depth,
+        corner_offset=corner_offset,
+        dense_offset=dense_offset,
+        matrix_size=dense_offset + (depth - starts[top]) ** 2,
     )
 
 
-def new_unknowns(tiers: Tiers) -> Floats:
+def new_unknowns(strata: Strata) -> Floats:
     """The core's `x`, with every effect at 0."""
-    x = np.zeros(tiers.firsts[-1] + tiers.starts[-1] - tiers.starts[-2])
-    x[-1] = -1
+    x = np.zeros(strata.n_effects + strata.path_length - strata.fixed_start)
+    x[RESPONSE] = -1
     return x
 
 
-def new_roots(tiers: Tiers) -> Floats:
-    widest = max(tiers.widths, default=0)
-    return np.zeros((len(tiers.widths), widest, widest))
+def new_roots(strata: Strata) -> Floats:
+    widest = max(strata.widths, default=0)
+    return np.zeros((len(strata.widths), widest, widest))
 
 
-def new_workspace(tiers: Tiers) -> Workspace:
-    return Workspace(*np.zeros((len(Workspace._fields), tiers.offsets[-1])))
+def new_workspace(strata: Strata) -> Workspace:
+    return Workspace(*np.zeros((len(Workspace._fields), strata.matrix_size)))

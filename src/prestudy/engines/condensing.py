@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 
 from prestudy.arrays import Floats, Integers, products_by
-from prestudy.engines.arrangement import make_tiers
+from prestudy.engines.arrangement import make_strata
 from prestudy.engines.structure import Structure
 from prestudy.engines.terms import Terms
-from prestudy.numerics.records import NORMAL, Entries, Tiers
+from prestudy.numerics.records import NORMAL, Entries, Strata
 
 # Multiplications that the search costs for each row, and that any elimination does.
 _SEARCH_COST, _FIXED_COST = 1000, 10_000
@@ -40,7 +40,7 @@ class _Pattern:
 
 @dataclass(frozen=True)
 class _Condensed:
-    tiers: Tiers
+    strata: Strata
     entries: Entries
     # From the terms' sums to the responses of the tied rows, which come last.
     to_responses: Floats
@@ -51,7 +51,7 @@ class _Condensed:
 def condensed(terms: Terms, evaluations: int) -> Terms:
     """The terms themselves, unless that many eliminations would be quicker otherwise."""
     likelihood = terms.likelihood
-    saved = evaluations * (_cost(terms.tiers) - _FIXED_COST) if likelihood.form == NORMAL else 0
+    saved = evaluations * (_cost(terms.strata) - _FIXED_COST) if likelihood.form == NORMAL else 0
     if saved < _SEARCH_COST * len(terms.row) or not (found := terms.structure.once(_condense)):
         return terms
     responses = []
@@ -63,7 +63,7 @@ def condensed(terms: Terms, evaluations: int) -> Terms:
             responses.append(_root(untied.T @ untied)[0].ravel())
     linear = np.concatenate([*responses, found.to_responses @ likelihood.response])
     made_up = likelihood._replace(offset=0 * linear, response=linear, count=np.ones(len(linear)))
-    return replace(terms, tiers=found.tiers, entries=found.entries, likelihood=made_up)
+    return replace(terms, strata=found.strata, entries=found.entries, likelihood=made_up)
 
 
 def find_patterns(information: Floats) -> tuple[Integers, Integers]:
@@ -87,11 +87,11 @@ def unit_columns(columns: Floats) -> Floats:
     return columns / (np.abs(columns).max(axis=0) + 1e-300)
 
 
-def _cost(tiers: Tiers) -> int:
-    starts, depth = tiers.starts.tolist(), int(tiers.starts[-1])
+def _cost(strata: Strata) -> int:
+    starts, depth = strata.starts.tolist(), strata.path_length
     return sum(
-        cells * ((depth - start) ** 3 - (depth - end) ** 3) // 6
-        for cells, start, end in zip(tiers.cells.tolist(), starts, starts[1:], strict=False)
+        clusters * ((depth - start) ** 3 - (depth - end) ** 3) // 6
+        for clusters, start, end in zip(strata.clusters.tolist(), starts, starts[1:], strict=False)
     )
 
 
@@ -130,13 +130,13 @@ def _condense(structure: Structure) -> _Condensed | None:
             slots[at] += len(mixtures)
         idle.append((index, columns, [pattern for pattern in patterns if pattern and pattern.idle]))
 
-    tiers = _tiers(idle, slots, structure.n_fixed)
-    if _cost(tiers) > _cost(structure.tiers) / 2:
+    strata = _strata(idle, slots, structure.n_fixed)
+    if _cost(strata) > _cost(structure.strata) / 2:
         return None
     design = np.column_stack([*tied_columns, fixed])
     tied_rows, to_responses = _root((design.T * weights) @ design)
-    entries = _entries(tiers, [patterns for *_, patterns in idle if patterns], tied_rows)
-    return _Condensed(tiers, entries, (design @ to_responses).T.copy(), idle)
+    entries = _entries(strata, [patterns for *_, patterns in idle if patterns], tied_rows)
+    return _Condensed(strata, entries, (design @ to_responses).T.copy(), idle)
 
 
 def _probe(generator: np.random.Generator, size: int) -> Floats:
@@ -160,39 +160,39 @@ def _pattern(levels: Integers, information: Floats, ties: Floats) -> _Pattern | 
     return _Pattern(levels, tied, *_root(information)) if is_complete else None
 
 
-def _tiers(
+def _strata(
     idle: list[tuple[Integers, Floats, list[_Pattern]]], slots: dict[int, int], n_fixed: int
-) -> Tiers:
-    """A pattern's idle levels become as many as it has columns, in a tier for each grouping."""
+) -> Strata:
+    """A pattern's idle levels become as many as it has columns, in a stratum for each grouping."""
     widths = [len(columns) for _, columns, _ in idle]
     copies = {
         at: [pattern.idle / widths[at] for pattern in patterns for _ in range(widths[at])]
         for at, (*_, patterns) in enumerate(idle)
         if patterns
     }
-    cells = [*map(len, copies.values()), 1]
-    tiers = make_tiers(cells, [*({at: 1} for at in copies), slots], widths, n_fixed)
-    for tier, counts in enumerate(copies.values()):
-        tiers.copies[tier, : len(counts)] = counts
-    return tiers
+    clusters = [*map(len, copies.values()), 1]
+    strata = make_strata(clusters, [*({at: 1} for at in copies), slots], widths, n_fixed)
+    for stratum, counts in enumerate(copies.values()):
+        strata.copies[stratum, : len(counts)] = counts
+    return strata
 
 
-def _entries(tiers: Tiers, idle: list[list[_Pattern]], tied_rows: Floats) -> Entries:
+def _entries(strata: Strata, idle: list[list[_Pattern]], tied_rows: Floats) -> Entries:
     """Every row has an entry for all of a path, and most of those are 0."""
-    depth, values, cells = tiers.starts[-1] - 1, [], []
-    for tier, patterns in enumerate([*idle, []]):
+    depth, values, clusters = strata.path_length - 1, [], []
+    for stratum, patterns in enumerate([*idle, []]):
         stacks = [p.rows for p in patterns for _ in p.rows] if patterns else [tied_rows]
-        for cell, rows in enumerate(stacks):
+        for cluster, rows in enumerate(stacks):
             values.append(np.zeros((len(rows), depth)))
-            values[-1][:, tiers.starts[tier] : tiers.starts[tier] + len(rows)] = rows
-            cells += [cell * (np.arange(len(tiers.cells)) == tier)] * len(rows)
-    by_tier = np.array(cells).T
+            values[-1][:, strata.starts[stratum] : strata.starts[stratum] + len(rows)] = rows
+            clusters += [cluster * (np.arange(len(strata.clusters)) == stratum)] * len(rows)
+    by_stratum = np.array(clusters).T
     positions = np.arange(depth)
-    tier_of = np.searchsorted(tiers.starts[1:-2], positions, side="right")
-    within = (positions - tiers.starts[tier_of]) * tiers.cells[tier_of]
-    unknowns = tiers.firsts[tier_of] + within + by_tier[tier_of].T
+    stratum_of = np.searchsorted(strata.starts[1 : strata.top + 1], positions, side="right")
+    within = (positions - strata.starts[stratum_of]) * strata.clusters[stratum_of]
+    unknowns = strata.firsts[stratum_of] + within + by_stratum[stratum_of].T
     indices = partial(np.array, dtype=np.uint32, order="C")
-    paths = np.tile(positions, (len(cells), 1))
+    paths = np.tile(positions, (len(clusters), 1))
     return Entries(
-        np.vstack(values), indices(paths), indices(unknowns), indices(by_tier), tiers.starts[:-1]
+        np.vstack(values), indices(paths), indices(unknowns), indices(by_stratum), strata.starts
     )

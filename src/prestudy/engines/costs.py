@@ -65,8 +65,8 @@ def _core_megabytes(spec: Spec, size: Size) -> float:
     family, design = spec.fitted.family, spec.design
     # Equal rows are merged. Cut points and a shape take another copy of those that are left.
     merges = not design.covariates and not size.groupings
-    has_cuts = family.is_ordinal or not family.fast_path
-    in_column = 19 if merges else 100 if has_cuts else 58
+    has_thresholds = family.is_ordinal or not family.fast_path
+    in_column = 19 if merges else 100 if has_thresholds else 58
     in_row = 130 + in_column * (size.n_fixed + sum(size.widths))
     if _condenses(spec) and len(size.groupings) > 1:
         # The search for the ties between each grouping's effects and all others.

@@ -8,14 +8,16 @@ from prestudy.model.model import Layout
 from prestudy.model.parameters import cor_names, sd_names
 
 
-def name_fixed(layout: Layout, means: Floats, centered: Floats, cuts: Floats) -> dict[str, Floats]:
-    """From the coefficients of the predictors less their `means`, and any cut points."""
+def name_fixed(
+    layout: Layout, means: Floats, centered: Floats, thresholds: Floats
+) -> dict[str, Floats]:
+    """From the coefficients of the predictors less their `means`, and any thresholds."""
     model = layout.model
     values = dict(zip(layout.matrices.fixed.names, centered, strict=True))
     if model.formula.centered:
         values["Intercept"] = centered[0] - sum(map(np.multiply, means[1:], centered[1:]))
-    for name, cut in zip(model.threshold_names, cuts, strict=False):
-        values[name] = cut - values["Intercept"]
+    for name, threshold in zip(model.threshold_names, thresholds, strict=False):
+        values[name] = threshold - values["Intercept"]
     return values
 
 

@@ -14,7 +14,7 @@ from prestudy.engines.terms import Terms, make_terms
 from prestudy.model.parameters import CORRELATION, FIXED_CLASSES, SD, Parameter
 from prestudy.numerics.conditional import State
 from prestudy.numerics.parameters import PRIOR_KINDS
-from prestudy.numerics.records import Coordinates, Entries, Likelihood, Tiers, Workspace
+from prestudy.numerics.records import Coordinates, Entries, Likelihood, Strata, Workspace
 from prestudy.numerics.sketch import Sketch, sketch
 
 _EVALUATIONS = 1000
@@ -64,7 +64,7 @@ class Posterior:
             units=np.sqrt([v for level in by_level for v in np.linalg.inv(level).diagonal()]),
             mirrored=np.array([priors[sd.name].name not in _NOT_MIRRORED for sd in sds], bool),
             shapes=np.array([lkj_shape(p) for p in covariances if p.kind is CORRELATION]),
-            cut_weights=self._cut_weights(),
+            threshold_weights=self._threshold_weights(),
             priors=np.array([prior_row(parameter) for parameter in with_prior], dtype=float),
             origin=self.terms.origin,
         )
@@ -83,20 +83,20 @@ class Posterior:
         logs = np.log(np.diff(auxiliary) if self.terms.family.is_ordinal else auxiliary)
         counts = [len(coordinates.units), len(coordinates.shapes), len(logs)]
         centers = np.concatenate([np.ones(counts[0]), np.zeros(counts[1]), logs])
-        widths, tiers = np.repeat(list(_FIRST_WIDTHS.values()), counts), self.arguments[0]
-        start = State(new_unknowns(tiers), new_roots(tiers), auxiliary.copy())
+        widths, strata = np.repeat(list(_FIRST_WIDTHS.values()), counts), self.arguments[0]
+        start = State(new_unknowns(strata), new_roots(strata), auxiliary.copy())
         return sketch(*self.arguments, start, centers, widths, scan)
 
     @cached_property
-    def arguments(self) -> tuple[Tiers, Workspace, Entries, Likelihood, Coordinates]:
+    def arguments(self) -> tuple[Strata, Workspace, Entries, Likelihood, Coordinates]:
         """What the core's functions of the posterior take first."""
         terms = condensed(self.terms, _EVALUATIONS) if self.condense else self.terms
-        work = new_workspace(terms.tiers)
-        return terms.tiers, work, terms.entries, terms.likelihood, self.coordinates
+        work = new_workspace(terms.strata)
+        return terms.strata, work, terms.entries, terms.likelihood, self.coordinates
 
-    def _cut_weights(self) -> Floats:
+    def _threshold_weights(self) -> Floats:
         if not self.terms.family.is_ordinal:
             return np.empty(0)
-        counts, below = self.terms.likelihood.frequencies[1], self.terms.below_cuts
+        counts, below = self.terms.likelihood.frequencies[1], self.terms.below_thresholds
         weights = (counts[:-1] + counts[1:] + 1) * below * (1 - below)
         return weights / weights.sum()

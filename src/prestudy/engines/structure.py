@@ -12,7 +12,7 @@ from prestudy.engines.prepared import Prepared
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
 from prestudy.model.parameters import CORRELATION, Parameter
-from prestudy.numerics.records import Entries, Tiers
+from prestudy.numerics.records import Entries, Strata
 from prestudy.simulation.streams import combine
 
 _SAMPLED_ROWS = 100
@@ -30,7 +30,7 @@ class Structure(Prepared):
     like: Arrangement | None = None
 
     @cached_property
-    def n_cuts(self) -> int:
+    def n_threshold_columns(self) -> int:
         """The thresholds that are columns of the model matrix."""
         model = self.layout.model
         return model.categories - 1 if model.family.fast_path == "cumulative" else 0
@@ -38,12 +38,12 @@ class Structure(Prepared):
     @property
     def fixed_in_x(self) -> slice:
         """The core's `x` ends with the fixed effects, those thresholds, and a -1."""
-        return slice(-1 - self.n_cuts - self.n_fixed, -1 - self.n_cuts)
+        return slice(-1 - self.n_threshold_columns - self.n_fixed, -1 - self.n_threshold_columns)
 
     @property
-    def cuts_in_x(self) -> slice:
-        first = int(self.tiers.firsts[-1]) + self.n_fixed
-        return slice(first, first + self.n_cuts)
+    def thresholds_in_x(self) -> slice:
+        first = int(self.strata.n_effects) + self.n_fixed
+        return slice(first, first + self.n_threshold_columns)
 
     @cached_property
     def coordinates(self) -> list[Parameter]:
@@ -88,12 +88,14 @@ class Structure(Prepared):
 
     @cached_property
     def arrangement(self) -> Arrangement:
-        wanted = Arrangement(self.groupings, len(self.fixed), self.n_fixed, self.n_cuts)
+        wanted = Arrangement(
+            self.groupings, len(self.fixed), self.n_fixed, self.n_threshold_columns
+        )
         return self.like if self.like and self.like == wanted else wanted
 
     @property
-    def tiers(self) -> Tiers:
-        return self.arrangement.tiers
+    def strata(self) -> Strata:
+        return self.arrangement.strata
 
     @cached_property
     def distinct(self) -> tuple[Integers, Integers]:
@@ -115,5 +117,5 @@ class Structure(Prepared):
 
     @cached_property
     def entries(self) -> Entries:
-        """Of the distinct rows, without cut points."""
+        """Of the distinct rows, without thresholds."""
         return self.arrangement.entries_with(self.fixed, self.distinct[1])

@@ -19,7 +19,7 @@ from prestudy.model.priors import MAD_TO_SD
 from prestudy.numerics import records
 from prestudy.numerics.general import FAR
 from prestudy.numerics.newton import Expansion, expand_at
-from prestudy.numerics.records import Entries, Likelihood, Tiers
+from prestudy.numerics.records import Entries, Likelihood, Strata
 
 _NONE, _NO_FREQUENCIES = np.empty(0), np.empty((2, 0))
 
@@ -27,12 +27,12 @@ _NONE, _NO_FREQUENCIES = np.empty(0), np.empty((2, 0))
 @dataclass(frozen=True)
 class Terms:
     structure: Structure
-    tiers: Tiers
+    strata: Strata
     entries: Entries
     likelihood: Likelihood
     # For each term: one of its rows, and the threshold, if any, that is among its entries.
     row: Integers
-    cut: Integers | None
+    threshold: Integers | None
     # Rough fixed effects, from which the core measures them: that keeps its sums of squares small.
     origin: Floats
     # The residuals' SD about those, if the family has a scale; else 1.
@@ -43,7 +43,7 @@ class Terms:
         return self.structure.layout.model.family
 
     @property
-    def below_cuts(self) -> Floats:
+    def below_thresholds(self) -> Floats:
         """The share of an ordinal response below each threshold, never 0 or 1."""
         smoothed = self.likelihood.frequencies[1] + 0.5
         return np.cumsum(smoothed)[:-1] / smoothed.sum()
@@ -53,7 +53,7 @@ class Terms:
         """The auxiliary values, as `Likelihood` has them, before anything is estimated."""
         family = self.family
         if family.is_ordinal:
-            return family.link.apply(self.below_cuts)
+            return family.link.apply(self.below_thresholds)
         return np.array(
             [k.start * self.noise if k.is_scale else k.start - k.lower for k in family.parameters]
         )
@@ -71,8 +71,8 @@ class Terms:
         """At each term's linear predictor."""
         if self.family.is_normal:
             return np.full(len(self.structure.fixed), auxiliary[0] ** -2)
-        x = new_unknowns(self.tiers)
-        x[self.structure.cuts_in_x] = auxiliary[: self.structure.n_cuts]
+        x = new_unknowns(self.strata)
+        x[self.structure.thresholds_in_x] = auxiliary[: self.structure.n_threshold_columns]
         return self.by_row(self.expand(x, auxiliary, eta).curvatures)
 
     def expand(self, x: Floats, auxiliary: Floats, offset: Floats) -> Expansion:
@@ -90,7 +90,7 @@ class _Merged(NamedTuple):
     count: Floats  # type: ignore[assignment]
     # Which of the distinct rows each term has; None for each of them in turn.
     distinct: Integers | None = None
-    cut: Integers | None = None
+    threshold: Integers | None = None
     frequencies: Floats = _NO_FREQUENCIES
     trials: Floats = _NONE
 
@@ -111,12 +111,17 @@ def _negbinomial(layout: Layout, pattern: Integers, response: Floats) -> _Merged
 
 def _cumulative(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
     """A row is a failure at the threshold above its category, and a success at the one below."""
-    category, n_cuts = response.astype(np.int64) - 1, layout.model.categories - 1
-    above = (pattern * n_cuts + category)[category < n_cuts]
-    below = (pattern * n_cuts + category - 1)[category > 0]
+    category, n_threshold_columns = response.astype(np.int64) - 1, layout.model.categories - 1
+    above = (pattern * n_threshold_columns + category)[category < n_threshold_columns]
+    below = (pattern * n_threshold_columns + category - 1)[category > 0]
     found, merged = np.unique(np.concatenate([above, below]), return_inverse=True)
     successes = np.bincount(merged[len(above) :], minlength=len(found)).astype(float)
-    return _Merged(successes, np.bincount(merged).astype(float), found // n_cuts, found % n_cuts)
+    return _Merged(
+        successes,
+        np.bincount(merged).astype(float),
+        found // n_threshold_columns,
+        found % n_threshold_columns,
+    )
 
 
 def _general(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
@@ -179,8 +184,8 @@ def make_terms(structure: Structure, response: Floats) -> Terms:
     merged, entries = path.merge(layout, pattern, response), structure.entries
     if merged.distinct is not None:
         entries, row = some_entries(entries, merged.distinct), row[merged.distinct]
-    if merged.cut is not None:
-        entries = _with_cuts(structure, entries, merged.cut)
+    if merged.threshold is not None:
+        entries = _with_thresholds(structure, entries, merged.threshold)
     frequencies = merged.frequencies
     if family.is_ordinal:
         counts = np.bincount(response.astype(np.int64) - 1, minlength=layout.model.categories)
@@ -197,17 +202,21 @@ def make_terms(structure: Structure, response: Floats) -> Terms:
         kernel=0 if family.fast_path else kernel_address(family),
         trials=merged.trials,
     )
-    return Terms(structure, structure.tiers, entries, likelihood, row, merged.cut, origin, noise)
+    return Terms(
+        structure, structure.strata, entries, likelihood, row, merged.threshold, origin, noise
+    )
 
 
-def _with_cuts(structure: Structure, entries: Entries, cut: Integers) -> Entries:
+def _with_thresholds(structure: Structure, entries: Entries, threshold: Integers) -> Entries:
     def extended(table: np.ndarray, last: np.ndarray | float) -> np.ndarray:
-        result = np.empty((len(cut), table.shape[1] + 1), dtype=table.dtype)
+        result = np.empty((len(threshold), table.shape[1] + 1), dtype=table.dtype)
         result[:, :-1], result[:, -1] = table, last
         return result
 
     return entries._replace(
         values=extended(entries.values, -1.0),
-        positions=extended(entries.positions, structure.tiers.starts[-2] + structure.n_fixed + cut),
-        unknowns=extended(entries.unknowns, structure.cuts_in_x.start + cut),
+        positions=extended(
+            entries.positions, structure.strata.fixed_start + structure.n_fixed + threshold
+        ),
+        unknowns=extended(entries.unknowns, structure.thresholds_in_x.start + threshold),
     )

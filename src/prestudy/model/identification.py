@@ -69,7 +69,7 @@ def rows_wanted(layout: Layout) -> int:
 
 
 def check_fixed_effects(layout: Layout) -> None:
-    """Of one data set, or of each in a stack."""
+    """Of one data set, or of each in a batch."""
     fixed = layout.matrices.fixed
     rows, size = fixed.values.shape[-2:]
     if rows < size:

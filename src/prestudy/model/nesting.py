@@ -14,20 +14,20 @@ MAX_BLOCK_ENTRIES = 100_000_000
 
 
 @dataclass(frozen=True)
-class Tier:
-    """A division of the rows into cells, with the groupings whose levels each lie within a cell."""
+class Stratum:
+    """A division of the rows into clusters, with the groupings whose levels each lie in one."""
 
-    # Each row's cell.
+    # Each row's cluster.
     index: Integers
-    cells: int
-    # By position among the groupings: each level's cell, and its rank among that cell's levels.
+    clusters: int
+    # By position among the groupings: each level's cluster, and its rank within that cluster.
     homes: dict[int, Integers]
     slots: dict[int, Integers]
-    # The most effects that a cell has room for.
+    # The most effects that a cluster has room for.
     width: int
 
 
-def arrange_tiers(groupings: Sequence[Grouping], rows: int) -> list[Tier]:
+def arrange_strata(groupings: Sequence[Grouping], rows: int) -> list[Stratum]:
     """First the grouping with the most effects, then those that it is nested in, then all rows."""
     sizes = [len(grouping.levels) * len(grouping.columns.names) for grouping in groupings]
     left = sorted(range(len(groupings)), key=lambda at: -sizes[at])
@@ -40,25 +40,25 @@ def arrange_tiers(groupings: Sequence[Grouping], rows: int) -> list[Tier]:
         )
         chain.append(next(finest))
     divisions = [(groupings[at].index, len(groupings[at].levels)) for at in chain]
-    tiers: list[Tier] = []
-    for index, cells in (*divisions, (np.zeros(rows, dtype=np.int64), 1)):
-        # The first tier has one grouping alone, so that its levels can be integrated one by one.
-        offered = chain[:1] if chain and not tiers else left
+    strata: list[Stratum] = []
+    for index, clusters in (*divisions, (np.zeros(rows, dtype=np.int64), 1)):
+        # The first stratum has one grouping alone, so that its levels can be integrated one by one.
+        offered = chain[:1] if chain and not strata else left
         homes = {at: as_function(groupings[at].index, index) for at in offered}
         own = {at: found for at, found in homes.items() if found is not None}
         slots = {at: ranks_within(found) for at, found in own.items()}
         width = sum(int(s.max() + 1) * len(groupings[at].columns.names) for at, s in slots.items())
-        tiers.append(Tier(index, cells, own, slots, width))
+        strata.append(Stratum(index, clusters, own, slots, width))
         left = [at for at in left if at not in own]
-    return tiers
+    return strata
 
 
 def block_sizes(groupings: Sequence[Grouping], rows: int, n_fixed: int) -> list[tuple[int, int]]:
-    """For each tier: its entries in the block matrix, and how many unknowns a cell touches."""
+    """For each stratum: its entries in the block matrix, and the unknowns on a cluster's path."""
     sizes, depth = [], n_fixed
-    for tier in reversed(arrange_tiers(groupings, rows)):
-        depth += tier.width
-        sizes.append((tier.cells * tier.width * depth, depth))
+    for stratum in reversed(arrange_strata(groupings, rows)):
+        depth += stratum.width
+        sizes.append((stratum.clusters * stratum.width * depth, depth))
     return sizes
 
 

@@ -8,7 +8,14 @@ from prestudy.numerics.elimination import corner_form, eliminate, solve_fixed
 from prestudy.numerics.jit import in_place, inlined
 from prestudy.numerics.likelihood import log_constant
 from prestudy.numerics.parameters import log_fixed_prior, unpack
-from prestudy.numerics.records import CUMULATIVE, Coordinates, Likelihood, Tiers, Workspace
+from prestudy.numerics.records import (
+    CUMULATIVE,
+    RESPONSE,
+    Coordinates,
+    Likelihood,
+    Strata,
+    Workspace,
+)
 
 
 class State(NamedTuple):
@@ -33,13 +40,13 @@ def move_to(
     x, roots, auxiliary = state
     found = unpack(coordinates, likelihood.has_scale, point, roots, auxiliary)
     if likelihood.form == CUMULATIVE:
-        stacks.set_multiple(x[-1 - len(auxiliary) : -1], 1.0, auxiliary)
+        stacks.set_multiple(x[RESPONSE - len(auxiliary) : RESPONSE], 1.0, auxiliary)
     return found
 
 
 @in_place
 def condition(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     likelihood: Likelihood,
     coordinates: Coordinates,
@@ -52,12 +59,12 @@ def condition(
     """
     sigma, total = move_to(likelihood, coordinates, point, state)
     total += log_constant(likelihood, state.auxiliary)
-    return sigma, total - eliminate(tiers, work, state.roots)
+    return sigma, total - eliminate(strata, work, state.roots)
 
 
 @in_place
 def draw_fixed(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     coordinates: Coordinates,
     prior: tuple[Floats, Floats],
@@ -69,8 +76,8 @@ def draw_fixed(
 
     Returns the log of their prior over that Gaussian's density, and the quadratic log likelihood.
     """
-    log_ratio = -solve_fixed(tiers, work, prior, sigma, normals, state.x)
-    log_ratio += log_fixed_prior(coordinates, state.x[tiers.firsts[-1] :], state.auxiliary)
+    log_ratio = -solve_fixed(strata, work, prior, sigma, normals, state.x)
+    log_ratio += log_fixed_prior(coordinates, state.x[strata.n_effects :], state.auxiliary)
     for at in range(len(normals)):
         log_ratio += normals[at] ** 2 / 2
-    return log_ratio, -corner_form(tiers, work, state.x) / (2 * sigma**2)
+    return log_ratio, -corner_form(strata, work, state.x) / (2 * sigma**2)

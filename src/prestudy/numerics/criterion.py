@@ -10,7 +10,7 @@ from prestudy.numerics import stacks
 from prestudy.numerics.deviance import Deviance, LaplaceTerms, laplace_deviance, reml
 from prestudy.numerics.jit import compiled, entry_point
 from prestudy.numerics.pointers import view
-from prestudy.numerics.records import Tiers, Workspace
+from prestudy.numerics.records import RESPONSE, Strata, Workspace
 
 
 class Criterion(NamedTuple):
@@ -19,7 +19,7 @@ class Criterion(NamedTuple):
     Of those, thresholds are as they are, and a family's parameters are on the log scale.
     """
 
-    tiers: Tiers
+    strata: Strata
     # For REML, with the matrix assembled.
     work: Workspace
     # None for REML, which numba then compiles on its own.
@@ -63,16 +63,17 @@ def _deviance(
     x: Floats,
     with_matrix: bool,
 ) -> Deviance:
-    tiers, work = criterion.tiers, criterion.work
+    strata, work = criterion.strata, criterion.work
     if terms is None:
-        return reml(tiers, work, criterion.freedom, roots, x)
+        return reml(strata, work, criterion.freedom, roots, x)
     auxiliary = searched[len(searched) - criterion.n_auxiliary :].copy()
     # Thresholds do the intercept's work, and on their fast path they follow the slopes in `x`.
-    in_x = x[tiers.firsts[-1] + int(terms.likelihood.is_ordinal) : -1]
+    in_x = x[strata.n_effects + int(terms.likelihood.is_ordinal) : RESPONSE]
     stacks.set_multiple(in_x, 1.0, searched)
-    for at in range(0 if terms.likelihood.is_ordinal else len(auxiliary)):
-        auxiliary[at] = math.exp(auxiliary[at])
-    return laplace_deviance(tiers, work, terms, roots, auxiliary, x, with_matrix)
+    if not terms.likelihood.is_ordinal:
+        for at in range(len(auxiliary)):
+            auxiliary[at] = math.exp(auxiliary[at])
+    return laplace_deviance(strata, work, terms, roots, auxiliary, x, with_matrix)
 
 
 @compiled
@@ -87,10 +88,10 @@ def scoring_matrix(basis: Floats, freedom: float, at: Evaluation) -> Floats:
         bent = _each_product(deviance.by_covariance, basis[one])
         for other in range(count):
             bending[one, other] = 2 * stacks.inner(bent, basis[other])
-    own = at.point[:count]
+    theta = at.point[:count]
     values, vectors = eigen(bending)
     for one in range(count):
-        values[one] = max(values[one], 1e-3 / (1 + stacks.inner(own, own)))
+        values[one] = max(values[one], 1e-3 / (1 + stacks.inner(theta, theta)))
 
     matrix = np.zeros((size, size))
     information = view(deviance.information, (groupings, width**2, width**2))

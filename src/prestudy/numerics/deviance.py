@@ -36,9 +36,10 @@ from prestudy.numerics.records import (
     CUMULATIVE,
     GENERAL,
     NEGBINOMIAL,
+    RESPONSE,
     Entries,
     Likelihood,
-    Tiers,
+    Strata,
     Workspace,
 )
 
@@ -66,30 +67,31 @@ class Deviance(NamedTuple):
 
 
 @entry_point
-def reml(tiers: Tiers, work: Workspace, freedom: float, roots: Floats, x: Floats) -> Deviance:
+def reml(strata: Strata, work: Workspace, freedom: float, roots: Floats, x: Floats) -> Deviance:
     """Of `work.matrix`, with `roots` relative to sigma at its best. Sets `x` to its mode."""
-    log_root, none = eliminate(tiers, work, roots), np.zeros(len(x) - tiers.firsts[-1] - 1)
-    log_root += solve_fixed(tiers, work, (none, none), 1.0, none, x)
-    substitute(tiers, work, roots, x, np.zeros(len(x)))
-    variance = corner_form(tiers, work, x) / freedom
+    log_root, none = eliminate(strata, work, roots), np.zeros(len(x) - strata.n_effects - 1)
+    log_root += solve_fixed(strata, work, (none, none), 1.0, none, x)
+    substitute(strata, work, roots, x, np.zeros(len(x)))
+    variance = corner_form(strata, work, x) / freedom
     value = 2 * log_root + freedom * (1 + math.log(2 * math.pi * variance))
 
-    traces, information = invert(tiers, work, roots, len(none), False)
+    traces, information = invert(strata, work, roots, len(none), False)
     # The likelihood's slope in each effect.
-    pulls = np.zeros(len(x))
-    for tier in range(len(tiers.cells)):
-        (own, border), result = reduced_blocks(tiers, work, tier), part_of(tiers, pulls, tier)
-        stacks.add_multiple(result, -1.0, stacks.product(own, part_of(tiers, x, tier)))
-        subtract_later(result, tiers, tier, border, x)
-    gradient = traces.copy()
-    stacks.add_multiple(gradient, -1 / variance, level_products(tiers, pulls, pulls, roots.shape))
-    covariance = fixed_covariance(tiers, work, len(none)).reshape(len(none), len(none))
+    scores = np.zeros(len(x))
+    for stratum in range(len(strata.clusters)):
+        diagonal, border = reduced_blocks(strata, work, stratum)
+        result = part_of(strata, scores, stratum)
+        stacks.add_multiple(result, -1.0, stacks.product(diagonal, part_of(strata, x, stratum)))
+        subtract_later(result, strata, stratum, border, x)
+    gradient, squares = traces.copy(), level_products(strata, scores, scores, roots.shape)
+    stacks.add_multiple(gradient, -1 / variance, squares)
+    covariance = fixed_covariance(strata, work, len(none)).reshape(len(none), len(none))
     return Deviance(value, gradient, traces, information, covariance, np.full(1, variance))
 
 
 @entry_point
 def laplace_deviance(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     terms: LaplaceTerms,
     roots: Floats,
@@ -100,7 +102,8 @@ def laplace_deviance(
     """At the fixed effects in `x`, whose group effects move to their mode."""
     whole, entries, given = terms
     held = x.copy()
-    held[: tiers.firsts[-1]] = 0
+    held[: strata.n_effects] = 0
+    # With another offset: numba has no `_replace`.
     likelihood = Likelihood(given.form, predict(whole, given.offset, held), *given[2:])
     eta, none = predict(entries, likelihood.offset, x), np.zeros(0)
     is_general, is_close = likelihood.form == GENERAL, False
@@ -109,7 +112,7 @@ def laplace_deviance(
         # Only near the mode are the true curvatures sure to show the way.
         is_altered = is_general and not is_close and make_concave(expansion)
         length, log_root, value = newton_step(
-            tiers, work, entries, likelihood, roots, expansion, (none, none), x, eta
+            strata, work, entries, likelihood, roots, expansion, (none, none), x, eta
         )
         if (length <= _SETTLED and not is_altered) or (math.isnan(length) and not is_close):
             break
@@ -119,11 +122,11 @@ def laplace_deviance(
 
     weights, changes = determinant_weights(likelihood, auxiliary, expansion.curvatures, before)
     if with_matrix or likelihood.form == NEGBINOMIAL:
-        assemble(tiers, whole if with_matrix else entries, weights, slopes, 0.0, work.matrix)
-        log_root = eliminate(tiers, work, roots)
-    hessian = _fixed_information(tiers, work, likelihood, auxiliary)
-    traces, information = invert(tiers, work, roots, len(none), True)
-    leverages = predictor_variances(tiers, entries, work.covariance)
+        assemble(strata, whole if with_matrix else entries, weights, slopes, 0.0, work.matrix)
+        log_root = eliminate(strata, work, roots)
+    hessian = _fixed_information(strata, work, likelihood, auxiliary)
+    traces, information = invert(strata, work, roots, len(none), True)
+    leverages = predictor_variances(strata, entries, work.covariance)
     value -= 2 * (log_terms(likelihood, auxiliary, eta) + log_constant(likelihood, auxiliary))
     value += 2 * log_root
     for term in range(len(eta)):
@@ -132,23 +135,23 @@ def laplace_deviance(
 
     # The determinant also depends on the parameters through the mode.
     adjoint = np.zeros(len(x))
-    adjoint[-1] = -1
-    assemble(tiers, entries, expansion.curvatures, changes, 0.0, work.matrix)
-    eliminate(tiers, work, roots)
-    substitute(tiers, work, roots, adjoint, np.zeros(len(x)))
+    adjoint[RESPONSE] = -1
+    assemble(strata, entries, expansion.curvatures, changes, 0.0, work.matrix)
+    eliminate(strata, work, roots)
+    substitute(strata, work, roots, adjoint, np.zeros(len(x)))
     followed = predict(entries, np.zeros(len(eta)), adjoint)
     for term in range(len(eta)):
         changes[term] -= curvatures[term] * followed[term] + 2 * slopes[term]
-    pulls, by_unknown = collect(entries, slopes, len(x)), collect(whole, changes, len(x))
-    through_mode, gradient = by_unknown + pulls, traces.copy()
-    stacks.add_multiple(gradient, 0.5, level_products(tiers, through_mode, pulls, roots.shape))
-    stacks.add_multiple(gradient, 0.5, level_products(tiers, pulls, through_mode, roots.shape))
+    scores, by_unknown = collect(entries, slopes, len(x)), collect(whole, changes, len(x))
+    through_mode, gradient = by_unknown + scores, traces.copy()
+    stacks.add_multiple(gradient, 0.5, level_products(strata, through_mode, scores, roots.shape))
+    stacks.add_multiple(gradient, 0.5, level_products(strata, scores, through_mode, roots.shape))
 
     if is_general and with_matrix and make_concave(final):
-        assemble(tiers, whole, curvatures, slopes, 0.0, work.matrix)
-        eliminate(tiers, work, roots)
-        hessian = _fixed_information(tiers, work, likelihood, auxiliary)
-    by_fixed, in_x = np.zeros(len(hessian)), by_unknown[tiers.firsts[-1] : -1]
+        assemble(strata, whole, curvatures, slopes, 0.0, work.matrix)
+        eliminate(strata, work, roots)
+        hessian = _fixed_information(strata, work, likelihood, auxiliary)
+    by_fixed, in_x = np.zeros(len(hessian)), by_unknown[strata.n_effects : RESPONSE]
     stacks.set_multiple(by_fixed[: len(in_x)], 1.0, in_x)
     last = slice(len(hessian) - len(auxiliary), len(hessian))
     add_auxiliary_slopes(
@@ -167,10 +170,10 @@ def laplace_deviance(
 
 @compiled
 def _fixed_information(
-    tiers: Tiers, work: Workspace, likelihood: Likelihood, auxiliary: Floats
+    strata: Strata, work: Workspace, likelihood: Likelihood, auxiliary: Floats
 ) -> Floats:
     """With room for the auxiliary values, unless they are columns of the model matrix already."""
-    corner = corner_of(tiers, work.reduced)
+    corner = corner_of(strata, work.reduced)
     size = len(corner) - 1 + (0 if likelihood.form == CUMULATIVE else len(auxiliary))
     information = np.zeros((size, size))
     for row in range(len(corner) - 1):
@@ -180,8 +183,8 @@ def _fixed_information(
 
 
 @entry_point
-def draw_effects(tiers: Tiers, work: Workspace, roots: Floats, normals: Floats) -> None:
+def draw_effects(strata: Strata, work: Workspace, roots: Floats, normals: Floats) -> None:
     """Turn each row of standard normals into group effects' deviations from their mode."""
-    eliminate(tiers, work, roots)
+    eliminate(strata, work, roots)
     for draw in range(len(normals)):
-        substitute(tiers, work, roots, normals[draw], normals[draw].copy())
+        substitute(strata, work, roots, normals[draw], normals[draw].copy())

@@ -12,10 +12,14 @@ from prestudy.numerics.records import (
     CONSTANT,
     CUMULATIVE,
     DERIVATIVES,
+    FREQUENCY,
     GENERAL,
     NEGBINOMIAL,
     NORMAL,
+    OUTCOME,
     POISSON,
+    SHAPE,
+    SIGMA,
     VALUE,
     Likelihood,
 )
@@ -32,8 +36,8 @@ def as_logistic(form: int, shape: float) -> tuple[float, float, float]:
 
 
 @inlined
-def _first(auxiliary: Floats) -> float:
-    return auxiliary[0] if len(auxiliary) else 1.0
+def _shape(auxiliary: Floats) -> float:
+    return auxiliary[SHAPE] if len(auxiliary) else 1.0
 
 
 @compiled
@@ -46,7 +50,7 @@ def log_terms(likelihood: Likelihood, auxiliary: Floats, eta: Floats) -> float:
         for term in range(len(eta)):
             total += response[term] * eta[term] - count[term] * exp(eta[term])
         return total
-    shift, of_response, of_count = as_logistic(likelihood.form, _first(auxiliary))
+    shift, of_response, of_count = as_logistic(likelihood.form, _shape(auxiliary))
     for term in range(len(eta)):
         trials = of_response * response[term] + of_count * count[term]
         total += response[term] * (eta[term] + shift) - trials * softplus(eta[term] + shift)
@@ -60,15 +64,16 @@ def log_constant(likelihood: Likelihood, auxiliary: Floats) -> float:
     if likelihood.form == GENERAL:
         return _general_constant(likelihood, auxiliary)
     if likelihood.form == NORMAL:
-        return -frequencies[1, 0] * math.log(auxiliary[0])
+        return -frequencies[FREQUENCY, 0] * math.log(auxiliary[SIGMA])
     if likelihood.form == NEGBINOMIAL:
         for at in range(frequencies.shape[1]):
-            total += frequencies[1, at] * log_rising(auxiliary[0], frequencies[0, at])[0]
+            rising, _ = log_rising(auxiliary[SHAPE], frequencies[OUTCOME, at])
+            total += frequencies[FREQUENCY, at] * rising
     if likelihood.form == CUMULATIVE:
         for at in range(1, len(auxiliary)):
-            if frequencies[1, at]:
+            if frequencies[FREQUENCY, at]:
                 gap = auxiliary[at] - auxiliary[at - 1]
-                total += frequencies[1, at] * math.log(-math.expm1(-gap))
+                total += frequencies[FREQUENCY, at] * math.log(-math.expm1(-gap))
     return total
 
 
@@ -93,7 +98,7 @@ def derivatives(likelihood: Likelihood, auxiliary: Floats, eta: Floats) -> tuple
             curvatures[term] = count[term] * exp(eta[term])
             slopes[term] = response[term] - curvatures[term]
     else:
-        shift, of_response, of_count = as_logistic(likelihood.form, _first(auxiliary))
+        shift, of_response, of_count = as_logistic(likelihood.form, _shape(auxiliary))
         for term in range(len(eta)):
             trials = of_response * response[term] + of_count * count[term]
             chance = logistic(eta[term] + shift)
@@ -117,7 +122,7 @@ def determinant_weights(
         return curvatures, general.of_terms(likelihood, DERIVATIVES, auxiliary, eta)[2]
     weights, changes = curvatures.copy(), curvatures.copy()
     if likelihood.form == NEGBINOMIAL:
-        shape, log_shape = auxiliary[0], math.log(auxiliary[0])
+        shape, log_shape = auxiliary[SHAPE], math.log(auxiliary[SHAPE])
         for term in range(len(eta)):
             chance = logistic(eta[term] - log_shape)
             weights[term] = likelihood.count[term] * shape * chance
@@ -150,11 +155,13 @@ def add_auxiliary_slopes(
             likelihood, auxiliary, eta, leverages, followed, gradient, information
         )
     if likelihood.form == NEGBINOMIAL:
-        slope, information[0, 0] = _by_shape(likelihood, auxiliary[0], eta, leverages, followed)
+        slope, information[0, 0] = _by_shape(likelihood, auxiliary[SHAPE], eta, leverages, followed)
         gradient[0] = slope - by_eta.sum()
     if likelihood.form == CUMULATIVE:
-        _add_gaps(likelihood.frequencies[1], auxiliary, gradient, information)
-    for at in range(0 if likelihood.is_ordinal else len(auxiliary)):
+        _add_gaps(likelihood.frequencies[FREQUENCY], auxiliary, gradient, information)
+    if likelihood.is_ordinal:
+        return
+    for at in range(len(auxiliary)):
         # Where it levels off, the deviance falls like exp(-log shape): its curvature is its slope.
         information[at, at] += abs(gradient[at]) / 2
 
@@ -171,7 +178,7 @@ def _by_shape(
         slope += count * (2 * softplus(log_odds) + chance * (leverages[term] - followed[term]))
         information += count * chance**2 / 2
     for at in range(frequencies.shape[1]):
-        slope -= 2 * frequencies[1, at] * log_rising(shape, frequencies[0, at])[1]
+        slope -= 2 * frequencies[FREQUENCY, at] * log_rising(shape, frequencies[OUTCOME, at])[1]
     return shape * slope, information
 
 

@@ -10,7 +10,7 @@ from prestudy.numerics import stacks
 from prestudy.numerics.elimination import assemble, eliminate, solve_fixed, substitute
 from prestudy.numerics.jit import compiled, entry_point, in_place
 from prestudy.numerics.likelihood import derivatives, log_terms, safe_share
-from prestudy.numerics.records import GENERAL, Entries, Likelihood, Tiers, Workspace
+from prestudy.numerics.records import GENERAL, SIGMA, Entries, Likelihood, Strata, Workspace
 
 # Three-point Gauss-Hermite quadrature, to average over the uncertainty in a linear predictor.
 _NODES = ((-math.sqrt(3), 1 / 6), (0.0, 2 / 3), (math.sqrt(3), 1 / 6))
@@ -112,7 +112,7 @@ def expand_at(entries: Entries, likelihood: Likelihood, auxiliary: Floats, x: Fl
 
 @compiled
 def newton_step(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     entries: Entries,
     likelihood: Likelihood,
@@ -124,20 +124,20 @@ def newton_step(
 ) -> tuple[float, float, float]:
     """Move `x`, and its linear predictor `eta`, towards the mode.
 
-    `prior` has the precision and the pull at 0 of the Gaussian prior of each fixed effect that is
+    `prior` has the precision and the score at 0 of the Gaussian prior of each fixed effect that is
     free to move. Returns how far the step would move `eta` before any shortening, as `CLOSE` is
     measured, or NaN if there is no step; the result of `eliminate`; and the standardised effects'
     sum of squares.
     """
     slopes, curvatures = expansion.slopes, expansion.curvatures
-    pulls = np.empty(len(eta))
+    scores = np.empty(len(eta))
     for term in range(len(eta)):
-        pulls[term] = slopes[term] + curvatures[term] * (eta[term] - likelihood.offset[term])
-    assemble(tiers, entries, curvatures, pulls, likelihood.squares, work.matrix)
-    log_root = eliminate(tiers, work, roots)
+        scores[term] = slopes[term] + curvatures[term] * (eta[term] - likelihood.offset[term])
+    assemble(strata, entries, curvatures, scores, likelihood.squares, work.matrix)
+    log_root = eliminate(strata, work, roots)
     target, standardised = x.copy(), np.zeros(len(x))
-    solve_fixed(tiers, work, prior, 1.0, standardised, target)
-    substitute(tiers, work, roots, target, standardised)
+    solve_fixed(strata, work, prior, 1.0, standardised, target)
+    substitute(strata, work, roots, target, standardised)
 
     step, bits = predict(entries, likelihood.offset, target), 0
     for term in range(len(eta)):
@@ -145,7 +145,7 @@ def newton_step(
         # As bits, distances keep their order, NaN is largest, and the loop vectorises.
         bits = max(bits, int(np.float64(abs(step[term])).view(np.int64)))
     length = np.int64(bits).view(np.float64)
-    length /= expansion.auxiliary[0] if likelihood.has_scale else 1.0
+    length /= expansion.auxiliary[SIGMA] if likelihood.has_scale else 1.0
     if math.isnan(length):
         return length, log_root, math.nan
     if likelihood.form != GENERAL:

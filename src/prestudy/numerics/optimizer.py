@@ -109,18 +109,16 @@ def _learn(matrix: Floats, moved_by: Floats, changed_by: Floats) -> bool:
 
 @pasted
 def _measure_curvature(criterion: Criterion, at: Evaluation) -> Curvature:
-    size, own = len(at.point), at.deviance
+    size, deviance = len(at.point), at.deviance
     scoring = scoring_matrix(criterion.basis, criterion.freedom, at)
     longest = longest_steps(criterion.longest_fixed_steps, at.point)
     is_reml = math.isfinite(criterion.freedom)
-    matrix_slopes = np.zeros((size if is_reml else 0, *own.fixed_matrix.shape))
+    matrix_slopes = np.zeros((size if is_reml else 0, *deviance.fixed_matrix.shape))
     found = Curvature(np.zeros((size, size)), np.empty(size), np.zeros(size), matrix_slopes)
     for axis in range(size):
         found.scales[axis] = 1 / math.sqrt(scoring[axis, axis])
-        point, difference = (
-            at.point.copy(),
-            min(_DIFFERENCE * found.scales[axis], 1e-3 * longest[axis]),
-        )
+        point = at.point.copy()
+        difference = min(_DIFFERENCE * found.scales[axis], 1e-3 * longest[axis])
         point[axis] += difference
         near = evaluate(criterion, point, at.x, _AS_PROBE)
         for other in range(size):
@@ -129,10 +127,10 @@ def _measure_curvature(criterion: Criterion, at: Evaluation) -> Curvature:
             found.hessian[other, axis] += half
         if not is_reml:
             continue
-        ratio = near.deviance.fixed_vector[0] / own.fixed_vector[0]
+        ratio = near.deviance.fixed_vector[0] / deviance.fixed_vector[0]
         found.variance_slopes[axis] = np.log(ratio) / difference
         stacks.add_multiple(matrix_slopes[axis], 1 / difference, near.deviance.fixed_matrix)
-        stacks.add_multiple(matrix_slopes[axis], -1 / difference, own.fixed_matrix)
+        stacks.add_multiple(matrix_slopes[axis], -1 / difference, deviance.fixed_matrix)
     return found
 
 
@@ -160,13 +158,12 @@ def _descend(criterion: Criterion, at: Evaluation, step: Floats) -> tuple[Evalua
     longest, share = longest_steps(criterion.longest_fixed_steps, at.point), 1.0
     for axis in range(len(step)):
         share = min(share, longest[axis] / abs(step[axis]))
+    slope = stacks.inner(step, at.gradient)
     for _ in range(_MOST_HALVINGS):
         point = at.point.copy()
         stacks.add_multiple(point, share, step)
         moved = evaluate(criterion, point, at.x, _FULLY)
-        if moved.deviance.value < at.deviance.value + 0.05 * share * stacks.inner(
-            step, at.gradient
-        ):
+        if moved.deviance.value < at.deviance.value + 0.05 * share * slope:
             return moved, True
         share /= 2
     return at, False

@@ -6,7 +6,7 @@ import numpy as np
 
 from prestudy.arrays import Floats
 from prestudy.numerics.jit import compiled, in_place
-from prestudy.numerics.records import Coordinates
+from prestudy.numerics.records import SIGMA, Coordinates
 
 # In the order of `stan/functions/priors.stan`.
 PRIOR_KINDS = (
@@ -49,29 +49,31 @@ def log_prior(priors: Floats, row: int, x: float) -> float:
 @in_place
 def _first_prior(coordinates: Coordinates) -> tuple[int, int]:
     """The first fixed effect with a prior of its own, and what to add to find its row."""
-    n_thresholds = len(coordinates.cut_weights)
+    n_thresholds = len(coordinates.threshold_weights)
     return (1, n_thresholds - 1) if n_thresholds else (0, 0)
 
 
 @in_place
-def log_fixed_prior(coordinates: Coordinates, fixed: Floats, cuts: Floats) -> float:
+def log_fixed_prior(coordinates: Coordinates, fixed: Floats, thresholds: Floats) -> float:
     """Of the fixed effects, from their origin, and of any thresholds."""
     origin, priors = coordinates.origin, coordinates.priors
     first, shift = _first_prior(coordinates)
     total = 0.0
     for at in range(first, len(origin)):
         total += log_prior(priors, at + shift, origin[at] + fixed[at])
-    for cut in range(len(coordinates.cut_weights)):
-        total += log_prior(priors, cut, cuts[cut] - origin[0] - fixed[0])
+    for at in range(len(coordinates.threshold_weights)):
+        total += log_prior(priors, at, thresholds[at] - origin[0] - fixed[0])
     return total
 
 
 @compiled
-def gaussian_priors(coordinates: Coordinates, fixed: Floats, cuts: Floats) -> tuple[Floats, Floats]:
-    """The precision, and the pull at 0, of Gaussians with the priors' slopes at `fixed`."""
+def gaussian_priors(
+    coordinates: Coordinates, fixed: Floats, thresholds: Floats
+) -> tuple[Floats, Floats]:
+    """The precision, and the score at 0, of Gaussians with the priors' slopes at `fixed`."""
     origin, priors = coordinates.origin, coordinates.priors
     first, shift = _first_prior(coordinates)
-    precisions, pulls = np.zeros(len(origin)), np.zeros(len(origin))
+    precisions, scores = np.zeros(len(origin)), np.zeros(len(origin))
     for row in range(len(origin) + shift):
         is_threshold = row < first + shift
         at = 0 if is_threshold else row - shift
@@ -79,13 +81,13 @@ def gaussian_priors(coordinates: Coordinates, fixed: Floats, cuts: Floats) -> tu
         if kind == _FLAT:
             continue
         freedom, location, scale = (a, b, c) if kind == _STUDENT else (1.0, a, b)
-        # A threshold is its cut point less the intercept.
-        mean = (cuts[row] - location if is_threshold else location) - origin[at]
+        # The prior is on brms's threshold, which is this one less the intercept.
+        mean = (thresholds[row] - location if is_threshold else location) - origin[at]
         heavy = (freedom + 1) / (freedom * scale**2 + (fixed[at] - mean) ** 2)
         precision = 1 / scale**2 if kind == _NORMAL else heavy
         precisions[at] += precision
-        pulls[at] += precision * mean
-    return precisions, pulls
+        scores[at] += precision * mean
+    return precisions, scores
 
 
 @in_place
@@ -101,15 +103,15 @@ def unpack(
     logs, total = point[len(places) :], 0.0
     for at in range(len(logs)):
         total += logs[at]
-    if len(coordinates.cut_weights):
-        _place_cuts(coordinates.cut_weights, logs, auxiliary)
+    if len(coordinates.threshold_weights):
+        _place_thresholds(coordinates.threshold_weights, logs, auxiliary)
     else:
         for at in range(len(logs)):
             row, auxiliary[at] = prior_row + n_sds + at, math.exp(logs[at])
             total += log_prior(priors, row, priors[row, _LOWER_BOUND] + auxiliary[at])
             if at or not has_scale:
                 auxiliary[at] = min(auxiliary[at], _LARGEST_SHAPE)
-    sigma = auxiliary[0] if has_scale else 1.0
+    sigma = auxiliary[SIGMA] if has_scale else 1.0
 
     for at in range(len(places)):
         grouping, row, column = places[at, 0], places[at, 1], places[at, 2]
@@ -128,10 +130,10 @@ def unpack(
 
 
 @in_place
-def _place_cuts(weights: Floats, log_gaps: Floats, cuts: Floats) -> None:
-    cuts[0], mean = 0.0, 0.0
-    for cut in range(1, len(weights)):
-        cuts[cut] = cuts[cut - 1] + math.exp(log_gaps[cut - 1])
-        mean += weights[cut] * cuts[cut]
-    for cut in range(len(weights)):
-        cuts[cut] -= mean
+def _place_thresholds(weights: Floats, log_gaps: Floats, thresholds: Floats) -> None:
+    thresholds[0], mean = 0.0, 0.0
+    for at in range(1, len(weights)):
+        thresholds[at] = thresholds[at - 1] + math.exp(log_gaps[at - 1])
+        mean += weights[at] * thresholds[at]
+    for at in range(len(weights)):
+        thresholds[at] -= mean

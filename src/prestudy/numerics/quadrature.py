@@ -1,4 +1,4 @@
-"""The likelihood with each level of the first tier integrated out, for many draws at once.
+"""The likelihood with each level of the first stratum integrated out, for many draws at once.
 
 The draws lie along the last axis of each array, the lanes. Their number is read from the arrays:
 were it a constant, the compiler would unroll those loops instead of vectorising them.
@@ -15,10 +15,12 @@ from prestudy.numerics.elementary import exp, log
 from prestudy.numerics.general import FAR, count_inputs, place_of, run_kernel
 from prestudy.numerics.jit import compiled, in_place, pasted
 from prestudy.numerics.likelihood import as_logistic
-from prestudy.numerics.records import GENERAL, POISSON, VALUE, Entries, Indices, Likelihood
+from prestudy.numerics.records import GENERAL, POISSON, SHAPE, VALUE, Entries, Indices, Likelihood
 
 LANES = 64
 _REMEMBERED = 251
+# Its place in `Runs.shared`.
+_OFFSET = -1
 
 
 class Rule(NamedTuple):
@@ -43,9 +45,9 @@ class Runs(NamedTuple):
     keys: NDArray[np.uint64]
 
 
-class Batch(NamedTuple):
+class LaneValues(NamedTuple):
     x: Floats
-    # The first tier's standardised effects: their mean, (columns, levels, lanes), and scale,
+    # The first stratum's standardised effects: their mean, (columns, levels, lanes), and scale,
     # (columns, columns, levels, lanes). Then its root, (columns, columns, lanes).
     means: Floats
     scales: Floats
@@ -78,13 +80,13 @@ def integrate(
     likelihood: Likelihood,
     runs: Runs,
     rule: Rule,
-    batch: Batch,
+    by_lane: LaneValues,
     totals: Floats,
     effects: Floats,
 ) -> None:
     """Add each level's log integral to `totals`, and draw any `effects` from the nodes."""
     n_nodes, width, variants = rule.nodes.shape
-    levels, lanes, n_auxiliary = len(runs.levels) - 1, len(totals), len(batch.auxiliary)
+    levels, lanes, n_auxiliary = len(runs.levels) - 1, len(totals), len(by_lane.auxiliary)
     room = _Level(
         np.empty((n_nodes, width, lanes)),
         np.empty((n_nodes, lanes)),
@@ -97,16 +99,17 @@ def integrate(
         np.empty((max(3, 2 + count_inputs(likelihood, n_auxiliary)), lanes)),
     )
     for lane in range(lanes):
-        numbers = as_logistic(likelihood.form, batch.auxiliary[0, lane] if n_auxiliary else 1.0)
+        shape = by_lane.auxiliary[SHAPE, lane] if n_auxiliary else 1.0
+        numbers = as_logistic(likelihood.form, shape)
         room.inputs[0, lane], room.inputs[1, lane], room.inputs[2, lane] = numbers
     for level in range(levels):
         variant = int(np.random.random() * (variants - lanes))  # noqa: NPY002
-        _place_nodes(rule, variant, batch, level, room)
+        _place_nodes(rule, variant, by_lane, level, room)
         for run in range(runs.levels[level], runs.levels[level + 1]):
             if likelihood.form == GENERAL:
-                _add_general_run(entries, likelihood, runs, run, batch, room)
+                _add_general_run(entries, likelihood, runs, run, by_lane, room)
             else:
-                _add_fast_run(entries, likelihood, runs, run, batch, room, totals)
+                _add_fast_run(entries, likelihood, runs, run, by_lane, room, totals)
         _add_integral(room, totals)
         for lane in range(len(effects)):
             node, left = 0, np.random.random() * room.sums[lane]  # noqa: NPY002
@@ -117,7 +120,7 @@ def integrate(
 
 
 @in_place
-def _place_nodes(rule: Rule, variant: int, batch: Batch, level: int, room: _Level) -> None:
+def _place_nodes(rule: Rule, variant: int, by_lane: LaneValues, level: int, room: _Level) -> None:
     moves, logs, step = room.moves, room.logs, room.scratch
     n_nodes, width, lanes = moves.shape
     for node in range(n_nodes):
@@ -126,20 +129,17 @@ def _place_nodes(rule: Rule, variant: int, batch: Batch, level: int, room: _Leve
             logs[node, lane] = log_weights[lane]
         for row in range(width - 1, -1, -1):
             for column in range(row, width):
-                normals, scales = (
-                    rule.nodes[node, column, variant:],
-                    batch.scales[row, column, level],
-                )
+                normals = rule.nodes[node, column, variant:]
+                scales = by_lane.scales[row, column, level]
                 for lane in range(lanes):
-                    step[lane] = scales[lane] * normals[lane] + (
-                        step[lane] if column > row else 0.0
-                    )
+                    earlier = step[lane] if column > row else 0.0
+                    step[lane] = scales[lane] * normals[lane] + earlier
             for lane in range(lanes):
-                logs[node, lane] -= (batch.means[row, level, lane] + step[lane]) ** 2 / 2
-                moves[node, row, lane] = batch.root[row, row, lane] * step[lane]
+                logs[node, lane] -= (by_lane.means[row, level, lane] + step[lane]) ** 2 / 2
+                moves[node, row, lane] = by_lane.root[row, row, lane] * step[lane]
             for effect in range(row + 1, width):
                 for lane in range(lanes):
-                    moves[node, effect, lane] += batch.root[effect, row, lane] * step[lane]
+                    moves[node, effect, lane] += by_lane.root[effect, row, lane] * step[lane]
 
 
 @in_place
@@ -147,7 +147,7 @@ def _predict(
     eta: Floats, entries: Entries, offset: Floats, runs: Runs, term: int, shared: bool, x: Floats
 ) -> None:
     """The part of a term's linear predictor that its run shares, or the rest."""
-    start = offset[term] if runs.shared[-1] == shared else 0.0
+    start = offset[term] if runs.shared[_OFFSET] == shared else 0.0
     for lane in range(len(eta)):
         eta[lane] = start
     for entry in range(entries.values.shape[1]):
@@ -173,12 +173,17 @@ def _predict_at_nodes(entries: Entries, term: int, room: _Level) -> None:
 
 @in_place
 def _add_general_run(
-    entries: Entries, likelihood: Likelihood, runs: Runs, run: int, batch: Batch, room: _Level
+    entries: Entries,
+    likelihood: Likelihood,
+    runs: Runs,
+    run: int,
+    by_lane: LaneValues,
+    room: _Level,
 ) -> None:
     terms = runs.order[runs.terms[run] : runs.terms[run + 1]]
     inputs, part, eta, values = room.inputs, room.parts[0, 0], room.scratch, room.sums
-    (n_nodes, lanes), n_auxiliary = room.logs.shape, len(batch.auxiliary)
-    _predict(room.scratch, entries, likelihood.offset, runs, terms[0], True, batch.x)
+    (n_nodes, lanes), n_auxiliary = room.logs.shape, len(by_lane.auxiliary)
+    _predict(room.scratch, entries, likelihood.offset, runs, terms[0], True, by_lane.x)
     _predict_at_nodes(entries, terms[0], room)
     for at in range(len(terms)):
         term, count = terms[at], likelihood.count[terms[at]]
@@ -186,10 +191,10 @@ def _add_general_run(
         for number in range(count_inputs(likelihood, n_auxiliary)):
             place = place_of(likelihood, term, number)
             if 0 <= place < n_auxiliary:
-                stacks.set_multiple(inputs[2 + number], 1.0, batch.auxiliary[place])
+                stacks.set_multiple(inputs[2 + number], 1.0, by_lane.auxiliary[place])
             else:
                 inputs[2 + number] = -FAR if place < 0 else FAR
-        _predict(part, entries, likelihood.offset, runs, term, False, batch.x)
+        _predict(part, entries, likelihood.offset, runs, term, False, by_lane.x)
         for node in range(n_nodes):
             for lane in range(lanes):
                 eta[lane] = room.shared[node, lane] + part[lane]
@@ -204,7 +209,7 @@ def _add_fast_run(
     likelihood: Likelihood,
     runs: Runs,
     run: int,
-    batch: Batch,
+    by_lane: LaneValues,
     room: _Level,
     totals: Floats,
 ) -> None:
@@ -215,7 +220,7 @@ def _add_fast_run(
     terms, responses = runs.order[runs.terms[run] : runs.terms[run + 1]], 0.0
     for at in range(len(terms)):
         responses += likelihood.response[terms[at]]
-    _predict(room.scratch, entries, likelihood.offset, runs, terms[0], True, batch.x)
+    _predict(room.scratch, entries, likelihood.offset, runs, terms[0], True, by_lane.x)
     for lane in range(lanes):
         room.scratch[lane] += shifts[lane]
         sums[lane] = 0.0
@@ -232,7 +237,7 @@ def _add_fast_run(
         part, grown = room.parts[slot, 0], room.parts[slot, 1]
         if room.keys[slot] != runs.keys[term]:
             room.keys[slot] = runs.keys[term]
-            _predict(part, entries, likelihood.offset, runs, term, False, batch.x)
+            _predict(part, entries, likelihood.offset, runs, term, False, by_lane.x)
             for lane in range(lanes):
                 grown[lane] = exp(part[lane])
         if response:

@@ -14,40 +14,54 @@ Indices = NDArray[np.uint32]
 NORMAL, LOGISTIC, POISSON, NEGBINOMIAL, CUMULATIVE, GENERAL = range(1, 7)
 # A general kernel's tasks.
 VALUE, DERIVATIVES, CONSTANT, BY_AUXILIARY = range(4)
+# The last unknown in `x`, and on every path, is the response's. It is -1.
+RESPONSE = -1
+# Among the auxiliary values of a family that has one.
+SIGMA = SHAPE = 0
+# The rows of `Likelihood.frequencies`.
+OUTCOME, FREQUENCY = range(2)
 
 
-class Tiers(NamedTuple):
-    """The group effects, in the order of elimination.
+class Strata(NamedTuple):
+    """The group effects, in the order of elimination. See docs/core.md.
 
-    A tier divides the rows into cells, each of which lies within one cell of the next tier. The top
-    tier has a single cell, with the effects that cross the others. A *path* is all the unknowns
-    that a cell's rows can touch: its own effects, its ancestors', and all that follow the effects.
+    A stratum divides the rows into clusters, each within one cluster of the next stratum. The top
+    stratum has a single cluster, with the effects that cross the others. A *path* is all the
+    unknowns that a cluster's rows can touch: its effects, its ancestors', and all that follow them.
     """
 
-    # For each tier.
-    cells: Integers
-    # Where along a path each tier starts, then the fixed effects, then its length.
+    # For each stratum.
+    clusters: Integers
+    # The strata's bounds along a path; and in `x`, where each is (effects, clusters).
     starts: Integers
-    # Where in `x` each tier starts, as (effects, cells), then the fixed effects.
     firsts: Integers
-    # At [tier, later tier, cell].
+    # At [stratum, later stratum, cluster].
     ancestors: Indices
     # For each effect along a path: its grouping, and where its level's effects start.
     grouping: Integers
     block: Integers
     # Each grouping's number of columns.
     widths: Integers
-    # Where in a block matrix each tier starts, then the corner, then the head, then its size.
+    # Where in a block matrix each stratum starts.
     offsets: Integers
-    # At [tier, cell]: how many levels the cell stands for in the determinant.
+    # At [stratum, cluster]: how many levels the cluster stands for in the determinant.
     copies: Floats
+    top: int
+    # The fixed effects follow this many group effects in `x`, and start here along a path.
+    n_effects: int
+    fixed_start: int
+    path_length: int
+    # In a block matrix.
+    corner_offset: int
+    dense_offset: int
+    matrix_size: int
 
 
 class Workspace(NamedTuple):
     """Block matrices; see `elimination.py`. Python makes them, so that views of them stay valid."""
 
     matrix: Floats
-    # Each tier's blocks as they are once the earlier tiers are out.
+    # Each stratum's blocks as they are once the earlier strata are out.
     reduced: Floats
     # The Cholesky factor of the standardised effects' precision, and the border solved by it. In
     # the corner, that of the fixed effects' precision.
@@ -57,16 +71,21 @@ class Workspace(NamedTuple):
 
 
 class Entries(NamedTuple):
-    """The model matrix: for each term, as many entries as a row can have, in the tiers' order."""
+    """The model matrix: for each term, as many entries as a row can have, stratum by stratum."""
 
     values: Floats
     # Along the path, and in `x`.
     positions: Indices
     unknowns: Indices
-    # At [tier, term].
-    cells: Indices
-    # The first entry of each tier, then of the fixed effects.
+    # At [stratum, term].
+    clusters: Indices
+    # The first entry of each stratum, then of the fixed effects.
     bounds: Integers
+
+    @property
+    def n_of_groups(self) -> int:
+        """How many of a term's entries are for group effects."""
+        return self.bounds[len(self.clusters)]
 
 
 class Likelihood(NamedTuple):
@@ -117,8 +136,8 @@ class Coordinates(NamedTuple):
     mirrored: NDArray[np.bool_]
     # With its Jacobian, the LKJ prior is a product of (1 - partial²) to these powers.
     shapes: Floats
-    # The weighted mean of the cut points that is nearly independent of their gaps, and held at 0.
-    cut_weights: Floats
+    # The weighted mean of the thresholds that is nearly independent of their gaps, and held at 0.
+    threshold_weights: Floats
     # A kind, three arguments and a lower bound for each intercept or threshold, slope, SD and
     # parameter of the family.
     priors: Floats

@@ -23,7 +23,7 @@ from prestudy.numerics.records import (
     Coordinates,
     Entries,
     Likelihood,
-    Tiers,
+    Strata,
     Workspace,
 )
 
@@ -45,7 +45,7 @@ class Sketch(NamedTuple):
     curvatures: Floats
     # Of the Gaussians that stand in for the fixed effects' priors.
     prior_precision: Floats
-    prior_pull: Floats
+    prior_score: Floats
     # Of the coordinates, each given the others.
     centers: Floats
     widths: Floats
@@ -54,7 +54,7 @@ class Sketch(NamedTuple):
 
 @entry_point
 def sketch(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     entries: Entries,
     likelihood: Likelihood,
@@ -73,24 +73,24 @@ def sketch(
     for attempt in range(_MOST_ROUNDS):
         sigma, _ = move_to(likelihood, coordinates, centers, state)
         eta = predict(entries, likelihood.offset, x)
-        prior = gaussian_priors(coordinates, x[tiers.firsts[-1] :], auxiliary)
+        prior = gaussian_priors(coordinates, x[strata.n_effects :], auxiliary)
         before, expansion = eta.copy(), expand(likelihood, auxiliary, eta, spreads, sigma)
         make_concave(expansion)
         relative = (prior[0] * sigma**2, prior[1] * sigma**2)
         length, _, _ = newton_step(
-            tiers, work, entries, likelihood, roots, expansion, relative, x, eta
+            strata, work, entries, likelihood, roots, expansion, relative, x, eta
         )
         if settled or math.isnan(length):
             break
         if not is_normal:
             if length > _NEAR_MODE:
                 continue
-            invert(tiers, work, roots, len(prior[0]), True)
-            spreads = np.sqrt(predictor_variances(tiers, entries, work.covariance))
+            invert(strata, work, roots, len(coordinates.origin), True)
+            spreads = np.sqrt(predictor_variances(strata, entries, work.covariance))
         settled = is_normal or (attempt > 0 and length < _STILL)
         if scan and (is_normal or attempt > 0):
             around = _Surroundings(prior, eta, spreads, sigma, copy_of(state))
-            settled &= _scan(tiers, work, likelihood, coordinates, around, centers, widths)
+            settled &= _scan(strata, work, likelihood, coordinates, around, centers, widths)
 
     slopes, curvatures = expansion.slopes, expansion.curvatures
     for term in range(len(eta)):
@@ -123,7 +123,7 @@ def _count_in_quadratic(likelihood: Likelihood, coordinates: Coordinates, point:
 
 @compiled
 def _scan(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     likelihood: Likelihood,
     coordinates: Coordinates,
@@ -133,7 +133,7 @@ def _scan(
 ) -> bool:
     """Locate each coordinate in turn, with the others at their centres. Whether none moved far."""
     prior, eta, spreads, held_sigma, state = around
-    none, stayed = np.zeros(len(prior[0])), True
+    none, stayed = np.zeros(len(coordinates.origin)), True
     in_quadratic = _count_in_quadratic(likelihood, coordinates, centers)
     for axis in range(len(centers)):
         center, width, point = centers[axis], widths[axis], centers.copy()
@@ -150,9 +150,9 @@ def _scan(
                         likelihood, state.auxiliary, eta, spreads, held_sigma
                     )
                     continue
-                sigma, values[at] = condition(tiers, work, likelihood, coordinates, point, state)
+                sigma, values[at] = condition(strata, work, likelihood, coordinates, point, state)
                 log_ratio, log_quadratic = draw_fixed(
-                    tiers, work, coordinates, prior, sigma, none, state
+                    strata, work, coordinates, prior, sigma, none, state
                 )
                 values[at] += log_ratio + log_quadratic
             centers[axis], widths[axis], is_done = follow(grid, values, widths[axis], at_mirror)

@@ -1,6 +1,6 @@
-"""Linear algebra on stacks: many small matrices, as arrays of (rows, columns, cells).
+"""Linear algebra on stacks: many small matrices, as arrays of (rows, columns, clusters).
 
-Loops run over the cells, and so vectorise. A stack of one large matrix goes to LAPACK instead.
+Loops run over the clusters, and so vectorise. A stack of one large matrix goes to LAPACK instead.
 """
 
 import math
@@ -24,14 +24,14 @@ _LAPACK_FROM = 32
 @in_place
 def cholesky(stack: Floats) -> None:
     """In place, in the lower triangle. A matrix that is not positive definite gets a NaN."""
-    size, _, cells = stack.shape
-    if cells == 1 and size >= _LAPACK_FROM:
+    size, _, clusters = stack.shape
+    if clusters == 1 and size >= _LAPACK_FROM:
         order = address(np.int32(size))
         _dpotrf(address(_U), order, address(stack), order, address(np.int32(0)))
         for row in range(size):
             stack[row, row, 0] = stack[row, row, 0] if stack[row, row, 0] > 0 else math.nan
         return
-    if cells == 1:
+    if clusters == 1:
         single = view(stack, (size, size))
         for column in range(size):
             for row in range(column, size):
@@ -46,36 +46,36 @@ def cholesky(stack: Floats) -> None:
     for column in range(size):
         for row in range(column, size):
             for earlier in range(column):
-                for cell in range(cells):
-                    stack[row, column, cell] -= (
-                        stack[row, earlier, cell] * stack[column, earlier, cell]
+                for cluster in range(clusters):
+                    stack[row, column, cluster] -= (
+                        stack[row, earlier, cluster] * stack[column, earlier, cluster]
                     )
-        for cell in range(cells):
-            stack[column, column, cell] = math.sqrt(stack[column, column, cell])
+        for cluster in range(clusters):
+            stack[column, column, cluster] = math.sqrt(stack[column, column, cluster])
         for row in range(column + 1, size):
-            for cell in range(cells):
-                stack[row, column, cell] /= stack[column, column, cell]
+            for cluster in range(clusters):
+                stack[row, column, cluster] /= stack[column, column, cluster]
 
 
 @in_place
 def log_diagonal(lower: Floats, copies: Floats) -> float:
     total = 0.0
     for row in range(len(lower)):
-        for cell in range(lower.shape[2]):
-            total += copies[cell] * log(lower[row, row, cell])
+        for cluster in range(lower.shape[2]):
+            total += copies[cluster] * log(lower[row, row, cluster])
     return total
 
 
 @in_place
 def solve(lower: Floats, right: Floats, transposed: bool) -> None:
     """Replace `right` by its product with the inverse of `lower`, or of its transpose."""
-    size, columns, cells = right.shape
-    if cells == 1 and size * columns >= 3 * _LAPACK_FROM:
+    size, columns, clusters = right.shape
+    if clusters == 1 and size * columns >= 3 * _LAPACK_FROM:
         m, n = address(np.int32(columns)), address(np.int32(size))
         sides = (address(_R), address(_U), address(_T if transposed else _N), address(_N))
         _dtrsm(*sides, m, n, address(1.0), address(lower), n, address(right), m)
         return
-    if cells == 1:
+    if clusters == 1:
         _solve_one(view(lower, (size, size)), view(right, (size, columns)), transposed)
         return
     for step in range(size):
@@ -84,12 +84,12 @@ def solve(lower: Floats, right: Floats, transposed: bool) -> None:
         for column in range(columns):
             for known in range(first, last):
                 below, above = max(row, known), min(row, known)
-                for cell in range(cells):
-                    right[row, column, cell] -= (
-                        lower[below, above, cell] * right[known, column, cell]
+                for cluster in range(clusters):
+                    right[row, column, cluster] -= (
+                        lower[below, above, cluster] * right[known, column, cluster]
                     )
-            for cell in range(cells):
-                right[row, column, cell] /= lower[row, row, cell]
+            for cluster in range(clusters):
+                right[row, column, cluster] /= lower[row, row, cluster]
 
 
 @in_place
@@ -101,23 +101,25 @@ def _solve_one(lower: Floats, right: Floats, transposed: bool) -> None:
         inverse = 1 / lower[row, row]
         for column in range(columns):
             solved = right[row, column] = right[row, column] * inverse
-            for other in range(row if transposed else np.uint64(0)):
-                right[other, column] -= lower[row, other] * solved
-            for later in range(np.uint64(size if transposed else step + 1), np.uint64(size)):
-                right[later, column] -= lower[later, row] * solved
+            if transposed:
+                for other in range(row):
+                    right[other, column] -= lower[row, other] * solved
+            else:
+                for later in range(np.uint64(step + 1), np.uint64(size)):
+                    right[later, column] -= lower[later, row] * solved
 
 
 @in_place
 def transpose_into(result: Floats, stack: Floats) -> None:
-    rows, columns, cells = stack.shape
+    rows, columns, clusters = stack.shape
     for row in range(rows):
-        if cells == 1:
+        if clusters == 1:
             for column in range(columns):
                 result[column, row, 0] = stack[row, column, 0]
             continue
         for column in range(columns):
-            for cell in range(cells):
-                result[column, row, cell] = stack[row, column, cell]
+            for cluster in range(clusters):
+                result[column, row, cluster] = stack[row, column, cluster]
 
 
 @compiled
@@ -129,18 +131,18 @@ def transpose(stack: Floats) -> Floats:
 
 @compiled
 def product(left: Floats, right: Floats) -> Floats:
-    rows, inner, cells = left.shape
+    rows, inner, clusters = left.shape
     columns = right.shape[1]
-    if cells == 1 and rows * inner * columns:
+    if clusters == 1 and rows * inner * columns:
         flat = np.dot(left.reshape(rows, inner), right.reshape(inner, columns))
         return flat.reshape(rows, columns, 1)
-    result = np.zeros((rows, columns, cells))
+    result = np.zeros((rows, columns, clusters))
     for row in range(rows):
         for column in range(columns):
             for between in range(inner):
-                for cell in range(cells):
-                    result[row, column, cell] += (
-                        left[row, between, cell] * right[between, column, cell]
+                for cluster in range(clusters):
+                    result[row, column, cluster] += (
+                        left[row, between, cluster] * right[between, column, cluster]
                     )
     return result
 
@@ -170,29 +172,29 @@ def inner(one: Floats, other: Floats) -> float:
 
 @in_place
 def subtract_squares(target: Floats, stack: Floats) -> None:
-    """Take the cross products of the stack's last columns, summed over all cells, off `target`.
+    """Take the cross products of the stack's last columns, summed over all clusters, off `target`.
 
     Only the upper triangle of `target`, a plain matrix, is kept up.
     """
-    rows, columns, cells = stack.shape
+    rows, columns, clusters = stack.shape
     size, first = len(target), columns - len(target)
     n, minus, plus = address(np.int32(size)), address(-1.0), address(1.0)
-    if cells == 1 and first == 0 and size >= _LAPACK_FROM:
+    if clusters == 1 and first == 0 and size >= _LAPACK_FROM:
         k = address(np.int32(rows))
         _dsyrk(address(_L), address(_N), n, k, minus, address(stack), n, plus, address(target), n)
         return
     for row in range(rows):
-        panel, k = stack[row, first:], address(np.int32(cells))
+        panel, k = stack[row, first:], address(np.int32(clusters))
         if size >= _LAPACK_FROM:
             _dsyrk(
                 address(_L), address(_T), n, k, minus, address(panel), k, plus, address(target), n
             )
-        elif cells < 16:
-            for cell in range(cells):
+        elif clusters < 16:
+            for cluster in range(clusters):
                 for one in range(size):
-                    if panel[one, cell] != 0:
+                    if panel[one, cluster] != 0:
                         for other in range(np.uint64(one), np.uint64(size)):
-                            target[one, other] -= panel[one, cell] * panel[other, cell]
+                            target[one, other] -= panel[one, cluster] * panel[other, cluster]
         else:
             _subtract_in_tiles(target, panel)
 
@@ -208,18 +210,10 @@ def _subtract_in_tiles(target: Floats, panel: Floats) -> None:
             r, s = panel[min(other + 2, last)], panel[min(other + 3, last)]
             ap = aq = ar = as_ = bp = bq = br = bs = 0.0
             for at in range(len(a)):
-                ap, aq, ar, as_ = (
-                    ap + a[at] * p[at],
-                    aq + a[at] * q[at],
-                    ar + a[at] * r[at],
-                    as_ + a[at] * s[at],
-                )
-                bp, bq, br, bs = (
-                    bp + b[at] * p[at],
-                    bq + b[at] * q[at],
-                    br + b[at] * r[at],
-                    bs + b[at] * s[at],
-                )
+                ap, aq = ap + a[at] * p[at], aq + a[at] * q[at]
+                ar, as_ = ar + a[at] * r[at], as_ + a[at] * s[at]
+                bp, bq = bp + b[at] * p[at], bq + b[at] * q[at]
+                br, bs = br + b[at] * r[at], bs + b[at] * s[at]
             sums = (ap, aq, ar, as_, bp, bq, br, bs)
             for down in range(min(2, last + 1 - one)):
                 for across in range(min(4, last + 1 - other)):
@@ -239,5 +233,5 @@ def copy_symmetric(block: Floats, upper: Floats, first_row: int, first_column: i
 def set_identity(stack: Floats) -> None:
     view(stack, stack.size)[:] = 0.0
     for row in range(len(stack)):
-        for cell in range(stack.shape[2]):
-            stack[row, row, cell] = 1.0
+        for cluster in range(stack.shape[2]):
+            stack[row, row, cluster] = 1.0

@@ -1,7 +1,7 @@
 """Importance weights: the exact posterior over the density from which each draw came.
 
-Given the coordinates, the fixed effects and all but the first tier are drawn from the sketch's
-Gaussian. The first tier's levels are then independent, and each is integrated out by quadrature.
+Given the coordinates, the fixed effects and all but the first stratum are drawn from the sketch's
+Gaussian. The first stratum's levels are then independent, and each is integrated out by quadrature.
 """
 
 import math
@@ -15,13 +15,13 @@ from prestudy.numerics.conditional import State, condition, copy_of, draw_fixed
 from prestudy.numerics.elimination import blocks, fixed_lower, substitute
 from prestudy.numerics.jit import entry_point, in_place
 from prestudy.numerics.pointers import view
-from prestudy.numerics.quadrature import LANES, Batch, Rule, Runs, integrate
+from prestudy.numerics.quadrature import LANES, LaneValues, Rule, Runs, integrate
 from prestudy.numerics.records import (
     NORMAL,
     Coordinates,
     Entries,
     Likelihood,
-    Tiers,
+    Strata,
     Workspace,
 )
 from prestudy.numerics.sketch import Sketch
@@ -42,7 +42,7 @@ class Weighed(NamedTuple):
 
 @entry_point
 def weigh(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     entries: Entries,
     likelihood: Likelihood,
@@ -60,8 +60,8 @@ def weigh(
     A draw's `normals` are for the fixed effects, then for the group effects from the end of `x`.
     """
     np.random.seed(seed)  # noqa: NPY002
-    prior, repeats = (sketch.prior_precision, sketch.prior_pull), len(normals) // len(points)
-    n_fixed, n_effects, size = len(prior[0]), tiers.firsts[-1], len(sketch.x)
+    prior, repeats = (sketch.prior_precision, sketch.prior_score), len(normals) // len(points)
+    n_fixed, n_effects, size = len(coordinates.origin), strata.n_effects, len(sketch.x)
     is_normal, kept = likelihood.form == NORMAL, 0 if keep_effects else n_effects
     found = Weighed(
         np.empty(len(normals)),
@@ -70,8 +70,8 @@ def weigh(
         np.empty((len(points), len(sketch.auxiliary))),
         np.empty((len(points), n_fixed)),
     )
-    width, levels, lanes = tiers.starts[1], tiers.cells[0], 0 if is_normal else _ROOM
-    batch = Batch(
+    width, levels, lanes = strata.starts[1], strata.clusters[0], 0 if is_normal else _ROOM
+    by_lane = LaneValues(
         np.empty((size, lanes)),
         np.empty((width, levels, lanes)),
         np.empty((width, width, levels, lanes)),
@@ -84,46 +84,46 @@ def weigh(
     for draw in range(len(normals)):
         point, is_new_point = draw // repeats, draw % repeats == 0
         if is_new_point:
-            sigma, of_point = condition(tiers, work, likelihood, coordinates, points[point], state)
+            sigma, of_point = condition(strata, work, likelihood, coordinates, points[point], state)
         log_ratio, log_quadratic = draw_fixed(
-            tiers, work, coordinates, prior, sigma, normals[draw, :n_fixed], state
+            strata, work, coordinates, prior, sigma, normals[draw, :n_fixed], state
         )
         log_weights[draw] = of_point + log_ratio + (log_quadratic if is_normal else 0.0)
         if is_new_point:
-            _record_point(tiers, work, state, sigma, found, point)
+            _record_point(strata, work, state, sigma, found, point)
         if keep_effects or not is_normal:
-            drawn = n_effects if is_normal else n_effects - tiers.firsts[1]
+            drawn = n_effects if is_normal else n_effects - strata.firsts[1]
             log_weights[draw] += _draw_effects(
-                tiers, work, state, sigma, normals[draw, n_fixed : n_fixed + drawn], standardised
+                strata, work, state, sigma, normals[draw, n_fixed : n_fixed + drawn], standardised
             )
         stacks.set_multiple(unknowns[draw], 1.0, state.x[kept:])
         if is_normal:
             continue
-        _fill_lane(tiers, work, batch, draw % LANES, state, sigma, standardised, is_new_point)
+        _fill_lane(strata, work, by_lane, draw % LANES, state, sigma, standardised, is_new_point)
         if (draw + 1) % LANES == 0:
             span = slice(draw + 1 - LANES, draw + 1)
             effects = unknowns[span] if keep_effects else unknowns[:0]
-            integrate(entries, likelihood, runs, rule, batch, log_weights[span], effects)
+            integrate(entries, likelihood, runs, rule, by_lane, log_weights[span], effects)
     return found
 
 
 @in_place
 def _record_point(
-    tiers: Tiers, work: Workspace, state: State, sigma: float, found: Weighed, point: int
+    strata: Strata, work: Workspace, state: State, sigma: float, found: Weighed, point: int
 ) -> None:
     stacks.set_multiple(found.roots[point], sigma, state.roots)
     stacks.set_multiple(found.auxiliary[point], 1.0, state.auxiliary)
     n_fixed = found.fixed_sds.shape[1]
     inverse = view(work.scratch[len(work.scratch) - n_fixed**2 :], (n_fixed, n_fixed, 1))
     stacks.set_identity(inverse)
-    stacks.solve(fixed_lower(tiers, work, n_fixed), inverse, True)
+    stacks.solve(fixed_lower(strata, work, n_fixed), inverse, True)
     for at in range(n_fixed):
         found.fixed_sds[point, at] = math.sqrt(stacks.inner(inverse[at], inverse[at]))
 
 
 @in_place
 def _draw_effects(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
     state: State,
     sigma: float,
@@ -132,10 +132,10 @@ def _draw_effects(
 ) -> float:
     """The last effects by `normals`, the others at their mean. Returns the former's exponents."""
     standardised[:] = 0.0
-    drawn, exponents = standardised[tiers.firsts[-1] - len(normals) : tiers.firsts[-1]], 0.0
+    drawn, exponents = standardised[strata.n_effects - len(normals) : strata.n_effects], 0.0
     for at in range(len(normals)):
         drawn[len(normals) - 1 - at] = sigma * normals[at]
-    substitute(tiers, work, state.roots, state.x, standardised)
+    substitute(strata, work, state.roots, state.x, standardised)
     for at in range(len(normals)):
         exponents += (normals[at] ** 2 - (drawn[at] / sigma) ** 2) / 2
     return exponents
@@ -143,29 +143,31 @@ def _draw_effects(
 
 @in_place
 def _fill_lane(
-    tiers: Tiers,
+    strata: Strata,
     work: Workspace,
-    batch: Batch,
+    by_lane: LaneValues,
     lane: int,
     state: State,
     sigma: float,
     standardised: Floats,
     is_new_point: bool,
 ) -> None:
-    lower, (x, roots, auxiliary) = blocks(tiers, work.solved, 0)[0], state
+    lower, (x, roots, auxiliary) = blocks(strata, work.solved, 0)[0], state
     (width, _, levels), scales = lower.shape, view(work.scratch, lower.shape)
     if is_new_point:
         stacks.set_identity(scales)
         stacks.solve(lower, scales, True)
     for at in range(len(x)):
-        batch.x[at, lane] = x[at]
+        by_lane.x[at, lane] = x[at]
     for at in range(len(auxiliary)):
-        batch.auxiliary[at, lane] = auxiliary[at]
+        by_lane.auxiliary[at, lane] = auxiliary[at]
     for row in range(width):
         means = standardised[row * levels :]
         for level in range(levels):
-            batch.means[row, level, lane] = means[level] / sigma
+            by_lane.means[row, level, lane] = means[level] / sigma
         for column in range(width):
-            batch.root[row, column, lane] = sigma * roots[tiers.grouping[0], row, column]
-            for level in range(levels if column >= row else 0):
-                batch.scales[row, column, level, lane] = scales[row, column, level]
+            by_lane.root[row, column, lane] = sigma * roots[strata.grouping[0], row, column]
+            if column < row:
+                continue
+            for level in range(levels):
+                by_lane.scales[row, column, level, lane] = scales[row, column, level]

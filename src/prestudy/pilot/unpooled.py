@@ -42,10 +42,10 @@ def unpooled_effects(fitted: PilotFit, grouping: Grouping) -> Floats:
 
 def _mode(terms: Terms, auxiliary: Floats, prior_sd: float) -> dict[str, Floats]:
     """Of one grouping's effects, whose columns are orthonormal."""
-    tiers, x = terms.tiers, new_unknowns(terms.tiers)
-    x[terms.structure.cuts_in_x] = auxiliary[: terms.structure.n_cuts]
+    strata, x = terms.strata, new_unknowns(terms.strata)
+    x[terms.structure.thresholds_in_x] = auxiliary[: terms.structure.n_threshold_columns]
     information = terms.expand(x, auxiliary, terms.likelihood.offset).curvatures.sum()
-    root = prior_sd * np.eye(tiers.widths[0]) / np.sqrt(information / tiers.cells[0])
+    root = prior_sd * np.eye(strata.widths[0]) / np.sqrt(information / strata.clusters[0])
     arrays = LaplaceTerms(terms.entries, group_entries(terms.entries), terms.likelihood)
-    laplace_deviance(tiers, new_workspace(tiers), arrays, root[None], auxiliary, x, False)
+    laplace_deviance(strata, new_workspace(strata), arrays, root[None], auxiliary, x, False)
     return terms.structure.arrangement.effects(x)

@@ -24,16 +24,16 @@ def fixed_covariance(
 
     as_normal = replace(layout.model, family=GAUSSIAN, categories=0)
     structure = Structure(replace(layout, model=as_normal))
-    tiers = structure.tiers
-    roots, work = new_roots(tiers), new_workspace(tiers)
+    strata = structure.strata
+    roots, work = new_roots(strata), new_workspace(strata)
     for root, grouping in zip(roots, structure.groupings, strict=True):
         sds = np.array([values[name] for name in sd_names(grouping)])
         root[: len(sds), : len(sds)] = sds[:, None] * correlation_root(grouping, values)
     weights = sum_by(structure.distinct[0], np.broadcast_to(row_information, len(layout.trials)))
-    assemble(tiers, structure.entries, weights, 0 * weights, 1.0, work.matrix)
+    assemble(strata, structure.entries, weights, 0 * weights, 1.0, work.matrix)
     # The core centres the predictors.
     uncentring = np.eye(structure.n_fixed)
     uncentring[0] -= structure.column_means
     with np.errstate(invalid="ignore"):
-        centred = reml(tiers, work, 1.0, roots, new_unknowns(tiers)).fixed_matrix
+        centred = reml(strata, work, 1.0, roots, new_unknowns(strata)).fixed_matrix
         return uncentring @ centred @ uncentring.T

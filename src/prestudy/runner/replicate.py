@@ -12,10 +12,10 @@ from prestudy.engines.record import Problem
 from prestudy.errors import InputError
 from prestudy.inference.estimates import Result
 from prestudy.inference.fitting import Fitter
+from prestudy.model.batches import layout_of_set
 from prestudy.model.identification import check_fixed_effects, check_lme4_accepts
 from prestudy.model.model import Layout, read_response
 from prestudy.model.priors import resolve_priors
-from prestudy.model.stacking import layout_of_set
 from prestudy.simulation.response import Replication, Simulator
 from prestudy.simulation.streams import Streams
 from prestudy.store.covariance import with_covariance, with_derived_estimands
@@ -74,10 +74,10 @@ class Replicator:
         simulated: list[tuple[str, list[float]]] = []
         problems: list[Problem] = []
         try:
-            for stack in self._simulator.simulate(reps):
-                truth = [stack.truth[name] for name in self._names]
-                simulated += [(digest, truth) for digest in self._digests(stack.table)]
-                problems += self.pose(stack)
+            for data_sets in self._simulator.simulate(reps):
+                truth = [data_sets.truth[name] for name in self._names]
+                simulated += [(digest, truth) for digest in self._digests(data_sets.table)]
+                problems += self.pose(data_sets)
         except InputError as error:
             if len(reps) > 1:
                 return [outcome for rep in reps for outcome in self._outcomes([rep])]
@@ -91,19 +91,19 @@ class Replicator:
             for rep, (digest, truth), fit in zip(reps, simulated, fits, strict=True)
         ]
 
-    def pose(self, stack: Replication) -> list[Problem]:
+    def pose(self, data_sets: Replication) -> list[Problem]:
         problems, is_bayesian = [], self._spec.fit.is_bayesian
-        for at, response in enumerate(read_response(stack.layout, stack.table)):
-            layout = layout_of_set(stack.layout, at)
+        for at, response in enumerate(read_response(data_sets.layout, data_sets.table)):
+            layout = layout_of_set(data_sets.layout, at)
             priors = resolve_priors(layout, response) if is_bayesian else {}
             problems.append(
                 Problem(layout, response, priors, self._estimands, False, self._designs)
             )
         # Lost rows can confound a sound design. Proper priors still give a posterior then.
         is_flat = not is_bayesian or any(p.name == "flat" for p in problems[0].priors.values())
-        if is_flat and stack.layout is not self._identified:
-            check_fixed_effects(stack.layout)
-            self._identified = stack.layout
+        if is_flat and data_sets.layout is not self._identified:
+            check_fixed_effects(data_sets.layout)
+            self._identified = data_sets.layout
         if not is_bayesian:
-            check_lme4_accepts(stack.layout)
+            check_lme4_accepts(data_sets.layout)
         return problems

@@ -48,13 +48,13 @@ def _minimise(shares: Integers, earlier: Integers) -> Integers:
     for turn, levels in enumerate(earlier.tolist()):
         margins = [within[pair] for pair in enumerate(levels)]
         stratum = within["stratum", *levels]
-        tallies = (overall, stratum, *margins)
-        for behind in tallies:
+        frequencies = (overall, stratum, *margins)
+        for behind in frequencies:
             behind += shares
         # Going on from the last level makes a Latin square, which never runs into a corner.
         in_turn = (np.arange(len(shares)) - chosen[turn - 1] - 1) % len(shares)
         preference = (in_turn, -stratum, -np.sum(margins, axis=0), -overall, stratum <= 0)
         chosen[turn] = np.lexsort(preference)[0]
-        for behind in tallies:
+        for behind in frequencies:
             behind[chosen[turn]] -= total
     return chosen

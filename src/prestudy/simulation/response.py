@@ -11,11 +11,11 @@ import pandas as pd
 
 from prestudy.arrays import Floats
 from prestudy.errors import InputError
+from prestudy.model.batches import layout_of_set, table_of_set
 from prestudy.model.distributions import Distribution
 from prestudy.model.matrices import Grouping, Table, first_rows
 from prestudy.model.model import Layout, correlation_root, lay_out
 from prestudy.model.parameters import sd_names
-from prestudy.model.stacking import layout_of_set, table_of_set
 from prestudy.simulation.rows import Rows, build_outline, fill_outline
 from prestudy.simulation.streams import Keys, Streams, combine
 from prestudy.simulation.translation import Translation
@@ -33,7 +33,7 @@ Made = TypeVar("Made")
 
 @dataclass(frozen=True)
 class Replication:
-    """One, or a stack with the same truth: see `model/stacking.py`."""
+    """One, or a batch with the same truth: see `model/batches.py`."""
 
     table: Table
     # Of the model that is fitted.
@@ -43,13 +43,13 @@ class Replication:
 
     @property
     def data(self) -> pd.DataFrame:
-        """Not of a stack."""
+        """Not of a batch."""
         return pd.DataFrame(self.table)
 
 
 def simulate(spec: Spec, rep: int) -> Replication:
-    (stack,) = Simulator(spec).simulate([rep])
-    return Replication(table_of_set(stack.table, 0), layout_of_set(stack.layout, 0), stack.truth)
+    (batch,) = Simulator(spec).simulate([rep])
+    return Replication(table_of_set(batch.table, 0), layout_of_set(batch.layout, 0), batch.truth)
 
 
 class Simulator:
@@ -64,7 +64,7 @@ class Simulator:
         self._made: dict[str, Any] = {}
 
     def simulate(self, reps: Sequence[int]) -> list[Replication]:
-        """One stack of them all, or else a stack of one for each."""
+        """One batch of them all, or else a batch of one for each."""
         if self.spec.design.is_uneven or self._draws_truth:
             return [self._simulate(Streams(self.spec.seed, rep)) for rep in reps]
         return [self._simulate(Streams(self.spec.seed, tuple(reps)))]

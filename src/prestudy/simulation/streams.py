@@ -45,7 +45,7 @@ def _scramble(values: Keys) -> Keys:
 @dataclass(frozen=True)
 class Streams:
     seed: int
-    # Several replications make a stack: what is drawn has a first axis for them.
+    # Several replications make a batch: what is drawn has a first axis for them.
     rep: int | tuple[int, ...]
 
     def uniforms(self, name: str, keys: np.ndarray) -> Floats:

@@ -101,7 +101,7 @@ def _shortened(quantiles: Floats) -> Floats:
 
 
 class DataDigests:
-    """Of a stack's data sets, to 24 bits of each number: CPUs round the last of its 53 differently.
+    """Of a batch's data sets, to 24 bits of each number: CPUs round the last of its 53 differently.
 
     Leading columns that are the very same as last time are not read again.
     """
@@ -109,9 +109,9 @@ class DataDigests:
     def __init__(self) -> None:
         self._read: list[tuple[Any, Any]] = []
 
-    def __call__(self, stack: Table) -> list[str]:
+    def __call__(self, batch: Table) -> list[str]:
         digests = [hashlib.blake2b(digest_size=8)]
-        for at, column in enumerate(stack.values()):
+        for at, column in enumerate(batch.values()):
             if at < len(self._read) and self._read[at][0] is column:
                 digests = self._read[at][1]
                 continue

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prestudy.engines.laplace.ladder import Choice
+from prestudy.engines.laplace.choice import Choice
 from prestudy.engines.laplace.numbers import MOST_POINTS, is_exact, random_rule
 from prestudy.engines.laplace.proposal import Proposal
 from prestudy.engines.laplace.reach import ApproximationError, check_reach
@@ -64,7 +64,7 @@ def _sample(sampler: Sampler, needed: int) -> Sample:
         sketch.centers, sketch.widths, mirrored, sampler.posterior.has_long_tail
     )
     count = _FIRST_POINTS * (1 + (len(sketch.centers) > 8))
-    choice = Choice(sampler, rung=int(sampler.leaf_width == 1))
+    choice = Choice(sampler, fineness=int(sampler.leaf_width == 1))
     sample = sampler.draw(proposal, count, choice.rule)
     if not sample.weights.ess >= 1:
         raise ApproximationError("the posterior cannot be computed where the draws fell")

@@ -17,7 +17,7 @@ MOST_POINTS = 2**14
 _EVEN_DIMENSIONS = 64
 _BITS = 16
 # Nodes along each axis, by the number of axes.
-_LADDERS = {0: (1,), 1: (3, 4, 6, 9, 14, 21, 32, 48), 2: (3, 4, 6, 9, 14, 21), 3: (3, 4, 6, 9)}
+_NODE_COUNTS = {0: (1,), 1: (3, 4, 6, 9, 14, 21, 32, 48), 2: (3, 4, 6, 9, 14, 21), 3: (3, 4, 6, 9)}
 # For the rules that are not Gauss-Hermite's, by their nodes: how many SDs they reach, and how soon
 # the gaps between them grow.
 _STRETCHED = {14: (12, 0.8), 21: (24, 1.0), 32: (48, 1.0), 48: (96, 1.0)}
@@ -73,19 +73,19 @@ def with_long_tails(
 
 def is_exact(width: int) -> bool:
     """Whether the rules for this many axes are fixed ones; else they are random, and unbiased."""
-    return width in _LADDERS
+    return width in _NODE_COUNTS
 
 
-def rungs(width: int) -> int:
-    return len(_LADDERS.get(width, _RANDOM))
+def count_rules(width: int) -> int:
+    return len(_NODE_COUNTS.get(width, _RANDOM))
 
 
 @cache
-def rule_at(width: int, rung: int) -> Rule:
-    """Each rung is finer than the one before, and reaches further."""
+def rule_at(width: int, fineness: int) -> Rule:
+    """Each is finer than the one before, and reaches further."""
     if not is_exact(width):
-        return random_rule(width, *_RANDOM[rung])
-    nodes, log_weights = _along_one_axis(_LADDERS[width][rung])
+        return random_rule(width, *_RANDOM[fineness])
+    nodes, log_weights = _along_one_axis(_NODE_COUNTS[width][fineness])
     chosen = np.array(list(product(range(len(nodes)), repeat=width)), dtype=np.int64)
     logs = log_weights[chosen].sum(axis=1)
     return Rule(np.repeat(nodes[chosen][..., None], LANES, 2), np.repeat(logs[:, None], LANES, 1))

@@ -23,9 +23,9 @@ def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
     counts = {POISSON: [], GENERAL: [], NEGBINOMIAL: [likelihood.count, likelihood.response]}
     columns = [
         *counts.get(likelihood.form, [likelihood.count]),
-        *entries.values.T[: terms.tiers.starts[1]],
+        *entries.values.T[: terms.strata.starts[1]],
     ]
-    deciding = np.array([*(key for key in columns if key.min() < key.max()), entries.cells[0]])
+    deciding = np.array([*(key for key in columns if key.min() < key.max()), entries.clusters[0]])
     order = np.lexsort(deciding)
     deciding = deciding.take(order, axis=1)
     place = np.arange(len(order))
@@ -49,8 +49,8 @@ def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
 
 
 def _longest_run(terms: Terms, roots: Floats) -> int:
-    if not (width := terms.tiers.starts[1]):
+    if not (width := terms.strata.starts[1]):
         return _LONGEST_RUN
-    loadings = terms.entries.values[:, :width] @ roots[terms.tiers.grouping[0], :width, :width]
+    loadings = terms.entries.values[:, :width] @ roots[terms.strata.grouping[0], :width, :width]
     sd = np.sqrt(np.square(loadings).sum(axis=1).max())
     return int(np.fmax(np.fmin(_OVERFLOW / (_MOST_SDS * sd + 1), _LONGEST_RUN), 1))

@@ -58,7 +58,7 @@ class Sample:
         return Weights.from_logs(self.log_weights.ravel())
 
     def some_pairs(self, generator: np.random.Generator) -> tuple[Floats, Floats, np.ndarray]:
-        """One batch of equally weighted points: those, their pairs' normals and numbers."""
+        """Equally weighted points to fill the lanes: those, their pairs' normals and numbers."""
         points = self.weights.resample(LANES // 2, generator)
         chosen = (2 * points[:, None] + np.arange(2)).ravel()
         return self.points[:, points], self.normals[chosen], chosen
@@ -86,10 +86,10 @@ class Sampler:
 
     def pinned_at_zero(self, slope: int, sd: float) -> Self:
         """Its weights are for the posterior density where that slope, of about this SD, is 0."""
-        precisions, pulls = self.sketch.prior_precision.copy(), self.sketch.prior_pull.copy()
+        precisions, scores = self.sketch.prior_precision.copy(), self.sketch.prior_score.copy()
         precisions[slope] = (_PINNING / sd) ** 2
-        pulls[slope] = -self.posterior.terms.origin[slope] * precisions[slope]
-        sketch = self.sketch._replace(prior_precision=precisions, prior_pull=pulls)
+        scores[slope] = -self.posterior.terms.origin[slope] * precisions[slope]
+        sketch = self.sketch._replace(prior_precision=precisions, prior_score=scores)
         return replace(self, sketch=sketch, pinned=slope)
 
     @property
@@ -99,12 +99,12 @@ class Sampler:
     @property
     def leaf_width(self) -> int:
         """The number of effects in each integral by quadrature."""
-        return 0 if self.is_normal else int(self.posterior.structure.tiers.starts[1])
+        return 0 if self.is_normal else int(self.posterior.structure.strata.starts[1])
 
     @property
     def drawn_effects(self) -> int:
         """The number of group effects that are not integrated out."""
-        firsts = self.posterior.structure.tiers.firsts
+        firsts = self.posterior.structure.strata.firsts
         return 0 if self.is_normal else int(firsts[-1] - firsts[1])
 
     @cached_property
@@ -146,11 +146,11 @@ class Sampler:
 
     def leaf_variances(self, sample: Sample) -> Floats:
         """For each point, the sum over the effects that are integrated out."""
-        roots = sample.weighed.roots[:, self.posterior.structure.tiers.grouping[0]]
+        roots = sample.weighed.roots[:, self.posterior.structure.strata.grouping[0]]
         return np.square(roots).sum(axis=(1, 2))
 
     def towards_large_sds(self, sample: Sample) -> Sample:
-        """Reweighted so that a third of it is the twentieth where the first tier varies most."""
+        """Reweighted so that a third of it is the twentieth where the first stratum varies most."""
         order = np.argsort(-self.leaf_variances(sample))
         beyond = np.empty(len(order))
         beyond[order] = sample.weights.shares[order].cumsum()
@@ -191,8 +191,10 @@ class Sampler:
         """The fixed effects and thresholds, for each draw."""
         structure = self.posterior.structure
         fixed = weighed.unknowns[:, structure.fixed_in_x].T + self.posterior.terms.origin[:, None]
-        cuts = weighed.auxiliary.T.repeat(len(weighed.unknowns) // len(weighed.auxiliary), axis=1)
-        return name_fixed(structure.layout, structure.column_means, fixed, cuts)
+        thresholds = weighed.auxiliary.T.repeat(
+            len(weighed.unknowns) // len(weighed.auxiliary), axis=1
+        )
+        return name_fixed(structure.layout, structure.column_means, fixed, thresholds)
 
     def others(self, weighed: Weighed) -> dict[str, Floats]:
         """The other parameters, for each point."""

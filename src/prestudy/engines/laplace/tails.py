@@ -34,10 +34,10 @@ class Tails:
     @classmethod
     def of(cls, posterior: Posterior, sketch: Sketch) -> Self:
         terms = posterior.terms
-        tiers, entries = terms.tiers, terms.entries
-        drawn = slice(entries.bounds[1], entries.bounds[-1])
-        values, count = entries.values[:, drawn], tiers.firsts[-1] - tiers.firsts[1]
-        effects = tiers.firsts[-1] - 1 - entries.unknowns[:, drawn].astype(np.int64).ravel()
+        strata, entries = terms.strata, terms.entries
+        drawn = slice(entries.bounds[1], entries.n_of_groups)
+        values, count = entries.values[:, drawn], strata.n_effects - strata.firsts[1]
+        effects = strata.n_effects - 1 - entries.unknowns[:, drawn].astype(np.int64).ravel()
 
         def by_effect(per_entry: Floats) -> Floats:
             return sum_by(effects, per_entry.ravel(), count)
@@ -57,8 +57,8 @@ class Tails:
 
         positions = np.zeros(count, dtype=np.int64)
         positions[effects] = entries.positions[:, drawn].ravel()
-        first_sds = np.cumsum(tiers.widths) - tiers.widths
-        sds = first_sds[tiers.grouping[positions]] + positions - tiers.block[positions]
+        first_sds = np.cumsum(strata.widths) - strata.widths
+        sds = first_sds[strata.grouping[positions]] + positions - strata.block[positions]
         most = np.minimum(_WITH_LENGTH * roots / (slopes + 1e-9), _MOST_STRETCH)
         return cls(posterior.coordinates, sds, roots, most)
 

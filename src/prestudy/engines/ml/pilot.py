@@ -32,10 +32,10 @@ def for_a_pilot(fit: Fit, sampling: Sampling, search: Search, seed: int) -> Fit:
     values = {n: (varied if kind in FIXED_CLASSES else held)[n] for n, kind in kinds.items()}
 
     deviations: Floats = generator.standard_normal((pairs, len(at.x)))
-    deviations[:, structure.tiers.firsts[-1] :] = 0
+    deviations[:, structure.strata.n_effects :] = 0
     roots = search.covariances.roots(sampling.best[0])
     # The search left the information at the optimum in its workspace.
-    draw_effects(structure.tiers, search.criterion.work, roots, deviations)
+    draw_effects(structure.strata, search.criterion.work, roots, deviations)
     unknowns = at.x + sampling.sigma * np.vstack([deviations, -deviations])
     effects = structure.arrangement.effects(unknowns)
     for name, back in problem.structure.once(recode).back.items():

@@ -50,10 +50,10 @@ class _Sampling:
         roots *= ~self.covariances.vanishing(self.best)[:, None, ..., None]
         return roots.transpose(2, 3, 4, 0, 1).copy()
 
-    def _name_fixed(self, fixed: Floats, cuts: Floats) -> dict[str, Floats]:
+    def _name_fixed(self, fixed: Floats, auxiliary: Floats) -> dict[str, Floats]:
         centered = (self.peaks.fixed_back @ (self.peaks.origin[..., None] + fixed)).swapaxes(0, 1)
         means = self.peaks.column_means.T[..., None]
-        return name_fixed(self.maxima[0].problem.layout, means, centered, cuts.swapaxes(0, 1))
+        return name_fixed(self.maxima[0].problem.layout, means, centered, auxiliary.swapaxes(0, 1))
 
 
 class RemlSampling(_Sampling):
@@ -151,14 +151,14 @@ class LaplaceSampling(_Sampling):
         structure, count, moves = self.structure, self.covariances.count, self._root @ normals
         unknowns = self.peaks.unknowns[..., None].repeat(normals.shape[1], axis=2)
         unknowns[:, self._free] += moves[:, count:]
-        fixed, cuts = np.split(unknowns, [structure.n_fixed], axis=1)
+        fixed, auxiliary = np.split(unknowns, [structure.n_fixed], axis=1)
         if structure.layout.model.is_ordinal:
             # An unused category has no width, or at either end lies infinitely far out.
-            far = np.full_like(cuts[:, :1], np.inf)
-            cuts = np.hstack([-far, cuts, far])[:, np.cumsum(self.maxima[0].used)[:-1]]
-        values = self._name_fixed(fixed, cuts)
+            far = np.full_like(auxiliary[:, :1], np.inf)
+            auxiliary = np.hstack([-far, auxiliary, far])[:, np.cumsum(self.maxima[0].used)[:-1]]
+        values = self._name_fixed(fixed, auxiliary)
         values |= name_covariances(structure, self._roots(moves[:, :count]))
-        return values | name_family(structure.layout, np.exp(cuts.swapaxes(0, 1)))
+        return values | name_family(structure.layout, np.exp(auxiliary.swapaxes(0, 1)))
 
 
 Sampling = RemlSampling | LaplaceSampling

@@ -27,7 +27,7 @@ class Search:
     start: Floats
 
     def run(self) -> Optimum:
-        return minimize(self.criterion, self.start, new_unknowns(self.terms.tiers))
+        return minimize(self.criterion, self.start, new_unknowns(self.terms.strata))
 
     def unknowns(self, at: Evaluation) -> Floats:
         """The fixed effects, from their origin, then any auxiliary coordinates."""
@@ -44,11 +44,11 @@ def reml_search(terms: Terms, condense: bool) -> Search:
     structure = terms.structure
     covariances = structure.arrangement.once(_normal_covariances)
     terms = condensed(terms, _EVALUATIONS) if condense else terms
-    work, likelihood = new_workspace(terms.tiers), terms.likelihood
+    work, likelihood = new_workspace(terms.strata), terms.likelihood
     sums = (likelihood.count, likelihood.response, likelihood.squares)
-    assemble(terms.tiers, terms.entries, *sums, work.matrix)
+    assemble(terms.strata, terms.entries, *sums, work.matrix)
     freedom = float(len(structure.fixed) - structure.n_fixed)
-    criterion = Criterion(terms.tiers, work, None, covariances.basis, freedom, 0, np.empty(0))
+    criterion = Criterion(terms.strata, work, None, covariances.basis, freedom, 0, np.empty(0))
     return Search(terms, covariances, criterion, np.array(covariances.start))
 
 
@@ -57,7 +57,7 @@ def _normal_covariances(arrangement: Arrangement) -> Covariances:
 
 
 def laplace_search(terms: Terms) -> Search:
-    structure, work = terms.structure, new_workspace(terms.tiers)
+    structure, work = terms.structure, new_workspace(terms.strata)
     covariances = Covariances.of(structure.arrangement, terms.first_curvatures())
     # Thresholds do an ordinal model's intercept's work.
     is_ordinal, auxiliary = terms.family.is_ordinal, terms.first_auxiliary
@@ -66,7 +66,7 @@ def laplace_search(terms: Terms) -> Search:
     longest = _LONGEST_FIXED_STEP / np.concatenate([sizes, np.ones(len(auxiliary))])
     arrays = LaplaceTerms(terms.entries, group_entries(terms.entries), terms.likelihood)
     criterion = Criterion(
-        terms.tiers, work, arrays, covariances.basis, np.inf, len(auxiliary), longest
+        terms.strata, work, arrays, covariances.basis, np.inf, len(auxiliary), longest
     )
     start = [covariances.start, 0 * sizes, auxiliary if is_ordinal else np.log(auxiliary)]
     return Search(terms, covariances, criterion, np.concatenate(start))

@@ -27,9 +27,9 @@ class Bordered:
     # Between this grouping's effects and the earlier groupings', (effects, earlier effects).
     with_earlier: sparse.csr_array
     # The likelihood's slope in this grouping's effects where they are 0, (levels, columns).
-    pull: Floats
+    score: Floats
     # Its slope in the fixed effects there.
-    fixed_pull: Floats
+    fixed_score: Floats
     # For each of the model's SDs, the share of this grouping's noise that it makes up.
     noise_shares: Floats
 
@@ -72,8 +72,8 @@ class Approximation:
             information,
             with_fixed,
             with_earlier=_by_level(grouping, on_effects) @ system.design[:, n_fixed : span.start],
-            pull=(quadratic.slope[span].reshape(effects.shape) + information @ effects)[..., 0],
-            fixed_pull=quadratic.slope[:n_fixed] + quadratic.mode[span] @ with_fixed[span],
+            score=(quadratic.slope[span].reshape(effects.shape) + information @ effects)[..., 0],
+            fixed_score=quadratic.slope[:n_fixed] + quadratic.mode[span] @ with_fixed[span],
             noise_shares=(np.hstack(absorbed) / totals[:, None]).mean(axis=0),
         )
 
@@ -84,17 +84,17 @@ class Approximation:
         if not (nested := system.nested_in(position)):
             return {}
         terms, columns = system.posterior.terms, system.groupings[position].columns.values
-        tiers, work = terms.tiers, new_workspace(terms.tiers)
+        strata, work = terms.strata, new_workspace(terms.strata)
         # A covariance of 0 holds a grouping still.
         roots = np.zeros_like(self.sketch.roots)
         roots[nested] = self.sketch.roots[nested]
         # Where a column's coefficient is -1, the effects' conditional mean is its regression.
-        of_fixed = -np.eye(system.n_fixed, len(self.sketch.x), tiers.firsts[-1])
-        of_group = np.tile(new_unknowns(tiers), (columns.shape[1], 1, 1))
+        of_fixed = -np.eye(system.n_fixed, len(self.sketch.x), strata.n_effects)
+        of_group = np.tile(new_unknowns(strata), (columns.shape[1], 1, 1))
         for response, x in zip(columns[terms.row].T, of_group, strict=True):
-            assemble(tiers, terms.entries, curvatures, curvatures * response, 0.0, work.matrix)
-            draw_effects(tiers, work, roots, x)
-        draw_effects(tiers, work, roots, of_fixed)
+            assemble(strata, terms.entries, curvatures, curvatures * response, 0.0, work.matrix)
+            draw_effects(strata, work, roots, x)
+        draw_effects(strata, work, roots, of_fixed)
         effects = terms.structure.arrangement.effects(np.vstack([of_fixed, *of_group]))
         return {at: effects[system.groupings[at].name] for at in nested}
 

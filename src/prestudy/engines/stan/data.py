@@ -35,9 +35,9 @@ def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Flo
     system = approximation.quadratic.system
     structure, n_fixed = system.posterior.structure, system.n_fixed
     fixed = reported[:n_fixed] + approximation.quadratic.mode[:n_fixed, None, None]
-    cuts, others = np.split(reported[n_fixed:], [len(structure.layout.model.threshold_names)])
+    thresholds, others = np.split(reported[n_fixed:], [len(structure.layout.model.threshold_names)])
     names = [parameter.name for parameter in structure.coordinates]
-    draws = name_fixed(structure.layout, structure.column_means, fixed, cuts)
+    draws = name_fixed(structure.layout, structure.column_means, fixed, thresholds)
     return draws | dict(zip(names, others, strict=False))
 
 
@@ -62,7 +62,7 @@ def _fixed_scales(approximation: Approximation) -> Floats:
 
 def _theta_data(approximation: Approximation) -> dict[str, Any]:
     posterior, sketch = approximation.quadratic.system.posterior, approximation.sketch
-    coordinates, widths = posterior.coordinates, posterior.structure.tiers.widths
+    coordinates, widths = posterior.coordinates, posterior.structure.strata.widths
     correlations = coordinates.places[len(coordinates.units) :]
     family, n_auxiliary = posterior.terms.family, len(sketch.centers) - len(coordinates.places)
     scales, stretch = sketch.widths.copy(), 0.0
@@ -78,8 +78,8 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
         "sd_mirrored": coordinates.mirrored.astype(int),
         "n_auxiliary": n_auxiliary,
         "auxiliary_lower": [kind.lower for kind in family.parameters] or [0] * n_auxiliary,
-        "n_thresholds": len(coordinates.cut_weights),
-        "cut_weights": coordinates.cut_weights,
+        "n_thresholds": len(coordinates.threshold_weights),
+        "threshold_weights": coordinates.threshold_weights,
         "has_scale": int(family.has_scale),
         "theta_center": sketch.centers,
         "theta_scale": scales,
@@ -91,7 +91,7 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
     system = approximation.quadratic.system
     whitenings = [whiten_grouping(approximation, at) for at in range(len(system.groupings))]
     information = [value for w in whitenings for value in w.information.ravel().tolist()]
-    heads_are_exact = all(isinstance(w.head_update, np.ndarray) for w in whitenings)
+    updates_are_exact = all(isinstance(w.fixed_update, np.ndarray) for w in whitenings)
 
     def pack(on_x: Floats | sparse.csr_array) -> list[int]:
         return packer.add(on_x[:, system.stan_order[: on_x.shape[1]]])
@@ -100,7 +100,7 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
         rows = np.arange(whitening.coupling.shape[0])
         return whitening.coupling[by_column(rows, whitening.information.shape[1])]
 
-    spare = [pack(whitening.head_residual) for whitening in whitenings[:-1]]
+    spare = [pack(whitening.spare_residual) for whitening in whitenings[:-1]]
     return {
         "n_groupings": len(whitenings),
         "n_levels": [len(whitening.pattern) for whitening in whitenings],
@@ -109,16 +109,16 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
         "pattern_sizes": [size for w in whitenings for size in w.pattern_sizes.tolist()],
         "n_information": len(information),
         "information": information,
-        "head_base": [whitening.head_base for whitening in whitenings],
+        "fixed_base": [whitening.fixed_base for whitening in whitenings],
         "noise_weights": [whitening.noise_weights for whitening in whitenings],
-        "head_update": [packer.add(whitening.head_update) for whitening in whitenings],
-        "head_shift": [pack(whitening.head_shift) for whitening in whitenings],
-        "head_residual": [*spare, [0] * 5][: len(whitenings)],
+        "fixed_update": [packer.add(whitening.fixed_update) for whitening in whitenings],
+        "fixed_shift": [pack(whitening.fixed_shift) for whitening in whitenings],
+        "spare_residual": [*spare, [0] * 5][: len(whitenings)],
         "coupling": [pack(rows_by_column(whitening)) for whitening in whitenings],
-        "head_prior_precision": approximation.quadratic.fixed_precision,
-        "head_prior_pull": approximation.quadratic.prior_pull,
+        "fixed_prior_precision": approximation.quadratic.fixed_precision,
+        "fixed_prior_score": approximation.quadratic.prior_score,
         "integrate_last": int(system.integrates_last),
-        "collapsed": int(system.integrates_last and len(whitenings) == 1 and heads_are_exact),
+        "collapsed": int(system.integrates_last and len(whitenings) == 1 and updates_are_exact),
     }
 
 

@@ -86,15 +86,19 @@ def _design(system: System) -> sparse.csr_array:
     terms, offset = system.posterior.terms, system.problem.layout.matrices.offset
     design = sparse.hstack([sparse.csr_array(offset[:, None]), system.design], format="csr")
     design = design[terms.row][:, system.stan_order]
-    if terms.cut is None:
+    if terms.threshold is None:
         return design
-    cuts = (-np.ones(len(terms.cut)), terms.cut, np.arange(len(terms.cut) + 1))
-    shape = (len(terms.cut), terms.structure.n_cuts)
-    return sparse.hstack([design, sparse.csr_array(cuts, shape=shape)], format="csr")
+    thresholds = (
+        -np.ones(len(terms.threshold)),
+        terms.threshold,
+        np.arange(len(terms.threshold) + 1),
+    )
+    shape = (len(terms.threshold), terms.structure.n_threshold_columns)
+    return sparse.hstack([design, sparse.csr_array(thresholds, shape=shape)], format="csr")
 
 
 def _sources(system: System, size: int) -> tuple[list[_Source], list[_Source]]:
-    """Of the offset and each fixed effect; and of each grouping and the cut points."""
+    """Of the offset and each fixed effect; and of each grouping and the thresholds."""
     terms = system.posterior.terms
 
     def source(values: list[np.ndarray], columns: slice) -> _Source:
@@ -107,8 +111,10 @@ def _sources(system: System, size: int) -> tuple[list[_Source], list[_Source]]:
     for grouping, span in zip(system.groupings, system.spans, strict=True):
         values = [grouping.index[terms.row], *grouping.columns.values[terms.row].T]
         others.append(source(values, slice(span.start + 1, span.stop + 1)))
-    if terms.cut is not None:
-        others.append(source([terms.cut], slice(size - terms.structure.n_cuts, None)))
+    if terms.threshold is not None:
+        others.append(
+            source([terms.threshold], slice(size - terms.structure.n_threshold_columns, None))
+        )
     return fixed, others
 
 

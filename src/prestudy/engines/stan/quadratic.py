@@ -21,7 +21,7 @@ class Quadratic:
     precisions: list[Floats]
     # The precision of each fixed effect's prior, and its slope at the mode.
     fixed_precision: Floats
-    prior_pull: Floats
+    prior_score: Floats
 
     @cached_property
     def residuals(self) -> Floats:
@@ -32,12 +32,12 @@ class Quadratic:
 
 
 def quadratic_of(system: System, sketch: Sketch) -> Quadratic:
-    terms, tiers = system.posterior.terms, system.posterior.structure.tiers
+    terms, strata = system.posterior.terms, system.posterior.structure.strata
     fixed = sketch.x[terms.structure.fixed_in_x]
     effects = (levels.ravel() for levels in terms.structure.arrangement.effects(sketch.x).values())
     inverses = (
         np.linalg.inv(sketch.sigma * root[:width, :width])
-        for root, width in zip(sketch.roots, tiers.widths, strict=True)
+        for root, width in zip(sketch.roots, strata.widths, strict=True)
     )
     return Quadratic(
         system,
@@ -46,5 +46,5 @@ def quadratic_of(system: System, sketch: Sketch) -> Quadratic:
         weights=terms.by_row(sketch.curvatures) / sketch.sigma**2,
         precisions=[inverse.T @ inverse for inverse in inverses],
         fixed_precision=sketch.prior_precision,
-        prior_pull=sketch.prior_pull - sketch.prior_precision * fixed,
+        prior_score=sketch.prior_score - sketch.prior_precision * fixed,
     )

@@ -63,7 +63,7 @@ class System:
     @cached_property
     def stan_order(self) -> Integers:
         """Stan's `x` has a 1 and the sampled unknowns, with each grouping's column by column."""
-        widths = self.posterior.structure.tiers.widths
+        widths = self.posterior.structure.strata.widths
         effects = map(by_column, (np.r_[span] + 1 for span in self.sampled_spans), widths)
         return np.concatenate([np.arange(1 + self.n_fixed), *effects])
 

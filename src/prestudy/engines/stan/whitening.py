@@ -20,8 +20,8 @@ _PATTERN_RATIO = 1.2
 _NEGLIGIBLE_CORRELATION = 0.3
 # It is slowed less by a correlation in just a few directions.
 _LOOSE_WEIGHT = 0.25
-# Past this size, following the covariance would cost the head more than it gains.
-_LARGEST_HEAD_UPDATE = 400_000
+# Past this size, following the covariance in the fixed effects would cost more than it gains.
+_LARGEST_FIXED_UPDATE = 400_000
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Whitening:
     # (patterns, columns, columns)
     information: Floats
     noise_weights: Floats
-    head_base: Floats
-    head_update: Floats | sparse.csr_array
-    head_shift: Floats
-    head_residual: Floats
+    fixed_base: Floats
+    fixed_update: Floats | sparse.csr_array
+    fixed_shift: Floats
+    spare_residual: Floats
     coupling: Floats | sparse.csr_array
 
 
@@ -43,7 +43,7 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     quadratic, part = approximation.quadratic, approximation.bordered(position)
     system, unit = quadratic.system, approximation.noise**2
     n_fixed, span = system.n_fixed, system.spans[position]
-    levels, width = part.pull.shape
+    levels, width = part.score.shape
     earlier = slice(n_fixed, span.start)
     pattern, information, stretch = _patterns(unit * part.information, system.is_normal)
 
@@ -51,12 +51,12 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     # `sides` couples the effects to the fixed ones, then to a constant; `moments` does the same
     # for the fixed effects, and gains from the stretch what keeps the whole consistent.
     stretch = np.repeat(stretch, width)[:, None]
-    sides = unit * stretch * np.column_stack([part.with_fixed[span], part.pull.ravel()])
+    sides = unit * stretch * np.column_stack([part.with_fixed[span], part.score.ravel()])
     with_earlier = sparse.csr_array(part.with_earlier * (unit * stretch))
     gain = 0 * sides[:, :-1]
     if (stretch != 1).any():
         gain = sides[:, :-1] * (1 - 1 / stretch) / information[pattern, 0]
-    moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_pull]) + gain.T @ sides
+    moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_score]) + gain.T @ sides
 
     precision = information[pattern] + unit * quadratic.precisions[position]
     solved = np.linalg.solve(precision, sides.reshape(levels, width, -1)).reshape(sides.shape)
@@ -71,7 +71,7 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
         coupling[:, 0] += with_earlier @ quadratic.mode[earlier]
         coupling = sparse.hstack([coupling, -with_earlier], format="csr")
 
-    update = _head_update(sides.reshape(levels, width, -1), pattern)
+    update = _fixed_update(sides.reshape(levels, width, -1), pattern)
     sizes = np.bincount(pattern)
     if is_integrated and is_dense(coupling) and len(sizes) < levels / 4:
         pattern, coupling = _fewest_levels(pattern, sparse.csr_array(coupling).toarray())
@@ -83,15 +83,15 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
         pattern_sizes=sizes,
         information=information,
         noise_weights=_noise_weights(approximation, part.noise_shares),
-        head_base=_head_base(approximation, integrated if sparse.issparse(update) else moments),
-        head_update=update,
-        head_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, quadratic.mode[earlier]),
-        head_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_here]),
+        fixed_base=_fixed_base(approximation, integrated if sparse.issparse(update) else moments),
+        fixed_update=update,
+        fixed_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, quadratic.mode[earlier]),
+        spare_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_here]),
         coupling=coupling,
     )
 
 
-def _head_base(approximation: Approximation, moments: Floats) -> Floats:
+def _fixed_base(approximation: Approximation, moments: Floats) -> Floats:
     """The lower triangle of the cross products of the predictors and the working response."""
     quadratic = approximation.quadratic
     squares = np.square(quadratic.residuals).sum() if quadratic.system.is_normal else 0.0
@@ -113,7 +113,7 @@ def _cancels(
     with_fixed: Floats,
     shift: Floats,
 ) -> bool:
-    """Whether the head's shift undoes the pull of earlier groupings, as in a crossed design."""
+    """Whether the fixed effects' shift undoes what earlier groupings do, as when they cross."""
     if with_earlier.nnz <= 0.05 * np.prod(with_earlier.shape):
         return False
     quadratic, noise = approximation.quadratic, approximation.noise
@@ -153,16 +153,16 @@ def _patterns(information: Floats, is_exact: bool) -> tuple[Integers, Floats, Fl
     return pattern, information[examples], np.ones(levels)
 
 
-def _head_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
-    """What the head's moments lose for each entry of each pattern's conditional covariance.
+def _fixed_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
+    """What the fixed effects' moments lose for each entry of a pattern's conditional covariance.
 
-    If that is too large, an empty sparse matrix: the head then stays as it is at the mode.
+    If that is too large, an empty sparse matrix: they then stay as they are at the mode.
     """
     levels, width, depth = sides.shape
     n_patterns = int(pattern.max()) + 1
     first, second = np.tril_indices(width)
     shape = (depth * (depth + 1) // 2, n_patterns * len(first))
-    if shape[0] * shape[1] > _LARGEST_HEAD_UPDATE:
+    if shape[0] * shape[1] > _LARGEST_FIXED_UPDATE:
         return sparse.csr_array(shape)
     flat = sides.reshape(levels, -1)
     columns = pattern[:, None] * flat.shape[1] + np.arange(flat.shape[1])

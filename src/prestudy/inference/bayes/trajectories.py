@@ -26,7 +26,7 @@ _Look = dict[str, Floats]
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _Increment:
     """The observations that one look adds to each study."""
 
     streams: Streams
@@ -75,13 +75,13 @@ def simulate_trajectories(spec: TestSpec, reps: Integers) -> pa.Table:
     )
     if isinstance(test.effect, Distribution):
         effect = test.effect.quantile(streams.uniforms("effect", keys), *test.effect_range)
-    batches = (
-        _Batch(streams, keys, before, n - before)
+    increments = (
+        _Increment(streams, keys, before, n - before)
         for before, n in zip((0, *spec.looks), spec.looks, strict=False)
     )
     # Scenarios may mix tests, so all have the same columns.
     blank = dict.fromkeys(("log_bf10", "statistic", "p", "y1", "y2"), np.full(len(reps), np.nan))
-    looks = [blank | look for look in _FOLLOW[test.type](spec, effect, batches)]
+    looks = [blank | look for look in _FOLLOW[test.type](spec, effect, increments)]
     return pa.table(
         {
             "rep": np.repeat(reps, len(looks)).astype(np.int32),
@@ -92,30 +92,32 @@ def simulate_trajectories(spec: TestSpec, reps: Integers) -> pa.Table:
     )
 
 
-def _t_test(spec: TestSpec, effect: Floats, batches: Iterator[_Batch]) -> Iterator[_Look]:
+def _t_test(spec: TestSpec, effect: Floats, increments: Iterator[_Increment]) -> Iterator[_Look]:
     groups = 2 if spec.test.type == "t_between" else 1
     means, squares = [0 * effect, 0 * effect], 0 * effect
-    for batch, n in zip(batches, spec.looks, strict=True):
-        squares += batch.chi_squares("spread", groups * (batch.size - 1))
+    for added, n in zip(increments, spec.looks, strict=True):
+        squares += added.chi_squares("spread", groups * (added.size - 1))
         for group in range(groups):
-            means[group], moved = batch.merge(means[group], f"mean {group}")
+            means[group], moved = added.merge(means[group], f"mean {group}")
             squares += moved**2
         df = groups * (n - 1)
         t = (effect + means[0] - means[1]) / np.sqrt(squares / df * groups / n)
         yield {"log_bf10": many_log_bfs(spec.test, n, t), "statistic": t, "p": _p(spec, t, df)}
 
 
-def _correlation(spec: TestSpec, effect: Floats, batches: Iterator[_Batch]) -> Iterator[_Look]:
+def _correlation(
+    spec: TestSpec, effect: Floats, increments: Iterator[_Increment]
+) -> Iterator[_Look]:
     """y is effect * x plus noise; the sums are of x and the noise, by Bartlett's decomposition."""
     mean_x, mean_noise, xx, cross, noise = (0 * effect for _ in range(5))
-    for batch, n in zip(batches, spec.looks, strict=True):
-        own_xx = batch.chi_squares("x", batch.size - 1)
-        along = batch.normals("along") * (batch.size > 1)
-        mean_x, moved_x = batch.merge(mean_x, "mean x")
-        mean_noise, moved_noise = batch.merge(mean_noise, "mean noise")
+    for added, n in zip(increments, spec.looks, strict=True):
+        own_xx = added.chi_squares("x", added.size - 1)
+        along = added.normals("along") * (added.size > 1)
+        mean_x, moved_x = added.merge(mean_x, "mean x")
+        mean_noise, moved_noise = added.merge(mean_noise, "mean noise")
         xx += own_xx + moved_x**2
         cross += np.sqrt(own_xx) * along + moved_x * moved_noise
-        noise += batch.chi_squares("noise", batch.size - 2) + along**2 + moved_noise**2
+        noise += added.chi_squares("noise", added.size - 2) + along**2 + moved_noise**2
         slope = effect / np.sqrt(1 - effect**2) + cross / xx
         ratio = slope * np.sqrt(xx / (noise - cross**2 / xx))
         z = np.arcsinh(ratio)
@@ -123,14 +125,14 @@ def _correlation(spec: TestSpec, effect: Floats, batches: Iterator[_Batch]) -> I
         yield {"log_bf10": many_log_bfs(spec.test, n, z), "statistic": np.tanh(z), "p": p}
 
 
-def _ab_test(spec: TestSpec, effect: Floats, batches: Iterator[_Batch]) -> Iterator[_Look]:
+def _ab_test(spec: TestSpec, effect: Floats, increments: Iterator[_Increment]) -> Iterator[_Look]:
     control, treated = (
         np.full(len(effect), spec.test.control_chance),
         spec.test.treated_chance(effect),
     )
     y1, y2 = 0 * effect, 0 * effect
-    for batch, n in zip(batches, spec.looks, strict=True):
-        y1, y2 = y1 + batch.successes("control", control), y2 + batch.successes("treated", treated)
+    for added, n in zip(increments, spec.looks, strict=True):
+        y1, y2 = y1 + added.successes("control", control), y2 + added.successes("treated", treated)
         variance = (y1 + y2) * (1 - (y1 + y2) / (2 * n))
         z = (y2 - y1) / np.sqrt(np.maximum(variance, 1e-300))
         found = {"log_bf10": many_log_bfs(spec.test, n, y1, y2), "statistic": z}
@@ -143,7 +145,7 @@ def _p(spec: TestSpec, t: Floats, df: float) -> Floats:
     return stdtr(df, -side * t) if side else 2 * stdtr(df, -np.abs(t))
 
 
-_FOLLOW: dict[str, Callable[[TestSpec, Floats, Iterator[_Batch]], Iterator[_Look]]] = {
+_FOLLOW: dict[str, Callable[[TestSpec, Floats, Iterator[_Increment]], Iterator[_Look]]] = {
     "t_between": _t_test,
     "t_paired": _t_test,
     "correlation": _correlation,

@@ -1,6 +1,6 @@
 """Several data sets of one design, handled at once: NumPy's calls cost more than small arrays do.
 
-In such a *stack*, a column that differs between the sets has a first axis for them, and so has
+In such a *batch*, a column that differs between the sets has a first axis for them, and so has
 each matrix that is built from one.
 """
 

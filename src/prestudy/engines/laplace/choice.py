@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prestudy.engines.laplace.numbers import is_exact, rule_at, rungs
+from prestudy.engines.laplace.numbers import count_rules, is_exact, rule_at
 from prestudy.engines.laplace.reach import ApproximationError
 from prestudy.engines.laplace.sampler import Sample, Sampler
 from prestudy.numerics.quadrature import Rule
@@ -23,17 +23,17 @@ class Choice:
     """
 
     sampler: Sampler
-    rung: int
+    fineness: int
     # The variance of the integrated effects up to which it was checked.
     reach: float = 0.0
 
     @property
     def rule(self) -> Rule:
-        return rule_at(self.sampler.leaf_width, self.rung)
+        return rule_at(self.sampler.leaf_width, self.fineness)
 
     def checked(self, sample: Sample) -> "Choice":
         """For a sample that was weighed with this rule."""
-        if rungs(self.sampler.leaf_width) == 1:
+        if count_rules(self.sampler.leaf_width) == 1:
             return self
         # A rule errs most where the SDs are large, and their intervals end there.
         tilted = self.sampler.towards_large_sds(sample)
@@ -43,20 +43,20 @@ class Choice:
         return Choice(self.sampler, self._coarsest(sample, tilted), reach)
 
     def _coarsest(self, sample: Sample, tilted: Sample) -> int:
-        """The first rung that the next one agrees with."""
-        sampler, first, width = self.sampler, self.rung, self.sampler.leaf_width
+        """The first rule that the next one agrees with."""
+        sampler, first, width = self.sampler, self.fineness, self.sampler.leaf_width
         points, normals, chosen = tilted.some_pairs(sampler.generator)
         # A random rule's lucky draws were the likelier to be chosen.
         known = {first: sample.weighed.log_weights[chosen]} if is_exact(width) else {}
         limit = _MOST_BIAS if is_exact(width) else _MOST_NOISE
 
-        def error(rung: int) -> float:
-            for own in {rung, rung + 1} - known.keys():
+        def error(fineness: int) -> float:
+            for own in {fineness, fineness + 1} - known.keys():
                 known[own] = sampler.weigh(points, normals, rule_at(width, own)).log_weights
-            return float(np.std(known[rung + 1] - known[rung]))
+            return float(np.std(known[fineness + 1] - known[fineness]))
 
-        for rung in range(first, rungs(width) - 1):
-            if error(rung) < limit:
-                may_fall = rung == first > 0 and not self.reach and error(rung) < limit / 8
-                return 0 if may_fall and error(0) < limit else rung
+        for fineness in range(first, count_rules(width) - 1):
+            if error(fineness) < limit:
+                may_fall = fineness == first > 0 and not self.reach and error(fineness) < limit / 8
+                return 0 if may_fall and error(0) < limit else fineness
         raise ApproximationError("the group effects are too far from normal to integrate out")
