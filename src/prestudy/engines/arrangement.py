@@ -30,7 +30,8 @@ class Arrangement(Prepared):
     def strata(self) -> Strata:
         arranged = self._arranged
         slots = [
-            {at: int(own.max()) + 1 for at, own in stratum.slots.items()} for stratum in arranged
+            {at: int(ranks.max()) + 1 for at, ranks in stratum.slots.items()}
+            for stratum in arranged
         ]
         widths = [len(grouping.columns.names) for grouping in self.groupings]
         strata = make_strata(
@@ -94,23 +95,23 @@ class Arrangement(Prepared):
         positions, unknowns = np.empty((2, *shape), dtype=np.uint32)
         filled = 0
         for position, places in self._effect_places.items():
-            grouping, own = (
+            grouping, span = (
                 self.groupings[position],
                 slice(filled, filled + strata.widths[position]),
             )
-            values[:, own] = grouping.columns.values
-            positions[:, own], unknowns[:, own] = (p.take(grouping.index, axis=0) for p in places)
-            filled = own.stop
+            values[:, span] = grouping.columns.values
+            positions[:, span], unknowns[:, span] = (p.take(grouping.index, axis=0) for p in places)
+            filled = span.stop
         clusters = np.array([stratum.index for stratum in self._arranged], dtype=np.uint32)
         return Entries(values, positions, unknowns, clusters, bounds)
 
     def entries_with(self, fixed: Floats, rows: Integers) -> Entries:
         """Of these rows, which are in order, with the fixed effects' columns."""
         if len(rows) == self.rows:
-            own = self._all_placed
+            placed = self._all_placed
         else:
-            own, fixed = self._placed(some_entries(self.entries, rows)), fixed.take(rows, axis=0)
-        return own._replace(values=_joined(own.values, fixed))
+            placed, fixed = self._placed(some_entries(self.entries, rows)), fixed.take(rows, axis=0)
+        return placed._replace(values=_joined(placed.values, fixed))
 
     @cached_property
     def _all_placed(self) -> Entries:
@@ -143,8 +144,8 @@ def some_entries(entries: Entries, terms: Integers) -> Entries:
 
 
 def group_entries(entries: Entries) -> Entries:
-    own = (table[:, : entries.n_of_groups].copy() for table in entries[:3])
-    return Entries._make([*own, entries.clusters, entries.bounds])
+    tables = (table[:, : entries.n_of_groups].copy() for table in entries[:3])
+    return Entries._make([*tables, entries.clusters, entries.bounds])
 
 
 def make_strata(
@@ -153,8 +154,8 @@ def make_strata(
     """`slots` says how many levels of each grouping a stratum's cluster has. No ancestor is set."""
     block: list[int] = []
     grouping, starts, firsts = [], [0], [0]
-    for count, own in zip(clusters, slots, strict=True):
-        for at, levels in own.items():
+    for count, held in zip(clusters, slots, strict=True):
+        for at, levels in held.items():
             block += [
                 len(block) + place // widths[at] * widths[at]
                 for place in range(levels * widths[at])

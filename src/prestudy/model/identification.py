@@ -106,8 +106,8 @@ def _check_levels(grouping: Grouping) -> None:
 def _effects(layout: Layout, group: GroupTerms) -> int:
     """As lme4 counts them. Of `||`, which is its `diag`, it counts only the levels."""
     (grouping,) = (g for g in layout.matrices.groupings if set(g.by) == set(group.by))
-    own = (*group.effects.terms, *[()] * group.effects.intercept)
-    columns = sum(term in own for term in grouping.columns.terms) if group.correlated else 1
+    stated = (*group.effects.terms, *[()] * group.effects.intercept)
+    columns = sum(term in stated for term in grouping.columns.terms) if group.correlated else 1
     return columns * len(grouping.levels)
 
 

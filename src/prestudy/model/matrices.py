@@ -42,9 +42,10 @@ class Columns:
 
     def moderators(self, name: str) -> list[str]:
         """The predictors that interact with this column's term. Of any other name, none."""
-        own = {*self.terms[self.names.index(name)]} if name in self.names else set()
+        variables = {*self.terms[self.names.index(name)]} if name in self.names else set()
         return sorted(
-            {other for term in self.terms if own and own < {*term} for other in term} - own
+            {other for term in self.terms if variables and variables < {*term} for other in term}
+            - variables
         )
 
 
@@ -108,7 +109,10 @@ def build_columns(
     data = as_table(data)
     for start in range(0, rows, _ROWS_AT_ONCE):
         span = slice(start, start + _ROWS_AT_ONCE)
-        some = {name: own[span] if own.ndim == 1 else own[:, span] for name, own in data.items()}
+        some = {
+            name: column[span] if column.ndim == 1 else column[:, span]
+            for name, column in data.items()
+        }
         part = _build_columns(terms, some, codings, limit)
         if not start:
             values = np.empty((*part.values.shape[:-2], rows, len(part.names)))
@@ -178,10 +182,10 @@ def factors_coded_in_full(terms: Terms, factors: set[str]) -> list[set[str]]:
     lacks_intercept = not terms.intercept
     for position, term in enumerate(terms.terms):
         earlier = [set(), *map(set, terms.terms[:position])]
-        own = [name for name in term if name in factors]
-        full = {name for name in own if not any({*term} - {name} <= other for other in earlier)}
-        if lacks_intercept and own:
-            full.add(own[0])
+        in_term = [name for name in term if name in factors]
+        full = {name for name in in_term if not any({*term} - {name} <= other for other in earlier)}
+        if lacks_intercept and in_term:
+            full.add(in_term[0])
             lacks_intercept = False
         in_full.append(full)
     return in_full
@@ -229,7 +233,7 @@ def _joined(parts: list[Columns], rows: int) -> Columns:
                 "or rename a variable or level"
             )
     terms = tuple(term for part in parts for term in part.terms)
-    pieces = {name: own for part in parts for name, own in part.pieces.items()}
+    pieces = {name: piece for part in parts for name, piece in part.pieces.items()}
     shape = max(((rows,), *(part.values.shape[:-1] for part in parts)), key=len)
     values, filled = np.empty((*shape, len(names))), 0
     for part in parts:

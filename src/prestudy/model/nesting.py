@@ -45,11 +45,11 @@ def arrange_strata(groupings: Sequence[Grouping], rows: int) -> list[Stratum]:
         # The first stratum has one grouping alone, so that its levels can be integrated one by one.
         offered = chain[:1] if chain and not strata else left
         homes = {at: as_function(groupings[at].index, index) for at in offered}
-        own = {at: found for at, found in homes.items() if found is not None}
-        slots = {at: ranks_within(found) for at, found in own.items()}
+        contained = {at: found for at, found in homes.items() if found is not None}
+        slots = {at: ranks_within(found) for at, found in contained.items()}
         width = sum(int(s.max() + 1) * len(groupings[at].columns.names) for at, s in slots.items())
-        strata.append(Stratum(index, clusters, own, slots, width))
-        left = [at for at in left if at not in own]
+        strata.append(Stratum(index, clusters, contained, slots, width))
+        left = [at for at in left if at not in contained]
     return strata
 
 

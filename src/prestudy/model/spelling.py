@@ -48,10 +48,10 @@ def spell_keys(
 
 def spell(name: str, matrices: Matrices, valid: Collection[str], what: str = "parameter") -> str:
     """The one of the `valid` names that is meant."""
-    own = name if name in valid else own_spelling(name, matrices)
-    if own not in valid:
+    spelled = name if name in valid else own_spelling(name, matrices)
+    if spelled not in valid:
         raise InputError(unknown_with_advice(what, name, valid, _advice(name, matrices, valid)))
-    return own
+    return spelled
 
 
 def spell_expression(text: str, matrices: Matrices, valid: Collection[str]) -> str:
@@ -74,9 +74,11 @@ def at_given_key(given: Collection[str], matrices: Matrices) -> Iterator[None]:
 def _advice(name: str, matrices: Matrices, valid: Collection[str]) -> str:
     # brms's draws have b_ in front, and lme4 keeps the marks that brms drops.
     plain = brms_name(name.removeprefix("b_")) if "[" not in name else name.removeprefix("b_")
-    if (own := own_spelling(plain, matrices)) in valid:
-        return f"Did you mean '{own}'?"
-    if of_term := [own for own in _matching(plain, matrices, by_term=True) if own in valid]:
+    if (spelled := own_spelling(plain, matrices)) in valid:
+        return f"Did you mean '{spelled}'?"
+    if of_term := [
+        column for column in _matching(plain, matrices, by_term=True) if column in valid
+    ]:
         if of_term[0] not in matrices.fixed.names:
             return f"It names a factor where a coefficient belongs, as in: {listed(of_term)}."
         kind = "term" if ":" in name else "factor"
@@ -85,7 +87,7 @@ def _advice(name: str, matrices: Matrices, valid: Collection[str]) -> str:
     if meant is None:
         return ""
     # A level is a word of its own: armab is no slip for armb.
-    apart = [_levels_apart(own, matrices) for own in (name, meant)]
+    apart = [_levels_apart(spelling, matrices) for spelling in (name, meant)]
     is_level = apart[0].count("|") == apart[1].count("|") and not is_slip(*apart)
     return "" if is_level else f"Did you mean '{meant}'?"
 
@@ -106,7 +108,7 @@ def _levels_apart(name: str, matrices: Matrices) -> str:
 def _matching(name: str, matrices: Matrices, by_term: bool) -> list[str]:
     """The parameters that have this name or, `by_term`, would have it without their levels."""
     patterns = _patterns(matrices, by_term)
-    return list(dict.fromkeys(own for own, pattern in patterns if _matches(name, pattern)))
+    return list(dict.fromkeys(column for column, pattern in patterns if _matches(name, pattern)))
 
 
 def _patterns(matrices: Matrices, by_term: bool) -> Iterator[tuple[str, _Pattern]]:

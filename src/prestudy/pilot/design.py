@@ -147,13 +147,13 @@ def _allocation(values: pd.Series) -> dict[str, Any]:
 def _covariate(
     values: pd.Series, unit: str | None, units: _Units, is_offset: bool
 ) -> dict[str, Any]:
-    own = (values.groupby(units.members[unit]).first() if unit else values).to_numpy()
-    draw = _lognormal(own) if is_offset and own.min() > 0 else _normal(own)
+    observed = (values.groupby(units.members[unit]).first() if unit else values).to_numpy()
+    draw = _lognormal(observed) if is_offset and observed.min() > 0 else _normal(observed)
     coarser = (
         units.leaves if unit is None else [units.parents[unit]] if unit in units.parents else []
     )
     rows = np.unique(units.members[unit], return_index=True)[1] if unit else slice(None)
-    iccs = {other: _icc(own, units.members[other][rows]) for other in coarser}
+    iccs = {other: _icc(observed, units.members[other][rows]) for other in coarser}
     strongest = max(iccs, key=iccs.__getitem__, default=None)
     clustered = (
         {"icc": {strongest: iccs[strongest]}} if strongest and iccs[strongest] >= 0.1 else {}

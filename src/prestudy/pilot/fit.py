@@ -64,14 +64,14 @@ class PilotFit:
         """Each level's deviation, as `ranef()` has it, and in `total_*` its `coef()`."""
         parts = []
         for grouping in self.problem.layout.matrices.groupings:
-            for term, own in zip(
+            for term, deviations in zip(
                 grouping.columns.names, self.fit.effects[grouping.name].T, strict=True
             ):
                 name = own_spelling(term, self.problem.layout.matrices)
                 fixed = self.draws[name].to_numpy() if name in self.draws else 0.0
-                total = Estimates.of_draws(own + fixed).columns
+                total = Estimates.of_draws(deviations + fixed).columns
                 named = {"group": grouping.name, "level": grouping.levels, "term": term}
-                columns = Estimates.of_draws(own).columns | {
+                columns = Estimates.of_draws(deviations).columns | {
                     f"total_{k}": v for k, v in total.items()
                 }
                 parts.append(pd.DataFrame(named | columns))

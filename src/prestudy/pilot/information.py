@@ -39,7 +39,7 @@ class Information:
     def variance_ratios(self, design: Design) -> Floats:
         """For each effect, the design's typical variance over the pilot's."""
         typical = np.median(
-            [self._variances(own) for own in self._draw(design, self._sets)], axis=0
+            [self._variances(one) for one in self._draw(design, self._sets)], axis=0
         )
         pilot = [self._variances(self._pilot(seed)) for seed in range(self._sets)]
         return typical / np.median(pilot, axis=0)
@@ -56,8 +56,10 @@ class Information:
 
         drawn = np.array(
             [
-                measures(own)
-                for own in self._draw(design, int(np.clip(10 * self._sets, *_SETS_FOR_A_SHARE)))
+                measures(drawn_set)
+                for drawn_set in self._draw(
+                    design, int(np.clip(10 * self._sets, *_SETS_FOR_A_SHARE))
+                )
             ]
         )
         is_as_poor = np.isfinite(drawn) & (drawn >= (1 - 1e-6) * np.array(measures(self._pilot(0))))
@@ -68,12 +70,12 @@ class Information:
     ) -> float | None:
         """The share of rows to leave out for that effect's variance to rise by 1 / `ratio`, in a
         study so large that thinning does nothing else. None if none will do."""
-        own = _size(design, unit)
-        large = design.with_size(unit, own * max(_TRIED_ROWS // 4 // self._rows, 1))
+        piloted = _size(design, unit)
+        large = design.with_size(unit, piloted * max(_TRIED_ROWS // 4 // self._rows, 1))
 
         def variance(thinned: float) -> float:
             drawn = self._draw(large.model_copy(update={"thinned": thinned}), min(self._sets, 4))
-            return float(np.median([self._variances(own)[effect] for own in drawn]))
+            return float(np.median([self._variances(one)[effect] for one in drawn]))
 
         wanted, lower, upper = variance(0) / ratio, 0.0, _MOST_THINNED
         if variance(upper) < wanted:
@@ -85,12 +87,12 @@ class Information:
 
     def rough_sizes(self, design: Design, unit: str, effects: Sequence[float]) -> Floats:
         """For each effect: about the number of the unit for 80% power, or infinity."""
-        own = _size(design, unit)
-        size = own * int(np.clip(_STEADY / own, 1, max(_TRIED_ROWS / self._rows, 1)))
+        piloted = _size(design, unit)
+        size = piloted * int(np.clip(_STEADY / piloted, 1, max(_TRIED_ROWS / self._rows, 1)))
 
         def variances(count: int) -> Floats:
             drawn = self._draw(design.with_size(unit, count), min(self._sets, 5), True)
-            return np.median([self._variances(own) for own in drawn], axis=0)
+            return np.median([self._variances(one) for one in drawn], axis=0)
 
         now, then = variances(size), variances(2 * size)
         # A variance is a part that falls as 1 / n, and one that the other units keep up.

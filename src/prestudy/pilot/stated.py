@@ -67,10 +67,10 @@ class StatedEffects:
         spreads = noise / np.abs(fixed.values).max(axis=0)
         table = np.column_stack([list(map(rounded, constants, spreads)), self.moves])
         # The stated coefficients take up that rounding, so that a stated 0 is exactly 0.
-        own = [fixed.names.index(name) for name in self.names]
-        table[own] = 0
-        wanted = np.eye(len(own), len(own) + 1, 1) - self.weights @ table
-        table[own] = _tidy(np.linalg.solve(self.weights[:, own], wanted), 14)
+        places = [fixed.names.index(name) for name in self.names]
+        table[places] = 0
+        wanted = np.eye(len(places), len(places) + 1, 1) - self.weights @ table
+        table[places] = _tidy(np.linalg.solve(self.weights[:, places], wanted), 14)
         lines = dict(zip(fixed.names, table, strict=True))
         if model.is_ordinal:
             intercept = lines.pop("Intercept")
@@ -130,8 +130,10 @@ class _Rows:
         direction, change = np.eye(len(self._fixed.names))[at], self._fixed.values[:, at]
         held: list[tuple[int, dict[str, Any]]] = [(1, {})]
         for predictor in self._fixed.terms[at]:
-            more = [(-sign, own | {predictor: self._baseline(predictor)}) for sign, own in held]
-            tried = change + sum(sign * self._columns(own)[:, at] for sign, own in more)
+            more = [
+                (-sign, setting | {predictor: self._baseline(predictor)}) for sign, setting in held
+            ]
+            tried = change + sum(sign * self._columns(setting)[:, at] for sign, setting in more)
             if (found := self._expressed(tried, at)) is not None:
                 direction, change, held = found, tried, held + more
         for predictor in moderators(self._layout, name):

@@ -157,21 +157,21 @@ def _sizes(
     stated: StatedEffects, values: Mapping[str, float], design: Design, unit: str, effects: Effects
 ) -> list[int]:
     """The pilot's, and a ladder that spans the likely answers."""
-    own, cycle = design.units[unit].n, design.cycle(unit, stated.predictors)
-    assert isinstance(own, int)
+    piloted, cycle = design.units[unit].n, design.cycle(unit, stated.predictors)
+    assert isinstance(piloted, int)
     needed: list[float] = []
     for sizes in zip_longest(*effects.values(), fillvalue=0.0):
         information = Information(stated, stated.truth(values, sizes))
         needed += filter(math.isfinite, information.rough_sizes(design, unit, sizes))
-    needed = needed or [2.5 * own]
+    needed = needed or [2.5 * piloted]
     rows = len(stated.layout.trials)
-    largest = own * max(min(max(_MOST_GROWTH * rows, _AMPLE_ROWS), MAX_ROWS / 4) / rows, 1)
+    largest = piloted * max(min(max(_MOST_GROWTH * rows, _AMPLE_ROWS), MAX_ROWS / 4) / rows, 1)
     highest = np.clip(_REACH * max(needed), max(4 * cycle, 12), largest)
-    lowest = np.clip(min(needed) / _REACH, min(own, max(2 * cycle, 6)), highest / _REACH**2)
+    lowest = np.clip(min(needed) / _REACH, min(piloted, max(2 * cycle, 6)), highest / _REACH**2)
     steps = round(math.log(highest / lowest) / math.log(_REACH)) + 1
     ladder = np.geomspace(lowest, highest, np.clip(steps, _FEWEST_SIZES, _MOST_SIZES))
-    others = [float(f"{size:.2g}") for size in ladder if not 0.85 < size / own < 1.18]
-    return sorted({math.ceil(size / cycle) * cycle for size in (own, *others)})
+    others = [float(f"{size:.2g}") for size in ladder if not 0.85 < size / piloted < 1.18]
+    return sorted({math.ceil(size / cycle) * cycle for size in (piloted, *others)})
 
 
 def _greatest_doubt(
@@ -196,7 +196,8 @@ def _greatest_doubt(
     if factors[worst].max() < _TOLERANCE * factors[worst].min():
         return "Within its 95% interval, no value of the pilot's moves the size by much.", {}
     first, second = (
-        f"{own:.2g} times" if own < math.inf else "any multiple of" for own in factors[worst]
+        f"{factor:.2g} times" if factor < math.inf else "any multiple of"
+        for factor in factors[worst]
     )
     said = (
         f"Of the pilot's values, the answer turns most on {doubt.name}. Over its 95% interval, "

@@ -167,7 +167,9 @@ class Draft:
         return f"\n{said}# scenarios:\n#   as_planned: {{}}\n#   worse:\n{''.join(changes)}"
 
     def _estimand_block(self) -> str:
-        texts = {name: own.text for name, own in self.nuisance.pilot.problem.estimands.items()}
+        texts = {
+            name: estimand.text for name, estimand in self.nuisance.pilot.problem.estimands.items()
+        }
         columns = list(map(quote, self.stated.layout.matrices.fixed.names))
         for name, weights in zip(self.effects, self.stated.weights, strict=True):
             if self._tested[name] != name:

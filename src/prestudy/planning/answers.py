@@ -64,7 +64,7 @@ class Answers:
                 self._lines[at, others].append(point)
 
     def rows(self) -> list[dict[str, Any]]:
-        lines = {key: sorted(own, key=lambda p: p.place) for key, own in self._lines.items()}
+        lines = {key: sorted(points, key=lambda p: p.place) for key, points in self._lines.items()}
         nulls = {key: line for key, line in lines.items() if not any(p.is_true.any() for p in line)}
         rows = []
         for (at, others), line in sorted(lines.items(), key=lambda item: item[0][0]):
@@ -139,7 +139,7 @@ def _misses_at(line: list[_Point], row: Mapping[str, Any]) -> list[Misses]:
 
 def _coverage_advice(spec: Spec, misses: list[Misses]) -> str:
     """Where the replications are too few to clear a test that is often too liberal, or looks it."""
-    worst = max(misses, key=lambda own: own.most / own.claimed, default=None)
+    worst = max(misses, key=lambda miss: miss.most / miss.claimed, default=None)
     if worst is None or worst.is_clearly_sound or worst.intervals >= _REPS_FOR_COVERAGE:
         return ""
     looks_liberal = worst.share > GRAVE * worst.claimed and not worst.is_tolerable
@@ -190,11 +190,11 @@ def tested_factors(spec: Spec, goals: Mapping[str, Goal], name: str) -> set[str]
     fixed = lay_out(spec.fitted, spec.design.example_row()).matrices.fixed
     terms = dict(zip(fixed.names, fixed.terms, strict=True))
     parameters = [str(goals[leaf].parameter) for leaf in leaves(goals, name)]
-    trees = [parse(spec.estimands[own]) for own in parameters if own in spec.estimands]
-    parameters += [own for tree in trees for own in names_in(tree)]
+    trees = [parse(spec.estimands[used]) for used in parameters if used in spec.estimands]
+    parameters += [used for tree in trees for used in names_in(tree)]
     calls = (node for tree in trees for node in walk(tree) if isinstance(node, Call))
     in_means = {predictor for call in calls for predictor, _ in call.settings}
-    return in_means.union(*(terms.get(own, ()) for own in parameters))
+    return in_means.union(*(terms.get(used, ()) for used in parameters))
 
 
 def count_on_axis(

@@ -58,8 +58,8 @@ class Audit:
                 (mean[0] - mean[1]) / se[1],
                 (median[0] - median[1]) / (width / 3.92),
             )
-            own = [name for name, goal in goals.items() if goal.parameter == parameter]
-            decisions: list[Any] = [[found[name] for found in met] for name in own] or [
+            about_it = [name for name, goal in goals.items() if goal.parameter == parameter]
+            decisions: list[Any] = [[found[name] for found in met] for name in about_it] or [
                 lower > 0,
                 upper < 0,
             ]
@@ -120,7 +120,7 @@ def least_bounded(rows: list[dict[str, Any]]) -> tuple[Difference, Difference]:
 
     ratios = [difference(row, "width_ratio", 1, WIDTH_BOUND) for row in rows]
     shifts = [difference(row, "shift_in_sd", 0, SHIFT_BOUND) for row in rows]
-    return max(ratios, key=lambda own: own.reach), max(shifts, key=lambda own: own.reach)
+    return max(ratios, key=lambda found: found.reach), max(shifts, key=lambda found: found.reach)
 
 
 def agrees(rows: list[dict[str, Any]]) -> bool:

@@ -68,14 +68,16 @@ def goal_misses(
 
     `exact` are the parameters whose truth is known to be what the model estimates.
     """
-    own = {leaf: goals[leaf] for leaf in leaves(goals, name)}
-    found = {leaf: _misses(cell, goal, goal.parameter in exact) for leaf, goal in own.items()}
+    parts = {leaf: goals[leaf] for leaf in leaves(goals, name)}
+    found = {leaf: _misses(cell, goal, goal.parameter in exact) for leaf, goal in parts.items()}
     return {leaf: misses for leaf, misses in found.items() if misses}
 
 
 def coverage_columns(misses: Iterable[Misses]) -> dict[str, Any]:
     """Of the worst."""
-    worst = max(misses, key=lambda own: (own.is_too_liberal, own.share / own.claimed), default=None)
+    worst = max(
+        misses, key=lambda miss: (miss.is_too_liberal, miss.share / miss.claimed), default=None
+    )
     if worst is None:
         return dict.fromkeys(COLUMNS, np.nan) | {"too_liberal": False}
     error = np.sqrt(worst.share * (1 - worst.share) / worst.intervals)

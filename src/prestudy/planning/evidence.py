@@ -98,7 +98,7 @@ def solved_look(cell: Trajectories, entry: Solve) -> dict[str, Any]:
     margins = sign * (np.array([shares, *ends[::-sign]]) - entry.target)
     # Misleading evidence grows commoner before it grows rare, so no later look may clearly fail.
     lasts = np.logical_and.accumulate(margins[1, ::-1] >= 0)[::-1]
-    value, lower, upper = (next(iter(looks[lasts & (own >= 0)]), np.nan) for own in margins)
+    value, lower, upper = (next(iter(looks[lasts & (margin >= 0)]), np.nan) for margin in margins)
     status = "not_reached" if np.isnan(value) else "below_grid" if value == looks[0] else "ok"
     before = looks[looks < value].max(initial=0)
     last = monte_carlo.share_words(shares[-1], len(cell.log_bf10))

@@ -78,13 +78,13 @@ def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[dict[str,
 
 
 def _joined(
-    goals: Mapping[str, Goal], own: Callable[[Goal], list[np.ndarray]]
+    goals: Mapping[str, Goal], conditions_of: Callable[[Goal], list[np.ndarray]]
 ) -> dict[str, np.ndarray]:
     """Where each goal's `own` conditions hold, and those of the goals that it joins."""
     found: dict[str, np.ndarray] = {}
     for name in in_dependency_order(goals):
         goal = goals[name]
-        holds = [*own(goal), *(found[part] for part in goal.all or ())]
+        holds = [*conditions_of(goal), *(found[part] for part in goal.all or ())]
         if goal.any:
             holds.append(np.logical_or.reduce([found[part] for part in goal.any]))
         found[name] = np.logical_and.reduce(holds)
@@ -127,8 +127,8 @@ def _is_true(cell: CellEstimates, goal: Goal) -> np.ndarray:
 
 def _flagged(cell: CellEstimates, goals: Mapping[str, Goal], name: str) -> np.ndarray:
     """For a goal on a Bayes factor, a rough one counts as flagged too."""
-    own = (goals[leaf] for leaf in leaves(goals, name))
-    rough = [cell.has_rough_bayes_factor(str(g.parameter)) for g in own if g.needs_bayes_factor]
+    parts = (goals[leaf] for leaf in leaves(goals, name))
+    rough = [cell.has_rough_bayes_factor(str(g.parameter)) for g in parts if g.needs_bayes_factor]
     return np.logical_or.reduce([cell.status == "flagged", *rough])
 
 

@@ -46,13 +46,13 @@ def prior_columns(
     are_spreads_off = bool(conflicts) and _are_spreads_off(spec, cell)
     columns = {}
     for name in goals:
-        own = [goals[leaf] for leaf in leaves(goals, name)]
-        tested = [str(goal.parameter) for goal in own]
+        parts = [goals[leaf] for leaf in leaves(goals, name)]
+        tested = [str(goal.parameter) for goal in parts]
         is_harmed = are_spreads_off or any(
             _is_pulled(_errors(cell, p), _CLEAR_PULL) for p in tested
         )
         # A Bayes factor's prior is the hypothesis that it tests.
-        by_interval = (str(g.parameter) for g in own if g.conditions.keys() & set(ON_INTERVAL))
+        by_interval = (str(g.parameter) for g in parts if g.conditions.keys() & set(ON_INTERVAL))
         dominated = (p for p in by_interval if _is_dominated(spec, cell, p, p in exact))
         conflict = min(conflicts, key=lambda p: p not in tested) if conflicts and is_harmed else ""
         columns[name] = dict(zip(COLUMNS, (conflict, next(dominated, "")), strict=True))
@@ -129,9 +129,12 @@ def _is_dominated(spec: Spec, cell: CellEstimates, name: str, is_exact: bool) ->
         return False
     generator = np.random.default_rng(0)
     draws: dict[str, Floats] = {}
-    for own in kinds:
-        centre, normals = np.nanmedian(cell.values("median", own)), generator.normal(size=_DRAWS)
-        draws[own] = centre + _VAGUE * _posterior_sd(cell, own) * normals
+    for parameter in kinds:
+        centre, normals = (
+            np.nanmedian(cell.values("median", parameter)),
+            generator.normal(size=_DRAWS),
+        )
+        draws[parameter] = centre + _VAGUE * _posterior_sd(cell, parameter) * normals
     draws |= {slope: prior.quantile(generator.random(_DRAWS)) for slope, prior in priors.items()}
     values = spec.fitted_estimands[name](draws) if name in spec.estimands else draws[name]
     # Of its middle two thirds, which a prior without a variance has too.

@@ -53,17 +53,17 @@ def solve_axis(axis: Axis, met: list[np.ndarray], target: float) -> list[dict[st
 
     `met` has, for each of the axis's values, which of its replications meet the goal.
     """
-    reps = np.array([len(own) for own in met])
-    shares = np.array([own.mean() for own in met])
+    reps = np.array([len(outcomes) for outcomes in met])
+    shares = np.array([outcomes.mean() for outcomes in met])
     directions = _directions(axis, shares, reps)
     curves = np.vstack([shares, _resampled(met)])
     for cells, direction in directions:
         _make_monotone(curves[:, cells][:, ::direction], reps[cells][::direction])
-    stretches = [_Stretch.of(axis, shares, curves, reps, target, *own) for own in directions]
-    if crossing := [own for own in stretches if own.status == "ok"]:
-        return [own.answer() for own in crossing]
+    stretches = [_Stretch.of(axis, shares, curves, reps, target, *way) for way in directions]
+    if crossing := [one for one in stretches if one.status == "ok"]:
+        return [one.answer() for one in crossing]
     # The stretch that comes nearest to the target.
-    return [min(stretches, key=lambda own: abs(own.shares[own.nearest] - target)).answer()]
+    return [min(stretches, key=lambda one: abs(one.shares[one.nearest] - target)).answer()]
 
 
 def _directions(axis: Axis, shares: Floats, reps: np.ndarray) -> list[tuple[slice, int]]:
@@ -90,15 +90,15 @@ def _directions(axis: Axis, shares: Floats, reps: np.ndarray) -> list[tuple[slic
 def _resampled(met: list[np.ndarray]) -> Floats:
     """Each cell's share, in resamples of the replications; a cell may lack the later ones."""
     generator, totals, start = np.random.default_rng(0), np.zeros((_RESAMPLES, len(met))), 0
-    for end in sorted({len(own) for own in met}):
-        present = [at for at, own in enumerate(met) if len(own) >= end]
+    for end in sorted({len(outcomes) for outcomes in met}):
+        present = [at for at, outcomes in enumerate(met) if len(outcomes) >= end]
         patterns, counts = np.unique(
             [met[at][start:end] for at in present], axis=1, return_counts=True
         )
         drawn = generator.multinomial(end - start, counts / counts.sum(), _RESAMPLES)
         totals[:, present] += drawn @ patterns.T
         start = end
-    return totals / [len(own) for own in met]
+    return totals / [len(outcomes) for outcomes in met]
 
 
 def _make_monotone(curves: Floats, reps: np.ndarray) -> None:
@@ -205,7 +205,7 @@ class _Stretch:
         width = np.diff(x)[piece]
         cubic = PchipInterpolator(x, scores.T).c[:, piece, np.arange(len(curves))]
         fine = np.polyval(cubic[..., None], width[:, None] * _FINE)
-        smooth = np.array([np.interp(ndtri(target), own, _FINE) for own in fine])
+        smooth = np.array([np.interp(ndtri(target), curve, _FINE) for curve in fine])
         straight = (ndtri(target) - fine[:, 0]) / np.maximum(fine[:, -1] - fine[:, 0], 1e-12)
         outside = np.select([above == self.first, above > self.last], [-np.inf, np.inf])
         return x[piece] + width * smooth + outside, x[piece] + width * straight + outside
@@ -257,5 +257,5 @@ class _Stretch:
     def _listed(self, places: Floats) -> str:
         """Those that the grid lacks."""
         axis, digits = self.axis, 9 if self.axis.step else 3
-        values = {float(f"{axis.shown(own * self.direction):.{digits}g}") for own in places}
+        values = {float(f"{axis.shown(place * self.direction):.{digits}g}") for place in places}
         return " and ".join(f"{value:.9g}" for value in sorted(values - set(axis.values)))

@@ -52,8 +52,10 @@ class Account:
     def _cells(self) -> list[tuple[ListedCell, AnySpec]]:
         """Of a model's looks, the last stands for all."""
         described = zip(self.manifest.cells, self.made["cells"], strict=True)
-        last = list({tuple(cell.place.values()): (cell, own) for cell, own in described}.values())
-        return [(cell, read_spec(own["spec"])) for cell, own in spread(last, MOST_READ)]
+        last = list(
+            {tuple(cell.place.values()): (cell, entry) for cell, entry in described}.values()
+        )
+        return [(cell, read_spec(entry["spec"])) for cell, entry in spread(last, MOST_READ)]
 
     @property
     def models(self) -> list[tuple[ListedCell, Spec]]:
@@ -83,8 +85,8 @@ class Account:
         if cell.monitoring:
             return spec.truth.get(str(cell.monitoring.parameter)) != 0
         power = self.results.power
-        own = np.all([power[axis] == value for axis, value in cell.place.items()], axis=0)
-        return not power["is_null"][np.broadcast_to(own, len(power))][:1].any()
+        is_here = np.all([power[axis] == value for axis, value in cell.place.items()], axis=0)
+        return not power["is_null"][np.broadcast_to(is_here, len(power))][:1].any()
 
     def _variants(self, describe: Any) -> list[str]:
         """What `describe` says of a cell: once, or for each way in which cells differ."""
@@ -133,16 +135,16 @@ class Account:
         if axes := {axis: self.manifest.axes[axis] for axis in self.axes}:
             yield f"Every combination of {axes_words(axes)} was simulated."
         if spec.fit is None:
-            yield Listing(self._variants(lambda _, own: data_words(own)))
+            yield Listing(self._variants(lambda _, one: data_words(one)))
             return
         yield f"At {cell.label}, the design has:" if cell.label else "The design has:"
         yield Listing(design_clauses(spec.design))
         specs = [model for _, model in self.models]
-        names = dict.fromkeys(name for own in specs for name in own.truth)
+        names = dict.fromkeys(name for one in specs for name in one.truth)
         values = {
-            n: dict.fromkeys(number(own.truth[n]) for own in specs if n in own.truth) for n in names
+            n: dict.fromkeys(number(one.truth[n]) for one in specs if n in one.truth) for n in names
         }
-        is_drawn = any(isinstance(v, Distribution) for own in specs for v in own.truth.values())
+        is_drawn = any(isinstance(v, Distribution) for one in specs for v in one.truth.values())
         scale = f"On the {spec.fitted.family.link.name} scale."
         scale += " Distributions are drawn for each study." * is_drawn
         yield Table(
@@ -161,8 +163,8 @@ class Account:
         for cell, model in self.models:
             truths.setdefault(str(model.truth), (cell, model))
         varying = [a for a in self.axes if len({cell.place[a] for cell, _ in truths.values()}) > 1]
-        for cell, own in spread(list(truths.values()), _MOST_VARIANTS):
-            means = conditions(own)["mean"]
+        for cell, variant in spread(list(truths.values()), _MOST_VARIANTS):
+            means = conditions(variant)["mean"]
             if means.index.equals(table.index) and not any(
                 means.equals(m) for m in columns.values()
             ):
@@ -190,12 +192,12 @@ class Account:
             return
         # An estimand is followed by what the slopes in it mean.
         named = (
-            own for name in focal for own in (name, *free_names(spec.estimands.get(name, "0")))
+            used for name in focal for used in (name, *free_names(spec.estimands.get(name, "0")))
         )
         shown = [n for n in dict.fromkeys(named) if n in focal or spec.parameters.get(n) == "b"]
         effects = {
-            str(cell.place): effect_words(own, own.parameters.keys() & shown)
-            for cell, own in self.models
+            str(cell.place): effect_words(model, model.parameters.keys() & shown)
+            for cell, model in self.models
         }
         items = []
         for name in shown:
@@ -211,7 +213,7 @@ class Account:
     def methods(self, findings: Sequence[str]) -> Iterator[Part]:
         if len(analyses := self._variants(lambda _, spec: analysis_words(spec))) > 1:
             yield from ("The analysis differs between cells:", Listing(analyses))
-        (cell, spec), reps = self.example, replications([own.reps for own in self.manifest.cells])
+        (cell, spec), reps = self.example, replications([one.reps for one in self.manifest.cells])
         axes = axes_words({axis: self.manifest.axes[axis] for axis in self.axes})
         version = self.made["prestudy"]["version"]
         opening = f"We planned the study by simulation with prestudy {version}, "

@@ -28,13 +28,13 @@ def answer_lines(
     have none. `counts` is `Manifest.counts`."""
     rows = solved[solved["advice"] != FALSE_CLAIM].fillna({"advice": ""}).to_dict("records")
     curves = list(_curves(rows, axes))
-    curves.sort(key=lambda own: all(row["status"] != "too_liberal" for row in own))
+    curves.sort(key=lambda curve: all(row["status"] != "too_liberal" for row in curve))
     lines = []
-    for own in curves:
+    for curve in curves:
         # One end that cannot be given leaves the whole range unknown.
-        own = [row for row in own if row["status"] != "ok"][:1] or own
-        said = _answer(own, axes, counts.get(own[0].get("scenario"), ""))
-        advice = dict.fromkeys(row["advice"] for row in own if row["advice"] and with_advice)
+        curve = [row for row in curve if row["status"] != "ok"][:1] or curve
+        said = _answer(curve, axes, counts.get(curve[0].get("scenario"), ""))
+        advice = dict.fromkeys(row["advice"] for row in curve if row["advice"] and with_advice)
         lines.append(" ".join([said, *(f"{text[0].upper()}{text[1:]}." for text in advice)]))
     return lines
 
@@ -50,14 +50,16 @@ def _curves(rows: Sequence[Row], axes: Sequence[str]) -> Iterator[list[Row]]:
     def question(row: Row) -> tuple[Any, ...]:
         return row["goal"], row["axis"], row["target"], place_of(row, axes)
 
-    own: list[Row] = []
+    curve: list[Row] = []
     for row in rows:
-        if own and (question(row) != question(own[-1]) or row.get("falls") == own[-1].get("falls")):
-            yield own
-            own = []
-        own.append(row)
-    if own:
-        yield own
+        if curve and (
+            question(row) != question(curve[-1]) or row.get("falls") == curve[-1].get("falls")
+        ):
+            yield curve
+            curve = []
+        curve.append(row)
+    if curve:
+        yield curve
 
 
 def _answer(crossings: Sequence[Row], axes: Sequence[str], counts: str) -> str:
@@ -145,16 +147,16 @@ def power_lines(power: pd.DataFrame, axes: Sequence[str], size_axis: str | None)
     goal, others = power["goal"].iloc[0], [axis for axis in axes if axis != size_axis]
     rows = power[(power["goal"] == goal) & ~power["is_null"]]
     lines = []
-    for _, own in rows.groupby(others or "goal", sort=False):
-        own = own.sort_values(size_axis or "goal")
-        reaches = own["probability"] >= USUAL_TARGET
-        enough = own[reaches & ~own["too_liberal"]]
-        row = (own[-1:] if enough.empty else enough).iloc[0]
+    for _, curve in rows.groupby(others or "goal", sort=False):
+        curve = curve.sort_values(size_axis or "goal")
+        reaches = curve["probability"] >= USUAL_TARGET
+        enough = curve[reaches & ~curve["too_liberal"]]
+        row = (curve[-1:] if enough.empty else enough).iloc[0]
         place = cell_label({axis: row[axis] for axis in others})
         said = f'the goal "{goal}" is met in {_share(row, "probability")} of studies'
         if size_axis:
             which = f"smallest size tried that reaches {USUAL_TARGET:.0%}"
-            which += " with a sound test" * bool((reaches & own["too_liberal"]).any())
+            which += " with a sound test" * bool((reaches & curve["too_liberal"]).any())
             which = "largest size tried" if enough.empty else which
             said += (
                 f" with {cell_label({size_axis: row[size_axis]}).replace('=', ' = ')}, the {which}"

@@ -30,10 +30,10 @@ def liberal_lines(
     rows = power[power["too_liberal"].eq(True)]
     rows = rows if solved is None else rows[~rows["goal"].isin(solved["goal"])]
     lines = []
-    for goal, own in rows.groupby("goal", sort=False):
-        worst = own.sort_values("coverage").iloc[0]
+    for goal, of_goal in rows.groupby("goal", sort=False):
+        worst = of_goal.sort_values("coverage").iloc[0]
         lines.append(
-            f'The test of the goal "{goal}" is too liberal{_where(worst, axes, len(own))}: '
+            f'The test of the goal "{goal}" is too liberal{_where(worst, axes, len(of_goal))}: '
             f"{coverage_words(worst)}. Do not plan on its probability there; enlarge the study, "
             "or change the analysis."
         )

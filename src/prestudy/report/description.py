@@ -56,15 +56,17 @@ def design_clauses(design: Design) -> list[str]:
             else f"{unit.n:,} levels of {name}"
         )
         clauses.append(count + f" in each {unit.parent}" * bool(unit.parent))
-    clauses += [f"the factor {name} {_factor_words(own)}" for name, own in design.factors.items()]
     clauses += [
-        f"the covariate {name}, drawn from {number(own.draw)} for each {own.per}"
+        f"the factor {name} {_factor_words(factor)}" for name, factor in design.factors.items()
+    ]
+    clauses += [
+        f"the covariate {name}, drawn from {number(covariate.draw)} for each {covariate.per}"
         + "".join(
             f" with an ICC of {number(icc)} in {unit}"
-            + " (of its normal scores, since it has no variance)" * math.isinf(own.draw.sd())
-            for unit, icc in (own.icc or {}).items()
+            + " (of its normal scores, since it has no variance)" * math.isinf(covariate.draw.sd())
+            for unit, icc in (covariate.icc or {}).items()
         )
-        for name, own in design.covariates.items()
+        for name, covariate in design.covariates.items()
     ]
     clauses += [f"{design.repeats:,} rows for each combination"] * (design.repeats > 1)
     clauses += [f"{design.trials:,} trials in each row"] if design.trials else []
@@ -76,7 +78,7 @@ def design_clauses(design: Design) -> list[str]:
         )
     if dropout := design.dropout:
         chances = dropout.cumulative.values() if dropout.by else [dropout.cumulative]
-        last = " or ".join(dict.fromkeys(f"{own[-1]:.0%}" for own in chances))
+        last = " or ".join(dict.fromkeys(f"{by_time[-1]:.0%}" for by_time in chances))
         clauses.append(f"{last} of {dropout.unit} dropping out by the last {dropout.along}")
     return clauses
 
@@ -135,22 +137,22 @@ def conditions(spec: Spec) -> pd.DataFrame:
     """
     rows = build_rows(spec.design, Streams(spec.seed, 1)).frame
     options = {
-        name: own.options
-        if own.levels or len(own.options) <= _FEW_VALUES
-        else own.options[:: len(own.options) - 1]
-        for name, own in spec.design.factors.items()
+        name: factor.options
+        if factor.levels or len(factor.options) <= _FEW_VALUES
+        else factor.options[:: len(factor.options) - 1]
+        for name, factor in spec.design.factors.items()
     }
     estimand, truth = Estimand("", spec.generating, spec.design.reference()), spec.typical_truth
     found = []
     for values, _ in zip(product(*options.values()), range(MAX_CONDITIONS), strict=False):
         setting: dict[str, Any] = dict(zip(options, values, strict=True))
-        own = (
+        in_condition = (
             rows[np.logical_and.reduce([rows[n] == v for n, v in setting.items()])]
             if setting
             else rows
         )
-        counts = {"rows": len(own)} | {
-            f"of {unit}": own[unit].nunique() for unit in spec.design.units
+        counts = {"rows": len(in_condition)} | {
+            f"of {unit}": in_condition[unit].nunique() for unit in spec.design.units
         }
         label = ", ".join(
             f"{n} = {v if isinstance(v, str) else number(v)}" for n, v in setting.items()

@@ -60,8 +60,8 @@ def effect_words(spec: Spec, parameters: Iterable[str]) -> dict[str, str]:
         if not _own_settings(spec, name)[0]:
             words[name] += ", which is a condition's own level and not an effect"
         sizes = (
-            f"{_label(spec, own)} is {_size_words(spec, own, effect(spec, own, truth), sd)}"
-            for own in comparisons(spec, name)
+            f"{_label(spec, contrast)} is {_size_words(spec, contrast, effect(spec, contrast, truth), sd)}"
+            for contrast in comparisons(spec, name)
         )
         words[name] += f". {_opening(spec)} of {'; that of '.join(sizes)}"
         if math.isfinite(sd):
@@ -76,19 +76,19 @@ def comparisons(spec: Spec, parameter: str) -> Iterator[Comparison]:
     compared, held = _own_settings(spec, parameter)
     if not compared:
         # A condition's mean is set against the other conditions, one factor at a time.
-        for own in held:
-            (level,) = own.weights
-            rest = tuple(other for other in held if other is not own)
-            for against in _against_others(own.name, level, design.factors[own.name]):
+        for setting in held:
+            (level,) = setting.weights
+            rest = tuple(other for other in held if other is not setting)
+            for against in _against_others(setting.name, level, design.factors[setting.name]):
                 yield from _with_moderators(spec, (against,), rest)
         return
     yield from _with_moderators(spec, compared, held)
-    for at, own in enumerate(compared):
-        if len(compared) == 1 and 2 < len(own.weights) <= _FEW_LEVELS + 1:
-            level = max(own.weights, key=own.weights.__getitem__)
-            for against in _against_others(own.name, level, design.factors[own.name]):
+    for at, setting in enumerate(compared):
+        if len(compared) == 1 and 2 < len(setting.weights) <= _FEW_LEVELS + 1:
+            level = max(setting.weights, key=setting.weights.__getitem__)
+            for against in _against_others(setting.name, level, design.factors[setting.name]):
                 yield from _with_moderators(spec, (against,), held)
-        if per_sd := _per_sd(design, own.name):
+        if per_sd := _per_sd(design, setting.name):
             yield from _with_moderators(spec, (*compared[:at], per_sd, *compared[at + 1 :]), held)
 
 
@@ -99,12 +99,14 @@ def effect(spec: Spec, comparison: Comparison, truth: Mapping[str, float]) -> fl
     weights: dict[str, Mapping[Any, float]] = {
         name: {reference[name][0]: 1.0} for name in model.formula.fixed.predictors
     }
-    weights |= {own.name: own.weights for own in (*comparison.compared, *comparison.held)}
+    weights |= {
+        setting.name: setting.weights for setting in (*comparison.compared, *comparison.held)
+    }
     grid: dict[str, Any] = {}
     for name, values in zip(weights, zip(*product(*weights.values()), strict=True), strict=True):
         is_text = isinstance(values[0], str)
         grid[name] = pd.Categorical(values, reference[name]) if is_text else np.array(values)
-    shares = np.prod(list(product(*(own.values() for own in weights.values()))), axis=1)
+    shares = np.prod(list(product(*(by_level.values() for by_level in weights.values()))), axis=1)
     slopes = model.slopes(build_columns(model.formula.fixed, grid, model.codings))
     weighted = shares[:, None] * slopes.values
     coefficients = np.array([truth[name] for name in slopes.names])
@@ -124,8 +126,12 @@ def total_sd(spec: Spec) -> float:
     over the conditions by their allocations, since slopes make it differ between them.
     """
     model, design, truth = spec.generating, spec.design, spec.typical_truth
-    drawn = [own.draw for name, own in design.covariates.items() if name in model.formula.inputs]
-    if not model.family.residual_sd or any(math.isinf(own.sd()) for own in drawn):
+    drawn = [
+        covariate.draw
+        for name, covariate in design.covariates.items()
+        if name in model.formula.inputs
+    ]
+    if not model.family.residual_sd or any(math.isinf(draw.sd()) for draw in drawn):
         return math.inf
     population = build_population(design, expected_rows(design), [model.formula])
     matrices = build_matrices(model.formula, population.table, model.codings)
@@ -175,9 +181,9 @@ def _with_moderators(
     spec: Spec, compared: tuple[Setting, ...], held: tuple[Setting, ...]
 ) -> Iterator[Comparison]:
     """Where the coefficient has them; then, if that differs, with numeric ones at their means."""
-    design, own = spec.design, {setting.name for setting in compared}
-    above = (name for term in spec.fitted.formula.fixed.terms if own <= {*term} for name in term)
-    settled = own | {setting.name for setting in held}
+    design, varied = spec.design, {setting.name for setting in compared}
+    above = (name for term in spec.fitted.formula.fixed.terms if varied <= {*term} for name in term)
+    settled = varied | {setting.name for setting in held}
     means = {}
     for name in dict.fromkeys(name for name in above if name not in settled):
         factor = design.factors.get(name)
@@ -243,7 +249,9 @@ def _is_binary(design: Design, name: str) -> bool:
 
 def _shares(factor: Factor) -> dict[Any, float]:
     shares = factor.shares
-    return {own: share / sum(shares) for own, share in zip(factor.options, shares, strict=True)}
+    return {
+        option: share / sum(shares) for option, share in zip(factor.options, shares, strict=True)
+    }
 
 
 def _mean(design: Design, name: str) -> float:
@@ -279,14 +287,14 @@ def _opening(spec: Spec) -> str:
 def _label(spec: Spec, comparison: Comparison) -> str:
     model = spec.fitted
     notes = []
-    if fixed := [own.words for own in comparison.held if len(own.weights) == 1]:
+    if fixed := [setting.words for setting in comparison.held if len(setting.weights) == 1]:
         notes.append(f"at {listed(fixed)}")
-    if averaged := [own.words for own in comparison.held if len(own.weights) > 1]:
+    if averaged := [setting.words for setting in comparison.held if len(setting.weights) > 1]:
         scale = f" on the {model.family.link.name} scale" * (not model.family.link.is_identity)
         notes.append(f"averaged equally over {listed(averaged)}{scale}")
-    if any(own.name in model.formula.offset_variables for own in comparison.compared):
+    if any(setting.name in model.formula.offset_variables for setting in comparison.compared):
         notes.append("beyond the offset")
-    compared = " by ".join(own.words for own in comparison.compared)
+    compared = " by ".join(setting.words for setting in comparison.compared)
     return ", ".join([compared, *notes]) + "," * bool(notes)
 
 

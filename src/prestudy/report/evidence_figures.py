@@ -136,19 +136,19 @@ def _densities(name: str, cells: list[tuple[str, Trajectories, Plan]], note: str
         np.clip(low, -14, limits.min() - 1),
         np.clip(high, limits.max() + 1, max(14, limits.max() + 2)),
     )
-    for (label, cell, plan), own in zip(cells, values, strict=True):
+    for (label, cell, plan), logs in zip(cells, values, strict=True):
         n = cell.monitoring.looks[plan.span(cell.monitoring.looks).start]
         heading = f"{_heading(label, cell)}; n = {n:,}\n{_shares(cell, plan)}"
         panel = sheet.add(heading, 1.6, x_label="BF10, log scale", x_ticks=_log_ticks(low, high, 7))
         # Bins end at the boundaries, so that each has one colour.
         lower, upper = _log_boundary(plan)
         step = (upper - lower) / np.ceil(
-            (upper - lower) / (high - low) * min(_BINS, 10 + len(own) // 15)
+            (upper - lower) / (high - low) * min(_BINS, 10 + len(logs) // 15)
         )
         edges = lower + step * np.arange(
             np.floor((low - lower) / step), np.ceil((high - lower) / step) + 1
         )
-        shares = np.histogram(own[~np.isnan(own)].clip(edges[0], edges[-1]), edges)[0] / len(own)
+        shares = np.histogram(logs[~np.isnan(logs)].clip(edges[0], edges[-1]), edges)[0] / len(logs)
         middles = edges[:-1] + step / 2
         is_h0 = (middles < lower) & (plan.boundary[0] > 0)
         kinds = np.where(middles > upper, "h1", np.where(is_h0, "h0", "inconclusive"))
@@ -166,9 +166,9 @@ def _trajectories(name: str, cells: list[tuple[str, Trajectories, Plan]], note: 
     sheet = sheet_for(title, len(cells), 2, y_label="BF10, log scale")
     endings = [cell.endings(plan) for _, cell, plan in cells]
     tallest = max(
-        np.bincount(e.look[own], minlength=1).max() / len(own)
+        np.bincount(e.look[stops], minlength=1).max() / len(stops)
         for e in endings
-        for own in (e.h1, e.h0)
+        for stops in (e.h1, e.h0)
     )
     for label, cell, plan in cells:
         _add_trajectories(sheet, label, cell, plan, tallest or 1.0)
@@ -194,8 +194,8 @@ def _add_trajectories(
     panel.y_ticks = {**_log_ticks(0.85 * lower, 0.85 * upper, 5), **ends}
     kinds = np.where(ended.h1, "h1", np.where(ended.h0, "h0", "inconclusive"))
     lines = [
-        np.column_stack([looks, own.clip(lower, upper)])[span.start : last + 1]
-        for own, last in zip(cell.log_bf10[:_LINES], ended.look, strict=False)
+        np.column_stack([looks, logs.clip(lower, upper)])[span.start : last + 1]
+        for logs, last in zip(cell.log_bf10[:_LINES], ended.look, strict=False)
     ]
     colors = [GREY if kind == "inconclusive" else _COLORS[kind] for kind in kinds[:_LINES]]
     panel.axes.add_collection(LineCollection(lines, colors=colors, linewidths=0.45, alpha=0.6))

@@ -48,8 +48,8 @@ def _variants(run: RunView, grid: Grid, name: str) -> str:
 def _where(grid: Grid, cells: Sequence[Place]) -> str:
     values = {axis: list(dict.fromkeys(cell[axis] for cell in cells)) for axis in grid.kept}
     limits = [
-        f"{axis} = {' or '.join(map(shown, own))}"
-        for axis, own in values.items()
-        if len(own) < len(grid.kept[axis])
+        f"{axis} = {' or '.join(map(shown, taken))}"
+        for axis, taken in values.items()
+        if len(taken) < len(grid.kept[axis])
     ]
     return f" where {', '.join(limits)}" if limits else ""

@@ -24,15 +24,15 @@ def plan_words(plan: Plan, looks: tuple[int, ...]) -> str:
 
 
 def axes_words(axes: Mapping[str, Sequence[Coordinate]]) -> str:
-    def values(own: Sequence[Coordinate]) -> str:
-        texts = [value if isinstance(value, str) else number(value) for value in own]
+    def values(points: Sequence[Coordinate]) -> str:
+        texts = [value if isinstance(value, str) else number(value) for value in points]
         return (
             ", ".join(texts)
             if len(texts) <= 12
             else f"{len(texts)} values from {texts[0]} to {texts[-1]}"
         )
 
-    return listed([f"{axis} ({values(own)})" for axis, own in axes.items()])
+    return listed([f"{axis} ({values(points)})" for axis, points in axes.items()])
 
 
 def data_words(spec: AnySpec) -> str:
@@ -70,8 +70,8 @@ def methods_paragraph(
         )
     if monitoring and monitoring.plans:
         plans = (
-            f"{name} ({plan_words(own, monitoring.looks)})"
-            for name, own in monitoring.plans.items()
+            f"{name} ({plan_words(plan, monitoring.looks)})"
+            for name, plan in monitoring.plans.items()
         )
         said.append(f"With n the number {monitoring.counts}, the plans were {listed(list(plans))}.")
     if goals:

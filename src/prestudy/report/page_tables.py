@@ -77,7 +77,7 @@ def power_table(goal: str, rows: pd.DataFrame, axes: Sequence[str]) -> Table:
     note *= bool(rows["type_m"].count())
     liberal = rows["too_liberal"].map({True: "too liberal", False: ""})
     unfit = rows["cannot_fit"].notna().map({True: "too small to fit", False: ""})
-    doubts = [", ".join(filter(None, own)) or None for own in zip(liberal, unfit, strict=True)]
+    doubts = [", ".join(filter(None, marks)) or None for marks in zip(liberal, unfit, strict=True)]
     columns |= _counts(rows) | {"doubts": "caution"}
     caption = f"Probability of meeting the goal {goal}"
     return _table(caption, rows.assign(doubts=doubts), axes, columns, note)
@@ -86,10 +86,10 @@ def power_table(goal: str, rows: pd.DataFrame, axes: Sequence[str]) -> Table:
 def precision_table(
     parameter: str, width: pd.DataFrame, recovery: pd.DataFrame, axes: Sequence[str]
 ) -> Table:
-    own = [
+    parts = [
         table[table["parameter"] == parameter].reset_index(drop=True) for table in (width, recovery)
     ]
-    rows = own[0].join(own[1].drop(columns=[*axes, "parameter", "reps_used"]))
+    rows = parts[0].join(parts[1].drop(columns=[*axes, "parameter", "reps_used"]))
     columns = {
         "truth": "truth",
         "bias": "bias",

@@ -109,5 +109,5 @@ def _explanation(run: RunView, grid: Grid, page: FigurePage) -> str:
     text = "Each cell gives the share of replications that meet the goal ± its Monte Carlo standard"
     text += " error, which is 0 at a share of 0 or 1; the power curves show intervals."
     goals = [run.goals[grid.number(cell)] for cell in grid.cells()]
-    is_missing = any(name not in own for own in goals for name in page.names)
+    is_missing = any(name not in of_cell for of_cell in goals for name in page.names)
     return text + " A dash marks a cell without this goal." * is_missing

@@ -81,16 +81,20 @@ class Report:
 
         lines = []
         if results.solved is not None:
-            lines = answer_lines(own(results.solved), axes, self.manifest.counts, not for_methods)
+            lines = answer_lines(
+                selected(results.solved), axes, self.manifest.counts, not for_methods
+            )
         if results.evidence is not None:
-            lines += evidence_lines(own(results.evidence), axes)
+            lines += evidence_lines(selected(results.evidence), axes)
         else:
-            lines = lines or power_lines(own(results.power), axes, self.size_axis)
-            lines += false_positive_lines(own(results.power))
+            lines = lines or power_lines(selected(results.power), axes, self.size_axis)
+            lines += false_positive_lines(selected(results.power))
         if not self._account.models:
             return lines[:_MOST_QUOTED] if for_methods else lines
-        lines = liberal_lines(own(results.power), results.solved, every_axis) + lines
-        return lines[:_MOST_QUOTED] + self._cautions(own(results.power)) if for_methods else lines
+        lines = liberal_lines(selected(results.power), results.solved, every_axis) + lines
+        return (
+            lines[:_MOST_QUOTED] + self._cautions(selected(results.power)) if for_methods else lines
+        )
 
     def _cautions(self, power: pd.DataFrame) -> list[str]:
         found = caution_lines(power, self.results.solved, list(self.manifest.axes))

@@ -18,20 +18,20 @@ def allocate(factors: Mapping[str, Factor], turns: Integers) -> dict[str, Intege
     # In powers of two, so that cells and replications of similar size share the work.
     length = 2 ** int(turns.max()).bit_length()
     sequences = (_sequence(shares[: at + 1], length) for at in range(len(names)))
-    return {name: own[turns % len(own)] for name, own in zip(names, sequences, strict=True)}
+    return {name: order[turns % len(order)] for name, order in zip(names, sequences, strict=True)}
 
 
 @lru_cache(maxsize=256)
 def _sequence(shares: tuple[tuple[int, ...], ...], length: int) -> Integers:
     """The last factor's levels, for `length` turns or until all the factors start over."""
-    own = np.array(shares[-1])
+    last = np.array(shares[-1])
     if len(shares) == 1:
-        level = np.repeat(np.arange(len(own)), own)
-        occurrence = np.concatenate([np.arange(share) for share in own])
-        return level[np.argsort(occurrence / own[level], kind="stable")]
+        level = np.repeat(np.arange(len(last)), last)
+        occurrence = np.concatenate([np.arange(share) for share in last])
+        return level[np.argsort(occurrence / last[level], kind="stable")]
     earlier = [_sequence(shares[:count], length) for count in range(1, len(shares))]
-    turns = min(len(earlier[-1]) * own.sum(), length)
-    return _minimise(own, np.column_stack([np.resize(levels, turns) for levels in earlier]))
+    turns = min(len(earlier[-1]) * last.sum(), length)
+    return _minimise(last, np.column_stack([np.resize(levels, turns) for levels in earlier]))
 
 
 def _minimise(shares: Integers, earlier: Integers) -> Integers:
@@ -48,13 +48,13 @@ def _minimise(shares: Integers, earlier: Integers) -> Integers:
     for turn, levels in enumerate(earlier.tolist()):
         margins = [within[pair] for pair in enumerate(levels)]
         stratum = within["stratum", *levels]
-        frequencies = (overall, stratum, *margins)
-        for behind in frequencies:
+        deficits = (overall, stratum, *margins)
+        for behind in deficits:
             behind += shares
         # Going on from the last level makes a Latin square, which never runs into a corner.
         in_turn = (np.arange(len(shares)) - chosen[turn - 1] - 1) % len(shares)
         preference = (in_turn, -stratum, -np.sum(margins, axis=0), -overall, stratum <= 0)
         chosen[turn] = np.lexsort(preference)[0]
-        for behind in frequencies:
+        for behind in deficits:
             behind[chosen[turn]] -= total
     return chosen

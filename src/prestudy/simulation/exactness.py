@@ -49,7 +49,7 @@ def _exact_parameters(translation: Translation, values: Mapping[str, float]) -> 
     if not parts.residual.any() and _has_all_group_effects(translation, values, parts):
         return everything
     drawn = [c.draw for n, c in design.covariates.items() if n in spec.generating.formula.inputs]
-    if parts.residual.any() and any(math.isinf(own.sd()) for own in drawn):
+    if parts.residual.any() and any(math.isinf(draw.sd()) for draw in drawn):
         return set()
 
     if model.family.is_normal:
@@ -152,6 +152,8 @@ def _times_covariance(
     total = np.zeros(len(values))
     for grouping, mix in zip(matrices.groupings, mixes, strict=True):
         columns = change(grouping.columns.values)
-        sums = np.stack([np.bincount(grouping.index, own * values) for own in columns.T], axis=1)
+        sums = np.stack(
+            [np.bincount(grouping.index, column * values) for column in columns.T], axis=1
+        )
         total += ((sums @ mix)[grouping.index] * columns).sum(axis=1)
     return total

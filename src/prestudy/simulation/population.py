@@ -54,8 +54,13 @@ def expected_rows(design: Design) -> Table:
         if isinstance(unit.n, Distribution):
             design = design.with_size(name, _even_size(design, name, unit.n.mean()))
     table = build_outline(design, Streams(0, 0)).rows.table
-    constants = {name: own[0] for name, own in design.reference().items() if name not in table}
-    return {**table, **{name: np.full(count_rows(table), own) for name, own in constants.items()}}
+    constants = {
+        name: values[0] for name, values in design.reference().items() if name not in table
+    }
+    return {
+        **table,
+        **{name: np.full(count_rows(table), value) for name, value in constants.items()},
+    }
 
 
 def build_population(
@@ -82,7 +87,9 @@ def build_population(
     for offset in (tree for formula in formulas for tree in formula.offsets):
         kept &= np.isfinite(evaluate(offset, table, "variable"))
     weights = np.outer(shares, masses).ravel()[kept]
-    return Population({n: own[kept] for n, own in table.items()}, weights / weights.sum(), nodes)
+    return Population(
+        {n: column[kept] for n, column in table.items()}, weights / weights.sum(), nodes
+    )
 
 
 def _even_size(design: Design, unit: str, mean: float) -> int:
@@ -95,8 +102,8 @@ def _even_size(design: Design, unit: str, mean: float) -> int:
 def _combinations(table: Table, names: Iterable[str]) -> Integers:
     codes = np.zeros(count_rows(table), dtype=np.int64)
     for name in names:
-        own = pd.factorize(table[name])[0]
-        codes = pd.factorize(codes * (own.max() + 1) + own)[0]
+        levels = pd.factorize(table[name])[0]
+        codes = pd.factorize(codes * (levels.max() + 1) + levels)[0]
     return codes
 
 
@@ -107,10 +114,10 @@ def _grid(
     points: dict[str, Floats] = {}
     masses = np.ones(1)
     for name, distribution in drawn.items():
-        values, own = _rule(distribution, nodes, name in in_offsets)
+        values, node_masses = _rule(distribution, nodes, name in in_offsets)
         points = {other: known.repeat(len(values)) for other, known in points.items()}
         points[name] = np.tile(values, len(masses))
-        masses = np.outer(masses, own).ravel()
+        masses = np.outer(masses, node_masses).ravel()
     return points, masses
 
 
@@ -139,9 +146,9 @@ def _rule(distribution: Distribution, nodes: int, is_offset: bool) -> tuple[Floa
     if math.isinf(sd):
         # A tail's mean would be all that counts.
         fine = fine.clip(*distribution.quantile(np.array([0.01, 0.99])))
-    own = np.bincount(part, masses).astype(float)
-    deviations = np.bincount(part, masses * (fine - masses @ fine)) / own
-    spread = math.sqrt(own @ deviations**2)
+    part_masses = np.bincount(part, masses).astype(float)
+    deviations = np.bincount(part, masses * (fine - masses @ fine)) / part_masses
+    spread = math.sqrt(part_masses @ deviations**2)
     # Stretching could take an exposure below 0.
     scale = sd / spread if spread and math.isfinite(sd) and not is_offset else 1.0
-    return mean + scale * deviations, own
+    return mean + scale * deviations, part_masses

@@ -61,11 +61,11 @@ def build_outline(design: Design, streams: Streams) -> Outline:
     for name in _parents_first(design):
         members[name] = _members(design, name, members, streams)
     index = _cross(design, members)
-    for unit, own in members.items():
-        index |= {factor: levels[index[unit]] for factor, levels in own.levels.items()}
+    for unit, of_unit in members.items():
+        index |= {factor: levels[index[unit]] for factor, levels in of_unit.levels.items()}
     index |= _counterbalance(design, members, index)
 
-    keys = {name: own.keys[index[name]] for name, own in members.items()}
+    keys = {name: of_unit.keys[index[name]] for name, of_unit in members.items()}
     keys |= {name: _level_keys(factor)[index[name]] for name, factor in design.factors.items()}
     within = [name for name, factor in design.factors.items() if factor.is_within]
     keys["row"] = combine(0, index["row"])
@@ -117,17 +117,17 @@ def _members(design: Design, name: str, known: dict[str, _Members], streams: Str
     else:
         sizes = np.full(len(parent_keys), float(unit.n))
     parent, place = _expand(sizes)
-    own = _Members(combine(parent_keys[parent], place), sizes.astype(np.int64))
+    members = _Members(combine(parent_keys[parent], place), sizes.astype(np.int64))
     if unit.parent:
-        own.levels = {
+        members.levels = {
             factor: levels[parent] for factor, levels in known[unit.parent].levels.items()
         }
     if between := {n: factor for n, factor in design.factors.items() if factor.between == name}:
         # Turns go on from one parent to the next of its kind, and each kind starts where the
         # members before it would have stopped, so that odd sizes favour no level.
-        kind = _kinds(own)
-        own.levels |= allocate(between, ranks_within(kind) + first_rows(kind)[kind])
-    return own
+        kind = _kinds(members)
+        members.levels |= allocate(between, ranks_within(kind) + first_rows(kind)[kind])
+    return members
 
 
 def _expand(counts: np.ndarray) -> tuple[Integers, Integers]:
@@ -177,10 +177,10 @@ def _counterbalance(
     return levels
 
 
-def _kinds(own: _Members) -> Integers:
+def _kinds(members: _Members) -> Integers:
     """A number from 0 for each combination of the members' levels of between factors."""
-    kind = np.zeros(len(own.keys), dtype=np.int64)
-    for levels in own.levels.values():
+    kind = np.zeros(len(members.keys), dtype=np.int64)
+    for levels in members.levels.values():
         kind = pd.factorize(kind * (levels.max() + 1) + levels)[0]
     return kind
 

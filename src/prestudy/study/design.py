@@ -224,8 +224,12 @@ class Design(Section):
 
     def cycle(self, unit: str, tested: Collection[str]) -> int:
         """The fewest of the unit that give the tested factors' conditions their full shares."""
-        shares = (own for name, own in self.shares_over(unit).items() if name in tested)
-        return math.prod(sum(own) for own in shares if max(own) == 1 or sum(own) <= _LONGEST_BLOCK)
+        shares = (allotted for name, allotted in self.shares_over(unit).items() if name in tested)
+        return math.prod(
+            sum(allotted)
+            for allotted in shares
+            if max(allotted) == 1 or sum(allotted) <= _LONGEST_BLOCK
+        )
 
     def reference(self) -> Reference:
         factors = {name: factor.options for name, factor in self.factors.items()}

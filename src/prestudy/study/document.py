@@ -64,8 +64,8 @@ class Document:
         # Between two changes a study need not be valid, and its faults are reported later.
         with suppress(InputError):
             matrices = _named_columns(self.data, formula)
-            own = own_spelling(name, matrices)
-            name = next((old for old in stated if own_spelling(old, matrices) == own), name)
+            spelled = own_spelling(name, matrices)
+            name = next((old for old in stated if own_spelling(old, matrices) == spelled), name)
         return (*key[:-1], name)
 
     def changed(self, dotted: str, value: "Document") -> "Document":
@@ -199,11 +199,11 @@ class _Reader:
         for name, value in node.value:
             if not isinstance(name, yaml.ScalarNode):
                 raise self.refuse("a key must be plain text", key, name)
-            own = (*key, name.value)
+            child = (*key, name.value)
             if name.value in mapping:
-                raise self.refuse(f"is repeated; it is also at {self.places[own]}", own, name)
-            self.places[own] = self.place(name.start_mark)
-            mapping[name.value] = self.read(value, own)
+                raise self.refuse(f"is repeated; it is also at {self.places[child]}", child, name)
+            self.places[child] = self.place(name.start_mark)
+            mapping[name.value] = self.read(value, child)
         return mapping
 
     def check_commas(self, node: yaml.CollectionNode, parts: list[yaml.Node], key: Key) -> None:

@@ -117,6 +117,6 @@ def in_dependency_order(goals: Mapping[str, Goal]) -> list[str]:
 def leaves(goals: Mapping[str, Goal], name: str) -> list[str]:
     """The goal and those that it joins, however deeply, as far as they have a parameter."""
     reached = [name]
-    for own in reached:
-        reached += [part for part in dict.fromkeys(goals[own].parts) if part not in reached]
-    return [own for own in reached if goals[own].parameter]
+    for goal in reached:
+        reached += [part for part in dict.fromkeys(goals[goal].parts) if part not in reached]
+    return [goal for goal in reached if goals[goal].parameter]

@@ -37,11 +37,14 @@ def resolve_looks(data: Mapping[str, Any], axes: Axes) -> Iterator[tuple[int | N
 
 
 def _model_looks(data: Mapping[str, Any], axes: Axes) -> Iterator[tuple[int, Resolved]]:
-    own = {key: data.get(key) for key in ("test", "looks", "plans")}
+    of_looks = {key: data.get(key) for key in ("test", "looks", "plans")}
     with at_key("test"):
-        test = validate(ModelTest, own.pop("test"), axes)
-    file = validate(SequentialFile, own, axes)
-    unit, rest = file.looks.unit, {key: v for key, v in data.items() if key not in (*own, "test")}
+        test = validate(ModelTest, of_looks.pop("test"), axes)
+    file = validate(SequentialFile, of_looks, axes)
+    unit, rest = (
+        file.looks.unit,
+        {key: v for key, v in data.items() if key not in (*of_looks, "test")},
+    )
     design = rest.get("design")
     units = design.get("units") if isinstance(design, dict) else None
     require(isinstance(units, dict), "is required", "design", "units")

@@ -51,8 +51,8 @@ class Choice:
         limit = _MOST_BIAS if is_exact(width) else _MOST_NOISE
 
         def error(fineness: int) -> float:
-            for own in {fineness, fineness + 1} - known.keys():
-                known[own] = sampler.weigh(points, normals, rule_at(width, own)).log_weights
+            for needed in {fineness, fineness + 1} - known.keys():
+                known[needed] = sampler.weigh(points, normals, rule_at(width, needed)).log_weights
             return float(np.std(known[fineness + 1] - known[fineness]))
 
         for fineness in range(first, count_rules(width) - 1):

@@ -45,14 +45,14 @@ class Drift:
         # Far points count too: they are the ones that may have been missed.
         roots = (weights.shares / weights.shares.max()) ** 0.15 * (np.abs(gaps) < _MOST_TELLING)
         normals, left = roots * normals, roots * np.nan_to_num(gaps, posinf=0, neginf=0)
-        squares = np.array([(features * own**2) @ features.T for own in normals])
+        squares = np.array([(features * drawn**2) @ features.T for drawn in normals])
         inverses = np.linalg.inv(squares + 0.05 * np.eye(len(features)))
         missed = np.zeros((len(normals), len(features)))
         for _ in range(_SWEEPS):
-            for effect, own in enumerate(normals):
-                left = left + own * (missed[effect] @ features)
-                missed[effect] = inverses[effect] @ (features @ (own * left))
-                left = left - own * (missed[effect] @ features)
+            for effect, drawn in enumerate(normals):
+                left = left + drawn * (missed[effect] @ features)
+                missed[effect] = inverses[effect] @ (features @ (drawn * left))
+                left = left - drawn * (missed[effect] @ features)
 
         moments = (features * weights.shares) @ features.T
         found = ((missed @ moments) * missed).sum(axis=1)

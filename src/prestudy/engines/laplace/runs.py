@@ -41,8 +41,8 @@ def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
     ordered = codes.take(order, axis=1)
     shared = ~((ordered[:, 1:] != ordered[:, :-1]) & ~is_first[1:]).any(axis=1)
     keys = np.zeros(len(order), dtype=np.uint64)
-    for own in codes[~shared]:
-        keys = combine(own, keys)
+    for code in codes[~shared]:
+        keys = combine(code, keys)
     return Runs(
         order.astype(np.uint32), np.append(starts, len(order)), levels, shared, keys | np.uint64(1)
     )

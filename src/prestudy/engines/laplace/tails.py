@@ -65,6 +65,6 @@ class Tails:
     def stretches(self, points: Floats) -> Floats:
         """As (effects, points)."""
         units, is_mirrored = self.coordinates.units[:, None], self.coordinates.mirrored[:, None]
-        own = points[: len(units)]
-        sds = units * np.where(is_mirrored, np.sinh(own), np.exp(own))
+        of_sds = points[: len(units)]
+        sds = units * np.where(is_mirrored, np.sinh(of_sds), np.exp(of_sds))
         return np.minimum(_WITH_SD * self.roots[:, None] * sds[self.sds], self.most[:, None])

@@ -60,7 +60,7 @@ class Weights:
         below = shares.cumsum(axis=1) - shares / 2
         raw = np.sort(values, axis=1)
         raw = np.reshape(
-            [np.interp(_SHARES, *own) for own in zip(below, raw, strict=True)], (-1, len(_SHARES))
+            [np.interp(_SHARES, *cdf) for cdf in zip(below, raw, strict=True)], (-1, len(_SHARES))
         )
         # A heavy tail would leak into the middle. On this scale it is tame, and a normal
         # distribution hardly bends.

@@ -38,8 +38,8 @@ def density_at_zero(sampler: Sampler, sample: Sample, slope: int, negligible: fl
     null = sampler.pinned_at_zero(slope, sds[sample.weights.shares.argmax()])
     points, normals, chosen = tilted.some_pairs(sampler.generator)
     moved = null.weigh(points, normals, sample.rule).log_weights - weighed.log_weights[chosen]
-    own = sample.log_weights[chosen[::2] // 2]
-    corrections = np.logaddexp(*(moved.reshape(-1, 2) + own).T) - np.logaddexp(*own.T)
+    unmoved = sample.log_weights[chosen[::2] // 2]
+    corrections = np.logaddexp(*(moved.reshape(-1, 2) + unmoved).T) - np.logaddexp(*unmoved.T)
     corrections -= log_normal[chosen[::2] // 2]
     log_density = (
         _log_mean(tilted.log_weights) - _log_mean(sample.log_weights) + _log_mean(corrections)

@@ -83,8 +83,8 @@ def _directions(covariances: Covariances, point: Floats) -> Floats:
         lower[filled] = point[coordinates]
         axes, sds, _ = np.linalg.svd(lower)
         whitening = covariances.basis[coordinates][np.nonzero(filled)[1] == 0, ..., columns[0]]
-        own = np.tensordot((axes * np.hypot(1, sds)).T, whitening, axes=1)
-        directions += [*own, *(one + other for one, other in combinations(own, 2))]
+        principal = np.tensordot((axes * np.hypot(1, sds)).T, whitening, axes=1)
+        directions += [*principal, *(one + other for one, other in combinations(principal, 2))]
     return np.array(directions)
 
 

@@ -45,15 +45,15 @@ class Covariances:
         basis = np.zeros((count, len(information), widest, widest))
         units = np.ones(basis.shape[1:3])
         for at, columns, coordinates in blocks:
-            own, places = slice(columns.start, columns.stop), iter(coordinates)
+            span, places = slice(columns.start, columns.stop), iter(coordinates)
             # On matrices this small, NumPy's checks would take longer than LAPACK's work.
-            lower, has_failed = dpotrf(information[at][own, own], lower=True)
+            lower, has_failed = dpotrf(information[at][span, span], lower=True)
             if has_failed:
                 raise np.linalg.LinAlgError("the rows say nothing about the group effects")
-            units[at, own] = information[at].diagonal()[own] ** -0.5
+            units[at, span] = information[at].diagonal()[span] ** -0.5
             for row, whitening in enumerate(dtrtri(lower, lower=True)[0]):
                 for column in columns[: row + 1]:
-                    basis[next(places), at, own, column] = whitening
+                    basis[next(places), at, span, column] = whitening
         return cls(basis, units, blocks)
 
     @property

@@ -22,7 +22,7 @@ _SUSPECT_ERROR = 5.0
 class _Sampling:
     def __init__(self, maxima: Sequence[Maximum]) -> None:
         self.maxima, self.structure = maxima, maxima[0].structure
-        self.peaks = Peak._make(map(np.array, zip(*(own.peak for own in maxima), strict=True)))
+        self.peaks = Peak._make(map(np.array, zip(*(one.peak for one in maxima), strict=True)))
         blocks = blocks_of(self.structure.arrangement)
         self.covariances = Covariances(self.peaks.basis, self.peaks.units, blocks)
         self.best = self.peaks.beyond[:, : self.covariances.count]
@@ -119,7 +119,7 @@ class LaplaceSampling(_Sampling):
     def suspect(self) -> np.ndarray:
         """Of separation."""
         free = self._free
-        ranges = np.array([own.structure.ranges[free] for own in self.maxima])
+        ranges = np.array([maximum.structure.ranges[free] for maximum in self.maxima])
         variances = np.linalg.inv(self.peaks.fixed_matrix[:, free, free]).diagonal(0, 1, 2)
         # Rounding can make a vast variance negative, and its root then is no number.
         errors = np.sqrt(variances[:, : ranges.shape[1]]) * ranges

@@ -25,9 +25,9 @@ def log_bf_correlation(
         return np.log((2 + gap[..., None] * squares) ** -0.5 @ weights)
 
     def log_density(true: Floats) -> Floats:
-        own = _log_cosh(true)
-        log_gap = _log_cosh(true - z) - own - _log_cosh(z)
-        return -(n - 1 + power) * own - (n - 1.5) * log_gap + log_factor(np.exp(log_gap))
+        of_true = _log_cosh(true)
+        log_gap = _log_cosh(true - z) - of_true - _log_cosh(z)
+        return -(n - 1 + power) * of_true - (n - 1.5) * log_gap + log_factor(np.exp(log_gap))
 
     scale = np.full(z.shape, (n + power) ** -0.5)
     integral = log_integral(log_density, z * n / (n + power), scale, BOUNDS[alternative], nodes=24)

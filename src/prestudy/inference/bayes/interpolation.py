@@ -26,24 +26,24 @@ def interpolate(
     corners = np.floor(coordinates)
     codes = 1e6 ** np.arange(len(points)) @ corners
     pending = [
-        (corners[:, own[0]], np.ones(len(points)), own)
-        for own in (np.flatnonzero(codes == code) for code in np.unique(codes))
+        (corners[:, members[0]], np.ones(len(points)), members)
+        for members in (np.flatnonzero(codes == code) for code in np.unique(codes))
     ]
     while pending:
-        corner, sides, own = pending.pop()
+        corner, sides, members = pending.pop()
         if sides.prod() < 0.5**_MOST_HALVINGS:
-            result[own] = function(*coordinates[:, own])
+            result[members] = function(*coordinates[:, members])
             continue
         coefficients = _fit(function, corner, sides, nodes)
         errors = [np.abs(coefficients.swapaxes(0, at)[-2:]).sum() for at in range(len(nodes))]
         if max(errors) < tolerance:
-            inside = 2 * (coordinates[:, own].T - corner) / sides - 1
-            result[own] = _evaluate(coefficients, inside.T)
+            inside = 2 * (coordinates[:, members].T - corner) / sides - 1
+            result[members] = _evaluate(coefficients, inside.T)
             continue
         axis = int(np.argmax(errors))
         step = np.where(np.arange(len(nodes)) == axis, sides / 2, 0)
-        is_upper = coordinates[axis, own] >= corner[axis] + step[axis]
-        halves = ((corner, own[~is_upper]), (corner + step, own[is_upper]))
+        is_upper = coordinates[axis, members] >= corner[axis] + step[axis]
+        halves = ((corner, members[~is_upper]), (corner + step, members[is_upper]))
         pending += [(start, sides - step, part) for start, part in halves if len(part)]
     return result
 

@@ -111,12 +111,12 @@ def _correlation(
     """y is effect * x plus noise; the sums are of x and the noise, by Bartlett's decomposition."""
     mean_x, mean_noise, xx, cross, noise = (0 * effect for _ in range(5))
     for added, n in zip(increments, spec.looks, strict=True):
-        own_xx = added.chi_squares("x", added.size - 1)
+        added_xx = added.chi_squares("x", added.size - 1)
         along = added.normals("along") * (added.size > 1)
         mean_x, moved_x = added.merge(mean_x, "mean x")
         mean_noise, moved_noise = added.merge(mean_noise, "mean noise")
-        xx += own_xx + moved_x**2
-        cross += np.sqrt(own_xx) * along + moved_x * moved_noise
+        xx += added_xx + moved_x**2
+        cross += np.sqrt(added_xx) * along + moved_x * moved_noise
         noise += added.chi_squares("noise", added.size - 2) + along**2 + moved_noise**2
         slope = effect / np.sqrt(1 - effect**2) + cross / xx
         ratio = slope * np.sqrt(xx / (noise - cross**2 / xx))

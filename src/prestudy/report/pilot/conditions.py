@@ -140,10 +140,10 @@ def _observed(data: pd.DataFrame, rows: pd.DataFrame, term: Term) -> Iterator[Co
     rows = rows.assign(x=x, bin=bins, series=series)
     is_shown = (series >= 0) & rows["y"].notna() & ((x >= 0) | (levels is None))
     for facet, heading in enumerate(headings or [""]):
-        points = own = rows[is_shown & (facets == facet)]
-        means = own.groupby(["series", "bin"], as_index=False)[["x", "y"]].mean()
-        if "unit" in own:
-            points = own.groupby(["series", "x", "unit"], as_index=False)["y"].mean()
+        points = in_facet = rows[is_shown & (facets == facet)]
+        means = in_facet.groupby(["series", "bin"], as_index=False)[["x", "y"]].mean()
+        if "unit" in in_facet:
+            points = in_facet.groupby(["series", "x", "unit"], as_index=False)["y"].mean()
         if len(points) > _MAX_POINTS:
             heading = f"{heading}\nA random {_MAX_POINTS:,} of {len(points):,} points".strip()
             points = points.sample(_MAX_POINTS, random_state=_SEED)
