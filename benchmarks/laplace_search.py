@@ -24,7 +24,6 @@ import yaml
 from arviz_stats.base import array_stats
 
 from prestudy.engines.laplace.engine import fit_with_laplace
-from prestudy.engines.posterior import Posterior
 from prestudy.engines.setup import all_needs
 from prestudy.engines.stan import engine as stan
 from prestudy.engines.stan.system import System
@@ -118,8 +117,8 @@ def pose(study):
         path = Path(folder) / "study.yaml"
         path.write_text(yaml.safe_dump(study, sort_keys=False))
         spec = read_study(path).cells[0].spec
-    (stack,) = Simulator(spec).simulate([1])
-    return Replicator(spec).pose(stack)[0]
+    (batch,) = Simulator(spec).simulate([1])
+    return Replicator(spec).pose(batch)[0]
 
 
 def long_run(study, problem):
@@ -127,7 +126,7 @@ def long_run(study, problem):
     file = cache_folder() / "long-runs" / f"{digest([study, problem.response.tolist()])}.json"
     if not file.exists():
         # One attempt with bounded paths: the engine's retry can take minutes.
-        approximation, data = stan._prepare(System(Posterior(problem)), scan=True)
+        approximation, data = stan._prepare(System(problem), scan=True)
         run = stan._usual_run(LONG, approximation)
         run = replace(run, max_depth=min(run.max_depth, 5), adapt_delta=0.85)
         fit, found = stan._attempt(approximation, data, run, 1), {}

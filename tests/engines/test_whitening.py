@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 
 from prestudy.engines.condensing import find_patterns
-from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Problem
 from prestudy.engines.stan.approximation import approximate
 from prestudy.engines.stan.system import System
@@ -27,13 +26,13 @@ def test_only_the_nested_groupings_are_integrated_out(family):
     model = Model(parse_formula(formula), FAMILIES[family], categories=9 * (family == "cumulative"))
     layout, response = lay_out(model, table), random.integers(1, 7, len(time)) + person % 4.0
     problem = Problem(layout, response, resolve_priors(layout, response))
-    system = System(Posterior(problem))
+    system = System(problem)
     approximation = approximate(system, scan=True)
 
-    quadratic, design = approximation.quadratic, system.design.toarray()
-    groups = zip(system.groupings, quadratic.precisions, strict=True)
+    design = system.design.toarray()
+    groups = zip(system.groupings, approximation.precisions, strict=True)
     penalty = block_diag(0 * np.eye(2), *(prior for g, prior in groups for _ in g.levels))
-    information = design.T * quadratic.weights @ design
+    information = design.T * approximation.weights @ design
     # The groupings are site, item, person and person:item.
     for position, nested in enumerate([[2, 3], [3], [3], []]):
         inner = [at for later in nested for at in np.r_[system.spans[later]]]

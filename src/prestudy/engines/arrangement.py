@@ -29,10 +29,7 @@ class Arrangement(Prepared):
     @cached_property
     def strata(self) -> Strata:
         arranged = self._arranged
-        slots = [
-            {at: int(ranks.max()) + 1 for at, ranks in stratum.slots.items()}
-            for stratum in arranged
-        ]
+        slots = [{at: int(ranks.max()) + 1 for at, ranks in s.slots.items()} for s in arranged]
         widths = [len(grouping.columns.names) for grouping in self.groupings]
         strata = make_strata(
             [t.clusters for t in arranged], slots, widths, self.n_fixed + self.n_threshold_columns
@@ -111,7 +108,7 @@ class Arrangement(Prepared):
             placed = self._all_placed
         else:
             placed, fixed = self._placed(some_entries(self.entries, rows)), fixed.take(rows, axis=0)
-        return placed._replace(values=_joined(placed.values, fixed))
+        return placed._replace(values=joined(placed.values, fixed))
 
     @cached_property
     def _all_placed(self) -> Entries:
@@ -122,12 +119,13 @@ class Arrangement(Prepared):
         """With the fixed effects' places, but not yet their values."""
         columns = np.arange(self.n_fixed)
         return entries._replace(
-            positions=_joined(entries.positions, self.strata.fixed_start + columns),
-            unknowns=_joined(entries.unknowns, self.strata.n_effects + columns),
+            positions=joined(entries.positions, self.strata.fixed_start + columns),
+            unknowns=joined(entries.unknowns, self.strata.n_effects + columns),
         )
 
 
-def _joined(groups: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+def joined(groups: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """Side by side. A single row of `fixed` serves all."""
     table = np.empty((len(groups), groups.shape[1] + fixed.shape[-1]), dtype=groups.dtype)
     table[:, : groups.shape[1]], table[:, groups.shape[1] :] = groups, fixed
     return table

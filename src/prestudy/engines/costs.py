@@ -63,7 +63,7 @@ def _sampled_effects(spec: Spec, size: Size) -> int:
 def _core_megabytes(spec: Spec, size: Size) -> float:
     """A job's peak, from the bytes that were measured for each row, column and pair of effects."""
     family, design = spec.fitted.family, spec.design
-    # Equal rows are merged. Cut points and a shape take another copy of those that are left.
+    # Equal rows are merged. Thresholds and a shape take another copy of those that are left.
     merges = not design.covariates and not size.groupings
     has_thresholds = family.is_ordinal or not family.fast_path
     in_column = 19 if merges else 100 if has_thresholds else 58

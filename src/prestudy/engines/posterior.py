@@ -14,9 +14,11 @@ from prestudy.engines.terms import Terms, make_terms
 from prestudy.model.parameters import CORRELATION, FIXED_CLASSES, SD, Parameter
 from prestudy.numerics.conditional import State
 from prestudy.numerics.parameters import PRIOR_KINDS
-from prestudy.numerics.records import Coordinates, Entries, Likelihood, Strata, Workspace
+from prestudy.numerics.records import FREQUENCY, Coordinates, Entries, Likelihood, Strata, Workspace
 from prestudy.numerics.sketch import Sketch, sketch
 
+# The coordinate of a parameter in which the likelihood levels off, such as a shape.
+LONG_TAILED = -1
 _EVALUATIONS = 1000
 _FIRST_WIDTHS = {"sd": 0.3, "cor": 0.4, "auxiliary": 0.15}
 # Priors that vanish or explode at 0, and those that fall at least exponentially.
@@ -71,7 +73,7 @@ class Posterior:
 
     @property
     def has_long_tail(self) -> bool:
-        """Whether the last coordinate's likelihood levels off, and its prior falls slowly."""
+        """Whether there is a `LONG_TAILED` coordinate whose prior falls slowly."""
         return any(
             kind.levels_off and self.problem.priors[kind.name].name not in _LIGHT_TAILED
             for kind in self.terms.family.parameters
@@ -97,6 +99,6 @@ class Posterior:
     def _threshold_weights(self) -> Floats:
         if not self.terms.family.is_ordinal:
             return np.empty(0)
-        counts, below = self.terms.likelihood.frequencies[1], self.terms.below_thresholds
+        counts, below = self.terms.likelihood.frequencies[FREQUENCY], self.terms.below_thresholds
         weights = (counts[:-1] + counts[1:] + 1) * below * (1 - below)
         return weights / weights.sum()

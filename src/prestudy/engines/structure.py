@@ -12,7 +12,7 @@ from prestudy.engines.prepared import Prepared
 from prestudy.model.matrices import Grouping, first_rows
 from prestudy.model.model import Layout
 from prestudy.model.parameters import CORRELATION, Parameter
-from prestudy.numerics.records import Entries, Strata
+from prestudy.numerics.records import RESPONSE, Entries, Strata
 from prestudy.simulation.streams import combine
 
 _SAMPLED_ROWS = 100
@@ -38,11 +38,12 @@ class Structure(Prepared):
     @property
     def fixed_in_x(self) -> slice:
         """The core's `x` ends with the fixed effects, those thresholds, and a -1."""
-        return slice(-1 - self.n_threshold_columns - self.n_fixed, -1 - self.n_threshold_columns)
+        end = RESPONSE - self.n_threshold_columns
+        return slice(end - self.n_fixed, end)
 
     @property
     def thresholds_in_x(self) -> slice:
-        first = int(self.strata.n_effects) + self.n_fixed
+        first = self.strata.n_effects + self.n_fixed
         return slice(first, first + self.n_threshold_columns)
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prestudy.arrays import Floats, Integers, sum_by
-from prestudy.engines.arrangement import new_unknowns, some_entries
+from prestudy.engines.arrangement import joined, new_unknowns, some_entries
 from prestudy.engines.kernels import kernel_address
 from prestudy.engines.structure import Structure
 from prestudy.families import special
@@ -45,7 +45,7 @@ class Terms:
     @property
     def below_thresholds(self) -> Floats:
         """The share of an ordinal response below each threshold, never 0 or 1."""
-        smoothed = self.likelihood.frequencies[1] + 0.5
+        smoothed = self.likelihood.frequencies[records.FREQUENCY] + 0.5
         return np.cumsum(smoothed)[:-1] / smoothed.sum()
 
     @cached_property
@@ -208,15 +208,9 @@ def make_terms(structure: Structure, response: Floats) -> Terms:
 
 
 def _with_thresholds(structure: Structure, entries: Entries, threshold: Integers) -> Entries:
-    def extended(table: np.ndarray, last: np.ndarray | float) -> np.ndarray:
-        result = np.empty((len(threshold), table.shape[1] + 1), dtype=table.dtype)
-        result[:, :-1], result[:, -1] = table, last
-        return result
-
+    strata, column = structure.strata, structure.n_fixed + threshold[:, None]
     return entries._replace(
-        values=extended(entries.values, -1.0),
-        positions=extended(
-            entries.positions, structure.strata.fixed_start + structure.n_fixed + threshold
-        ),
-        unknowns=extended(entries.unknowns, structure.thresholds_in_x.start + threshold),
+        values=joined(entries.values, np.array([-1.0])),
+        positions=joined(entries.positions, strata.fixed_start + column),
+        unknowns=joined(entries.unknowns, strata.n_effects + column),
     )

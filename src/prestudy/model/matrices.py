@@ -42,10 +42,9 @@ class Columns:
 
     def moderators(self, name: str) -> list[str]:
         """The predictors that interact with this column's term. Of any other name, none."""
-        variables = {*self.terms[self.names.index(name)]} if name in self.names else set()
+        inner = {*self.terms[self.names.index(name)]} if name in self.names else set()
         return sorted(
-            {other for term in self.terms if variables and variables < {*term} for other in term}
-            - variables
+            {other for term in self.terms if inner and inner < {*term} for other in term} - inner
         )
 
 
@@ -109,10 +108,7 @@ def build_columns(
     data = as_table(data)
     for start in range(0, rows, _ROWS_AT_ONCE):
         span = slice(start, start + _ROWS_AT_ONCE)
-        some = {
-            name: column[span] if column.ndim == 1 else column[:, span]
-            for name, column in data.items()
-        }
+        some = {name: column[..., span] for name, column in data.items()}
         part = _build_columns(terms, some, codings, limit)
         if not start:
             values = np.empty((*part.values.shape[:-2], rows, len(part.names)))

@@ -76,9 +76,7 @@ def _advice(name: str, matrices: Matrices, valid: Collection[str]) -> str:
     plain = brms_name(name.removeprefix("b_")) if "[" not in name else name.removeprefix("b_")
     if (spelled := own_spelling(plain, matrices)) in valid:
         return f"Did you mean '{spelled}'?"
-    if of_term := [
-        column for column in _matching(plain, matrices, by_term=True) if column in valid
-    ]:
+    if of_term := [one for one in _matching(plain, matrices, by_term=True) if one in valid]:
         if of_term[0] not in matrices.fixed.names:
             return f"It names a factor where a coefficient belongs, as in: {listed(of_term)}."
         kind = "term" if ":" in name else "factor"

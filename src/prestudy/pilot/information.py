@@ -56,10 +56,8 @@ class Information:
 
         drawn = np.array(
             [
-                measures(drawn_set)
-                for drawn_set in self._draw(
-                    design, int(np.clip(10 * self._sets, *_SETS_FOR_A_SHARE))
-                )
+                measures(one)
+                for one in self._draw(design, int(np.clip(10 * self._sets, *_SETS_FOR_A_SHARE)))
             ]
         )
         is_as_poor = np.isfinite(drawn) & (drawn >= (1 - 1e-6) * np.array(measures(self._pilot(0))))

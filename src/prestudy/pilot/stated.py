@@ -130,10 +130,8 @@ class _Rows:
         direction, change = np.eye(len(self._fixed.names))[at], self._fixed.values[:, at]
         held: list[tuple[int, dict[str, Any]]] = [(1, {})]
         for predictor in self._fixed.terms[at]:
-            more = [
-                (-sign, setting | {predictor: self._baseline(predictor)}) for sign, setting in held
-            ]
-            tried = change + sum(sign * self._columns(setting)[:, at] for sign, setting in more)
+            more = [(-sign, given | {predictor: self._baseline(predictor)}) for sign, given in held]
+            tried = change + sum(sign * self._columns(given)[:, at] for sign, given in more)
             if (found := self._expressed(tried, at)) is not None:
                 direction, change, held = found, tried, held + more
         for predictor in moderators(self._layout, name):

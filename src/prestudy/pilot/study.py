@@ -196,8 +196,7 @@ def _greatest_doubt(
     if factors[worst].max() < _TOLERANCE * factors[worst].min():
         return "Within its 95% interval, no value of the pilot's moves the size by much.", {}
     first, second = (
-        f"{factor:.2g} times" if factor < math.inf else "any multiple of"
-        for factor in factors[worst]
+        f"{ratio:.2g} times" if ratio < math.inf else "any multiple of" for ratio in factors[worst]
     )
     said = (
         f"Of the pilot's values, the answer turns most on {doubt.name}. Over its 95% interval, "

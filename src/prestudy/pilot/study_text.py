@@ -167,9 +167,8 @@ class Draft:
         return f"\n{said}# scenarios:\n#   as_planned: {{}}\n#   worse:\n{''.join(changes)}"
 
     def _estimand_block(self) -> str:
-        texts = {
-            name: estimand.text for name, estimand in self.nuisance.pilot.problem.estimands.items()
-        }
+        estimands = self.nuisance.pilot.problem.estimands
+        texts = {name: estimand.text for name, estimand in estimands.items()}
         columns = list(map(quote, self.stated.layout.matrices.fixed.names))
         for name, weights in zip(self.effects, self.stated.weights, strict=True):
             if self._tested[name] != name:

@@ -75,9 +75,7 @@ def goal_misses(
 
 def coverage_columns(misses: Iterable[Misses]) -> dict[str, Any]:
     """Of the worst."""
-    worst = max(
-        misses, key=lambda miss: (miss.is_too_liberal, miss.share / miss.claimed), default=None
-    )
+    worst = max(misses, key=lambda m: (m.is_too_liberal, m.share / m.claimed), default=None)
     if worst is None:
         return dict.fromkeys(COLUMNS, np.nan) | {"too_liberal": False}
     error = np.sqrt(worst.share * (1 - worst.share) / worst.intervals)

@@ -130,10 +130,8 @@ def _is_dominated(spec: Spec, cell: CellEstimates, name: str, is_exact: bool) ->
     generator = np.random.default_rng(0)
     draws: dict[str, Floats] = {}
     for parameter in kinds:
-        centre, normals = (
-            np.nanmedian(cell.values("median", parameter)),
-            generator.normal(size=_DRAWS),
-        )
+        centre = np.nanmedian(cell.values("median", parameter))
+        normals = generator.normal(size=_DRAWS)
         draws[parameter] = centre + _VAGUE * _posterior_sd(cell, parameter) * normals
     draws |= {slope: prior.quantile(generator.random(_DRAWS)) for slope, prior in priors.items()}
     values = spec.fitted_estimands[name](draws) if name in spec.estimands else draws[name]

@@ -52,10 +52,8 @@ class Account:
     def _cells(self) -> list[tuple[ListedCell, AnySpec]]:
         """Of a model's looks, the last stands for all."""
         described = zip(self.manifest.cells, self.made["cells"], strict=True)
-        last = list(
-            {tuple(cell.place.values()): (cell, entry) for cell, entry in described}.values()
-        )
-        return [(cell, read_spec(entry["spec"])) for cell, entry in spread(last, MOST_READ)]
+        last = list({tuple(cell.place.values()): (cell, said) for cell, said in described}.values())
+        return [(cell, read_spec(said["spec"])) for cell, said in spread(last, MOST_READ)]
 
     @property
     def models(self) -> list[tuple[ListedCell, Spec]]:

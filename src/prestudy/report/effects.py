@@ -60,8 +60,8 @@ def effect_words(spec: Spec, parameters: Iterable[str]) -> dict[str, str]:
         if not _own_settings(spec, name)[0]:
             words[name] += ", which is a condition's own level and not an effect"
         sizes = (
-            f"{_label(spec, contrast)} is {_size_words(spec, contrast, effect(spec, contrast, truth), sd)}"
-            for contrast in comparisons(spec, name)
+            f"{_label(spec, one)} is {_size_words(spec, one, effect(spec, one, truth), sd)}"
+            for one in comparisons(spec, name)
         )
         words[name] += f". {_opening(spec)} of {'; that of '.join(sizes)}"
         if math.isfinite(sd):
@@ -99,9 +99,8 @@ def effect(spec: Spec, comparison: Comparison, truth: Mapping[str, float]) -> fl
     weights: dict[str, Mapping[Any, float]] = {
         name: {reference[name][0]: 1.0} for name in model.formula.fixed.predictors
     }
-    weights |= {
-        setting.name: setting.weights for setting in (*comparison.compared, *comparison.held)
-    }
+    settings = (*comparison.compared, *comparison.held)
+    weights |= {setting.name: setting.weights for setting in settings}
     grid: dict[str, Any] = {}
     for name, values in zip(weights, zip(*product(*weights.values()), strict=True), strict=True):
         is_text = isinstance(values[0], str)
@@ -126,11 +125,7 @@ def total_sd(spec: Spec) -> float:
     over the conditions by their allocations, since slopes make it differ between them.
     """
     model, design, truth = spec.generating, spec.design, spec.typical_truth
-    drawn = [
-        covariate.draw
-        for name, covariate in design.covariates.items()
-        if name in model.formula.inputs
-    ]
+    drawn = [c.draw for name, c in design.covariates.items() if name in model.formula.inputs]
     if not model.family.residual_sd or any(math.isinf(draw.sd()) for draw in drawn):
         return math.inf
     population = build_population(design, expected_rows(design), [model.formula])
@@ -249,9 +244,7 @@ def _is_binary(design: Design, name: str) -> bool:
 
 def _shares(factor: Factor) -> dict[Any, float]:
     shares = factor.shares
-    return {
-        option: share / sum(shares) for option, share in zip(factor.options, shares, strict=True)
-    }
+    return {level: part / sum(shares) for level, part in zip(factor.options, shares, strict=True)}
 
 
 def _mean(design: Design, name: str) -> float:

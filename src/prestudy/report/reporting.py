@@ -76,25 +76,21 @@ class Report:
         results, axes, every_axis = self.results, self._account.axes, list(self.manifest.axes)
         scenario = self._account.example[0].place.get("scenario") if for_methods else None
 
-        def own(table: pd.DataFrame) -> pd.DataFrame:
+        def asked(table: pd.DataFrame) -> pd.DataFrame:
             return table if scenario is None else table[table["scenario"] == scenario]
 
         lines = []
         if results.solved is not None:
-            lines = answer_lines(
-                selected(results.solved), axes, self.manifest.counts, not for_methods
-            )
+            lines = answer_lines(asked(results.solved), axes, self.manifest.counts, not for_methods)
         if results.evidence is not None:
-            lines += evidence_lines(selected(results.evidence), axes)
+            lines += evidence_lines(asked(results.evidence), axes)
         else:
-            lines = lines or power_lines(selected(results.power), axes, self.size_axis)
-            lines += false_positive_lines(selected(results.power))
+            lines = lines or power_lines(asked(results.power), axes, self.size_axis)
+            lines += false_positive_lines(asked(results.power))
         if not self._account.models:
             return lines[:_MOST_QUOTED] if for_methods else lines
-        lines = liberal_lines(selected(results.power), results.solved, every_axis) + lines
-        return (
-            lines[:_MOST_QUOTED] + self._cautions(selected(results.power)) if for_methods else lines
-        )
+        lines = liberal_lines(asked(results.power), results.solved, every_axis) + lines
+        return lines[:_MOST_QUOTED] + self._cautions(asked(results.power)) if for_methods else lines
 
     def _cautions(self, power: pd.DataFrame) -> list[str]:
         found = caution_lines(power, self.results.solved, list(self.manifest.axes))

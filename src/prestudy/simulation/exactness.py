@@ -152,8 +152,6 @@ def _times_covariance(
     total = np.zeros(len(values))
     for grouping, mix in zip(matrices.groupings, mixes, strict=True):
         columns = change(grouping.columns.values)
-        sums = np.stack(
-            [np.bincount(grouping.index, column * values) for column in columns.T], axis=1
-        )
+        sums = np.stack([np.bincount(grouping.index, z * values) for z in columns.T], axis=1)
         total += ((sums @ mix)[grouping.index] * columns).sum(axis=1)
     return total

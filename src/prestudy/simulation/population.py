@@ -54,13 +54,9 @@ def expected_rows(design: Design) -> Table:
         if isinstance(unit.n, Distribution):
             design = design.with_size(name, _even_size(design, name, unit.n.mean()))
     table = build_outline(design, Streams(0, 0)).rows.table
-    constants = {
-        name: values[0] for name, values in design.reference().items() if name not in table
-    }
-    return {
-        **table,
-        **{name: np.full(count_rows(table), value) for name, value in constants.items()},
-    }
+    rows, reference = count_rows(table), design.reference()
+    absent = [name for name in reference if name not in table]
+    return {**table, **{name: np.full(rows, reference[name][0]) for name in absent}}
 
 
 def build_population(
@@ -87,9 +83,8 @@ def build_population(
     for offset in (tree for formula in formulas for tree in formula.offsets):
         kept &= np.isfinite(evaluate(offset, table, "variable"))
     weights = np.outer(shares, masses).ravel()[kept]
-    return Population(
-        {n: column[kept] for n, column in table.items()}, weights / weights.sum(), nodes
-    )
+    table = {n: column[kept] for n, column in table.items()}
+    return Population(table, weights / weights.sum(), nodes)
 
 
 def _even_size(design: Design, unit: str, mean: float) -> int:

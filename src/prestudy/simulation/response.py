@@ -102,9 +102,8 @@ class Simulator:
     def _truth(self, values: dict[str, float]) -> dict[str, float]:
         """An estimand is the same function of the true parameters as of the estimated ones."""
         truth = self._translate(values) if self._translate else values
-        return truth | {
-            name: float(estimand(truth)) for name, estimand in self.spec.fitted_estimands.items()
-        }
+        estimands = self.spec.fitted_estimands
+        return truth | {name: float(estimand(truth)) for name, estimand in estimands.items()}
 
 
 def draw_truth(spec: Spec, layout: Layout, streams: Streams) -> dict[str, float]:

@@ -96,9 +96,7 @@ class Translation:
     def project(self, values: Mapping[str, float]) -> Projection:
         linear = self.generating.linear_predictor(values) - self.fitted.matrices.offset
         coefficients, residual = self._regress(self.fitted.matrices.fixed.values, linear)
-        covariances = {
-            name: np.zeros((by_row.shape[1],) * 2) for name, by_row in self._columns.items()
-        }
+        covariances = {name: np.zeros((z.shape[1],) * 2) for name, z in self._columns.items()}
 
         # What is omitted, and the same in all of a group's rows, acts as that group's intercept.
         within = residual
@@ -181,11 +179,7 @@ class Translation:
         """The design's variables that have one value in each of its levels."""
         design = self.spec.design
         sources = {name: name for name in design.factors}
-        sources |= {
-            name: covariate.per
-            for name, covariate in design.covariates.items()
-            if covariate.per != "row"
-        }
+        sources |= {name: c.per for name, c in design.covariates.items() if c.per != "row"}
         return [
             name
             for name, source in sources.items()

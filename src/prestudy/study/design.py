@@ -224,12 +224,9 @@ class Design(Section):
 
     def cycle(self, unit: str, tested: Collection[str]) -> int:
         """The fewest of the unit that give the tested factors' conditions their full shares."""
-        shares = (allotted for name, allotted in self.shares_over(unit).items() if name in tested)
-        return math.prod(
-            sum(allotted)
-            for allotted in shares
-            if max(allotted) == 1 or sum(allotted) <= _LONGEST_BLOCK
-        )
+        shares = (ratio for name, ratio in self.shares_over(unit).items() if name in tested)
+        cycles = (sum(ratio) for ratio in shares if max(ratio) == 1 or sum(ratio) <= _LONGEST_BLOCK)
+        return math.prod(cycles)
 
     def reference(self) -> Reference:
         factors = {name: factor.options for name, factor in self.factors.items()}

@@ -41,10 +41,8 @@ def _model_looks(data: Mapping[str, Any], axes: Axes) -> Iterator[tuple[int, Res
     with at_key("test"):
         test = validate(ModelTest, of_looks.pop("test"), axes)
     file = validate(SequentialFile, of_looks, axes)
-    unit, rest = (
-        file.looks.unit,
-        {key: v for key, v in data.items() if key not in (*of_looks, "test")},
-    )
+    unit = file.looks.unit
+    rest = {key: v for key, v in data.items() if key not in (*of_looks, "test")}
     design = rest.get("design")
     units = design.get("units") if isinstance(design, dict) else None
     require(isinstance(units, dict), "is required", "design", "units")

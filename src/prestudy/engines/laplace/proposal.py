@@ -15,9 +15,7 @@ _SMOOTHING = smoother(ndtr(_KNOTS), bandwidth=0.45, degree=2)
 _STEP, _REACH = 0.1, 8.0
 _GRID = np.arange(-_REACH, _REACH + _STEP / 2, _STEP)
 _BETWEEN, _MIDDLES = (_GRID[1:] + _GRID[:-1]) / 2, (_KNOTS[1:] + _KNOTS[:-1]) / 2
-_SPREAD_SLOPES = np.array(
-    [np.interp(_BETWEEN, _MIDDLES, indicator) for indicator in np.eye(len(_MIDDLES))]
-)
+_SPREAD_SLOPES = np.array([np.interp(_BETWEEN, _MIDDLES, row) for row in np.eye(len(_MIDDLES))])
 # Slopes that grow with the score give exponential tails, which is what a log SD has.
 _BEYOND = np.maximum(_BETWEEN - _MIDDLES[-1], 0)
 _TAILS = 1 + 0.4 * (_BEYOND + _BEYOND[::-1])
@@ -74,9 +72,7 @@ class Proposal:
         values = points.copy()
         values[self.positive] = np.log(values[self.positive])
         tables = _tabulate(weights.quantiles(values, _SMOOTHING), self.has_long_tail)
-        scores = np.array(
-            [np.interp(*margin, _GRID) for margin in zip(values, tables, strict=True)]
-        )
+        scores = np.array([np.interp(*pair, _GRID) for pair in zip(values, tables, strict=True)])
         scores -= (scores @ weights.shares)[:, None]
         covariance = (scores * weights.shares) @ scores.T
         correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))

@@ -44,10 +44,7 @@ def check_reach(sampler: Sampler, draws: Mapping[str, Floats], weights: Weights)
         error = float(np.ptp(weights.quantiles(draws[name].reshape(1, -1), _INTERVAL))) / 4
         gain = log_prior_density(prior, location) - log_prior_density(prior, mean)
         gain += np.log(scale / error)
-        loss = (
-            max(fewest - structure.n_fixed, 1)
-            / 2
-            * np.log1p((mean - location) ** 2 / error**2 / fewest)
-        )
+        freedom = max(fewest - structure.n_fixed, 1)
+        loss = freedom / 2 * np.log1p((mean - location) ** 2 / error**2 / fewest)
         if gain - loss > -_NEGLIGIBLE:
             raise ApproximationError(f"the prior of {name} conflicts with the data")

@@ -32,7 +32,8 @@ def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
     is_new = np.concatenate([[False], (deciding[:, 1:] != deciding[:, :-1]).any(axis=0)])
     is_first = (place - np.maximum.accumulate(place * is_new)) % _longest_run(terms, roots) == 0
     starts = np.flatnonzero(is_first)
-    levels = np.searchsorted(deciding[-1, starts], np.arange(deciding[-1, -1] + 2))
+    level = entries.clusters[0, order[starts]]
+    levels = np.searchsorted(level, np.arange(int(level.max()) + 2))
 
     # Each entry's value and unknown as one number, then the offset.
     codes = np.empty((entries.values.shape[1] + 1, len(order)), dtype=np.uint64)

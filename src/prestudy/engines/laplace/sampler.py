@@ -14,7 +14,7 @@ from prestudy.engines.laplace.runs import sort_into_runs
 from prestudy.engines.laplace.tails import Tails
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.naming import name_covariances, name_family, name_fixed
-from prestudy.engines.posterior import Posterior
+from prestudy.engines.posterior import LONG_TAILED, Posterior
 from prestudy.engines.record import Problem
 from prestudy.numerics.quadrature import LANES, Rule, Runs
 from prestudy.numerics.sketch import Sketch
@@ -104,8 +104,8 @@ class Sampler:
     @property
     def drawn_effects(self) -> int:
         """The number of group effects that are not integrated out."""
-        firsts = self.posterior.structure.strata.firsts
-        return 0 if self.is_normal else int(firsts[-1] - firsts[1])
+        strata = self.posterior.structure.strata
+        return 0 if self.is_normal else int(strata.n_effects - strata.firsts[1])
 
     @cached_property
     def _tails(self) -> Tails:
@@ -141,7 +141,8 @@ class Sampler:
             widening += _WITH_SDS / self.posterior.structure.n_fixed**0.5 * drift.heights(points)
         family = self.posterior.terms.family
         if any(kind.levels_off for kind in family.parameters) and not family.has_scale:
-            widening *= np.exp(_WITH_SHAPE * np.maximum(self.sketch.centers[-1] - points[-1], 0))
+            fallen = self.sketch.centers[LONG_TAILED] - points[LONG_TAILED]
+            widening *= np.exp(_WITH_SHAPE * np.maximum(fallen, 0))
         return widening
 
     def leaf_variances(self, sample: Sample) -> Floats:

@@ -28,9 +28,8 @@ def runaway_sd(search: Search, optimum: Optimum) -> str:
         # The rows can only lessen the uncertainty, so most fits are cleared by the SD alone.
         if np.vdot(loadings, loadings) <= _MOST_UNCERTAIN**2 * len(loadings):
             continue
-        expansion = terms.expand(
-            optimum.at.x, search.auxiliary(optimum.at), terms.likelihood.offset
-        )
+        x, auxiliary = optimum.at.x, search.auxiliary(optimum.at)
+        expansion = terms.expand(x, auxiliary, terms.likelihood.offset)
         curvatures = terms.by_row(expansion.curvatures)
         if not _conditional_sd(loadings, grouping.index, curvatures) <= _MOST_UNCERTAIN:
             return (

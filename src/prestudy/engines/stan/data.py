@@ -7,6 +7,7 @@ from scipy import sparse
 
 from prestudy.arrays import Floats
 from prestudy.engines.naming import name_fixed
+from prestudy.engines.posterior import LONG_TAILED, Posterior
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.likelihood import likelihood_data
 from prestudy.engines.stan.packing import Packer
@@ -15,26 +16,26 @@ from prestudy.engines.stan.whitening import Whitening, whiten_grouping
 
 
 def stan_data(approximation: Approximation) -> dict[str, Any]:
-    system = approximation.quadratic.system
+    system = approximation.system
     packer = Packer()
     data = {
         "n_fixed": system.n_fixed,
-        "fixed_mode": approximation.quadratic.mode[: system.n_fixed],
+        "fixed_mode": approximation.mode[: system.n_fixed],
         "fixed_scales": _fixed_scales(approximation),
         "keep_effects": int(system.problem.keep_effects),
         **_theta_data(approximation),
         **_whitening_data(approximation, packer),
         **prior_data(system),
-        **likelihood_data(approximation.quadratic, packer),
+        **likelihood_data(approximation, packer),
     }
     return data | packer.data()
 
 
 def named_draws(approximation: Approximation, reported: Floats) -> dict[str, Floats]:
     """From Stan's `reported`, which is along the first axis."""
-    system = approximation.quadratic.system
-    structure, n_fixed = system.posterior.structure, system.n_fixed
-    fixed = reported[:n_fixed] + approximation.quadratic.mode[:n_fixed, None, None]
+    system = approximation.system
+    structure, n_fixed = system.structure, system.n_fixed
+    fixed = reported[:n_fixed] + approximation.mode[:n_fixed, None, None]
     thresholds, others = np.split(reported[n_fixed:], [len(structure.layout.model.threshold_names)])
     names = [parameter.name for parameter in structure.coordinates]
     draws = name_fixed(structure.layout, structure.column_means, fixed, thresholds)
@@ -54,21 +55,20 @@ def group_effects(system: System, effects: Floats) -> dict[str, Floats]:
 
 def _fixed_scales(approximation: Approximation) -> Floats:
     """A root of the fixed effects' covariance if nothing else varied, for a sigma of 1."""
-    quadratic = approximation.quadratic
-    fixed = quadratic.system.fixed
-    precision = (fixed.T * quadratic.weights) @ fixed + np.diag(quadratic.fixed_precision)
+    fixed, prior = approximation.system.fixed, np.diag(approximation.sketch.prior_precision)
+    precision = (fixed.T * approximation.weights) @ fixed + prior
     return np.linalg.inv(np.linalg.cholesky(precision)).T / approximation.noise
 
 
 def _theta_data(approximation: Approximation) -> dict[str, Any]:
-    posterior, sketch = approximation.quadratic.system.posterior, approximation.sketch
+    posterior, sketch = approximation.system, approximation.sketch
     coordinates, widths = posterior.coordinates, posterior.structure.strata.widths
     correlations = coordinates.places[len(coordinates.units) :]
     family, n_auxiliary = posterior.terms.family, len(sketch.centers) - len(coordinates.places)
     scales, stretch = sketch.widths.copy(), 0.0
     if posterior.has_long_tail:
-        stretch = float(np.clip(3 * scales[-1] - 0.75, 0, 4))
-        scales[-1] /= 1 + stretch / 2
+        stretch = float(np.clip(3 * scales[LONG_TAILED] - 0.75, 0, 4))
+        scales[LONG_TAILED] /= 1 + stretch / 2
     return {
         "n_columns": widths,
         "n_correlations": np.bincount(correlations[:, 0], minlength=len(widths)),
@@ -88,7 +88,7 @@ def _theta_data(approximation: Approximation) -> dict[str, Any]:
 
 
 def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, Any]:
-    system = approximation.quadratic.system
+    system = approximation.system
     whitenings = [whiten_grouping(approximation, at) for at in range(len(system.groupings))]
     information = [value for w in whitenings for value in w.information.ravel().tolist()]
     updates_are_exact = all(isinstance(w.fixed_update, np.ndarray) for w in whitenings)
@@ -115,15 +115,15 @@ def _whitening_data(approximation: Approximation, packer: Packer) -> dict[str, A
         "fixed_shift": [pack(whitening.fixed_shift) for whitening in whitenings],
         "spare_residual": [*spare, [0] * 5][: len(whitenings)],
         "coupling": [pack(rows_by_column(whitening)) for whitening in whitenings],
-        "fixed_prior_precision": approximation.quadratic.fixed_precision,
-        "fixed_prior_score": approximation.quadratic.prior_score,
+        "fixed_prior_precision": approximation.sketch.prior_precision,
+        "fixed_prior_score": approximation.prior_score,
         "integrate_last": int(system.integrates_last),
         "collapsed": int(system.integrates_last and len(whitenings) == 1 and updates_are_exact),
     }
 
 
-def prior_data(system: System) -> dict[str, Any]:
-    priors = system.posterior.coordinates.priors
+def prior_data(posterior: Posterior) -> dict[str, Any]:
+    priors = posterior.coordinates.priors
     return {
         "n_priors": len(priors),
         "prior_kind": priors[:, 0].astype(int),

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from prestudy.engines.posterior import Posterior
 from prestudy.engines.record import Draws, Fit, Problem
 from prestudy.engines.stan.approximation import Approximation, approximate
 from prestudy.engines.stan.data import group_effects, named_draws, stan_data
@@ -39,7 +38,7 @@ def fit_with_stan(problem: Problem, settings: FitSettings, seed: int) -> Fit:
 
 
 def _sample(problem: Problem, settings: FitSettings, seed: int) -> Fit:
-    system = System(Posterior(problem))
+    system = System(problem)
     prepared = _prepare(system, scan=True) or _prepare(system, scan=False)
     if prepared is None:
         return Fit(_ENGINE, "failed", "the data and priors leave the fixed effects undetermined")
@@ -77,7 +76,7 @@ def _usual_run(settings: FitSettings, approximation: Approximation) -> Run:
     paths.
     """
     run = Run(settings.chains, settings.warmup, settings.draws, settings.adapt_delta, _FULL_DEPTH)
-    system = approximation.quadratic.system
+    system = approximation.system
     dimensions = sum(span.stop - span.start for span in system.sampled_spans)
     is_rough = not system.is_normal and approximation.spread > _NEARLY_GAUSSIAN_SPREAD
     if settings.adapt_delta > FitSettings().adapt_delta:
@@ -117,7 +116,7 @@ def _safer(run: Run, doubtful: Fit) -> Run:
 
 def _judge(approximation: Approximation, data: dict[str, Any], output: Output) -> Fit:
     """The estimands must have mixed too."""
-    system = approximation.quadratic.system
+    system = approximation.system
     problem = system.problem
     draws = problem.with_estimands(named_draws(approximation, output.reported))
     if undefined := [name for name, values in draws.items() if not np.isfinite(values).all()]:

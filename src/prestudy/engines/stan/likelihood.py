@@ -7,13 +7,13 @@ import pandas as pd
 from scipy import sparse
 
 from prestudy.arrays import Integers
+from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.packing import Packer
-from prestudy.engines.stan.quadratic import Quadratic
 from prestudy.engines.stan.system import System
 from prestudy.families.links import ChanceLink
 from prestudy.model.matrices import first_rows
 from prestudy.model.nesting import as_function
-from prestudy.numerics.records import GENERAL, NEGBINOMIAL
+from prestudy.numerics.records import FREQUENCY, GENERAL, NEGBINOMIAL, OUTCOME
 
 # The codes of the distinct values that some columns of `x` take, and a mask of those columns.
 _Source = tuple[Integers, np.ndarray]
@@ -26,37 +26,37 @@ _NO_ROWS = {
 }
 
 
-def likelihood_data(quadratic: Quadratic, packer: Packer) -> dict[str, Any]:
-    system = quadratic.system
-    family, likelihood = system.posterior.terms.family, system.posterior.terms.likelihood
+def likelihood_data(approximation: Approximation, packer: Packer) -> dict[str, Any]:
+    system = approximation.system
+    family, likelihood = system.terms.family, system.terms.likelihood
     data = _NO_ROWS | {
         "likelihood": likelihood.form,
         "family": family.stan_number,
         "link": family.link.stan_number if isinstance(family.link, ChanceLink) else 0,
         "n_observations": len(system.fixed),
         "n_distinct": likelihood.frequencies.shape[1],
-        "distinct_response": likelihood.frequencies[0],
-        "frequency": likelihood.frequencies[1],
+        "distinct_response": likelihood.frequencies[OUTCOME],
+        "frequency": likelihood.frequencies[FREQUENCY],
     }
     if system.is_normal:
-        return data | {"squares_map": packer.add(_squares(quadratic))}
+        return data | {"squares_map": packer.add(_squares(approximation))}
     if likelihood.form in (NEGBINOMIAL, GENERAL):
         data |= {"n_responses": len(likelihood.response), "row_response": likelihood.response}
         data |= {"n_trials": len(likelihood.trials), "row_trials": likelihood.trials}
     return data | _row_data(system, packer)
 
 
-def _squares(quadratic: Quadratic) -> sparse.csr_array:
+def _squares(approximation: Approximation) -> sparse.csr_array:
     """The triangular matrix whose quadratic form in `x` is the residuals' sum of squares."""
-    system = quadratic.system
-    columns = sparse.hstack([-quadratic.residuals[:, None], system.design], format="csc")
+    system = approximation.system
+    columns = sparse.hstack([-approximation.residuals[:, None], system.design], format="csc")
     columns = columns[:, system.stan_order]
     products = columns.T @ columns
     return sparse.csr_array(sparse.tril(products) + sparse.tril(products, -1))
 
 
 def _row_data(system: System, packer: Packer) -> dict[str, Any]:
-    likelihood = system.posterior.terms.likelihood
+    likelihood = system.terms.likelihood
     design = _design(system)
     fixed, others = _sources(system, design.shape[1])
     covariates = _covariates(fixed, others)
@@ -83,7 +83,7 @@ def _row_data(system: System, packer: Packer) -> dict[str, Any]:
 
 def _design(system: System) -> sparse.csr_array:
     """The map from Stan's `x` to each term's linear predictor."""
-    terms, offset = system.posterior.terms, system.problem.layout.matrices.offset
+    terms, offset = system.terms, system.problem.layout.matrices.offset
     design = sparse.hstack([sparse.csr_array(offset[:, None]), system.design], format="csr")
     design = design[terms.row][:, system.stan_order]
     if terms.threshold is None:
@@ -99,7 +99,7 @@ def _design(system: System) -> sparse.csr_array:
 
 def _sources(system: System, size: int) -> tuple[list[_Source], list[_Source]]:
     """Of the offset and each fixed effect; and of each grouping and the thresholds."""
-    terms = system.posterior.terms
+    terms = system.terms
 
     def source(values: list[np.ndarray], columns: slice) -> _Source:
         mask = np.zeros(size, dtype=bool)
@@ -137,12 +137,9 @@ def _slots(sources: list[_Source]) -> list[_Source]:
         if fitting:
             slots[fitting[-1]] = (slots[fitting[-1]][0], slots[fitting[-1]][1] | columns)
             continue
+        joint = _joint_codes([slots[-1][0], codes]) if slots else codes
         # One more slot costs a little for every row; one more part costs several times that.
-        if (
-            slots
-            and (joint := _joint_codes([slots[-1][0], codes])).max() - slots[-1][0].max()
-            < len(codes) / 8
-        ):
+        if slots and joint.max() - slots[-1][0].max() < len(codes) / 8:
             slots[-1] = (joint, slots[-1][1] | columns)
         else:
             slots.append((codes, columns))

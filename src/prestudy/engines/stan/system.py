@@ -1,6 +1,5 @@
-"""The fixed and group effects of a problem, as one vector of unknowns."""
+"""A posterior with its fixed and group effects as one vector of unknowns."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +7,6 @@ from scipy import sparse
 
 from prestudy.arrays import Floats, Integers
 from prestudy.engines.posterior import Posterior
-from prestudy.engines.record import Problem
 from prestudy.model.matrices import Grouping
 from prestudy.model.nesting import as_function
 
@@ -17,23 +15,16 @@ def by_column(by_level: Integers, width: int) -> Integers:
     return by_level.reshape(-1, width).T.ravel()
 
 
-@dataclass(frozen=True)
-class System:
+class System(Posterior):
     """The unknowns are the fixed effects, then each grouping's effects, level by level."""
-
-    posterior: Posterior
-
-    @property
-    def problem(self) -> Problem:
-        return self.posterior.problem
 
     @property
     def groupings(self) -> tuple[Grouping, ...]:
-        return self.posterior.structure.groupings
+        return self.structure.groupings
 
     @property
     def fixed(self) -> Floats:
-        return self.posterior.structure.fixed
+        return self.structure.fixed
 
     @property
     def n_fixed(self) -> int:
@@ -63,7 +54,7 @@ class System:
     @cached_property
     def stan_order(self) -> Integers:
         """Stan's `x` has a 1 and the sampled unknowns, with each grouping's column by column."""
-        widths = self.posterior.structure.strata.widths
+        widths = self.structure.strata.widths
         effects = map(by_column, (np.r_[span] + 1 for span in self.sampled_spans), widths)
         return np.concatenate([np.arange(1 + self.n_fixed), *effects])
 

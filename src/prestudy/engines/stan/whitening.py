@@ -40,8 +40,8 @@ class Whitening:
 
 
 def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
-    quadratic, part = approximation.quadratic, approximation.bordered(position)
-    system, unit = quadratic.system, approximation.noise**2
+    system, part = approximation.system, approximation.bordered(position)
+    mode, unit = approximation.mode, approximation.noise**2
     n_fixed, span = system.n_fixed, system.spans[position]
     levels, width = part.score.shape
     earlier = slice(n_fixed, span.start)
@@ -58,17 +58,17 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
         gain = sides[:, :-1] * (1 - 1 / stretch) / information[pattern, 0]
     moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_score]) + gain.T @ sides
 
-    precision = information[pattern] + unit * quadratic.precisions[position]
+    precision = information[pattern] + unit * approximation.precisions[position]
     solved = np.linalg.solve(precision, sides.reshape(levels, width, -1)).reshape(sides.shape)
     integrated = moments - sides[:, :-1].T @ solved
-    fixed_precision = np.diag(unit * quadratic.fixed_precision)
+    fixed_precision = np.diag(unit * approximation.sketch.prior_precision)
     left = unit * part.with_fixed[earlier] + with_earlier.T @ (gain - solved[:, :-1])
     shift = -np.linalg.solve(integrated[:, :-1] + fixed_precision, left.T)
 
     coupling = np.column_stack([sides[:, -1], -sides[:, :-1]])
     is_integrated = span not in system.sampled_spans
     if is_integrated or not _cancels(approximation, span, with_earlier, sides[:, :-1], shift):
-        coupling[:, 0] += with_earlier @ quadratic.mode[earlier]
+        coupling[:, 0] += with_earlier @ mode[earlier]
         coupling = sparse.hstack([coupling, -with_earlier], format="csr")
 
     update = _fixed_update(sides.reshape(levels, width, -1), pattern)
@@ -85,22 +85,21 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
         noise_weights=_noise_weights(approximation, part.noise_shares),
         fixed_base=_fixed_base(approximation, integrated if sparse.issparse(update) else moments),
         fixed_update=update,
-        fixed_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, quadratic.mode[earlier]),
-        spare_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_here]),
+        fixed_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, mode[earlier]),
+        spare_residual=_affine(spare_root.T, spare_slopes, mode[up_to_here]),
         coupling=coupling,
     )
 
 
 def _fixed_base(approximation: Approximation, moments: Floats) -> Floats:
     """The lower triangle of the cross products of the predictors and the working response."""
-    quadratic = approximation.quadratic
-    squares = np.square(quadratic.residuals).sum() if quadratic.system.is_normal else 0.0
+    squares = np.square(approximation.residuals).sum() if approximation.system.is_normal else 0.0
     return np.concatenate([moments[np.tril_indices(len(moments))], moments[:, -1], [squares]])
 
 
 def _noise_weights(approximation: Approximation, shares: Floats) -> Floats:
     """On sigma² and each SD², giving a variance that equals sigma² at the mode."""
-    variances = [np.linalg.inv(prior).diagonal() for prior in approximation.quadratic.precisions]
+    variances = [np.linalg.inv(prior).diagonal() for prior in approximation.precisions]
     # Correlated effects can seem to make up more than all of the noise.
     shares = shares / max(1, shares.sum() / 0.999)
     return np.append(1 - shares.sum(), shares * approximation.noise**2 / np.concatenate(variances))
@@ -116,12 +115,12 @@ def _cancels(
     """Whether the fixed effects' shift undoes what earlier groupings do, as when they cross."""
     if with_earlier.nnz <= 0.05 * np.prod(with_earlier.shape):
         return False
-    quadratic, noise = approximation.quadratic, approximation.noise
+    system, noise = approximation.system, approximation.noise
     earlier = slice(len(shift), span.start)
-    groups = zip(quadratic.precisions, quadratic.system.groupings, strict=True)
+    groups = zip(approximation.precisions, system.groupings, strict=True)
     priors = [np.tile(precision.diagonal(), len(grouping.levels)) for precision, grouping in groups]
-    penalty = np.concatenate([quadratic.fixed_precision, *priors])
-    spreads = (quadratic.weights @ quadratic.system.design.power(2) + penalty) ** -0.5
+    penalty = np.concatenate([approximation.sketch.prior_precision, *priors])
+    spreads = (approximation.weights @ system.design.power(2) + penalty) ** -0.5
     left_over = spreads[span, None] / noise**2 * (with_earlier + with_fixed @ shift)
     # Where the fixed effects can make up for them, earlier effects move as far as their prior lets.
     sds = penalty[earlier] ** -0.5

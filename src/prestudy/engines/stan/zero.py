@@ -21,7 +21,6 @@ from prestudy.engines.record import AtZero
 from prestudy.engines.stan.approximation import Approximation
 from prestudy.engines.stan.data import prior_data
 from prestudy.engines.stan.sampler import DIGITS, Output, SamplingError, log_density
-from prestudy.engines.stan.system import System
 from prestudy.model.distributions import Distribution
 from prestudy.numerics.sketch import Sketch
 
@@ -47,7 +46,7 @@ class Tails:
 
     def __call__(self, slope: int, negligible: float) -> AtZero | None:
         """An `InTail`."""
-        problem = self.approximation.quadratic.system.problem
+        problem = self.approximation.system.problem
         name = problem.layout.matrices.fixed.names[slope]
         draws = self.draws[name]
         width = _PINNED * float(draws.std())
@@ -60,7 +59,7 @@ class Tails:
         effort = max(draws.size / _USUAL_DRAWS, 1)
         logs, count = np.empty((2, 0)), int(effort * count)
         try:
-            pinned = (null.sketch(), self.data | prior_data(System(null)), width)
+            pinned = (null.sketch(), self.data | prior_data(null), width)
             while len(chosen := order[logs.shape[1] : count]):
                 logs = np.hstack([logs, self._weigh(chosen, *pinned)])
                 log_mean, error = _log_mean(logs[0, np.argsort(order[:count])])
@@ -101,17 +100,12 @@ class Tails:
     def _towards(self, null: Sketch, whitened: Floats) -> tuple[Floats, Floats]:
         """From each coordinate's quantile in the fit's sketch to the same in the null's; and the
         log Jacobian. A mirrored SD keeps its sign, and so correlations stay as they are."""
-        full, system = self.approximation.sketch, self.approximation.quadratic.system
-        coordinates = system.posterior.coordinates
-        centers, widths = (
-            np.array([full.centers, null.centers]),
-            np.array([full.widths, null.widths]),
-        )
+        full, coordinates = self.approximation.sketch, self.approximation.system.coordinates
+        centers = np.array([full.centers, null.centers])
+        widths = np.array([full.widths, null.widths])
         correlations = slice(len(coordinates.units), len(coordinates.places))
-        centers[1, correlations], widths[1, correlations] = (
-            centers[0, correlations],
-            widths[0, correlations],
-        )
+        centers[1, correlations] = full.centers[correlations]
+        widths[1, correlations] = full.widths[correlations]
         mirrored = np.pad(coordinates.mirrored, (0, len(full.centers) - len(coordinates.units)))
         # A mirrored SD's normal distribution is cut off at 0.
         log_masses = np.where(mirrored, log_ndtr(centers / widths), 0)

@@ -22,10 +22,8 @@ def log_bf_ab(
     def log_likelihood(psi: Floats) -> Floats:
         def log_density(beta: Floats) -> Floats:
             control, treated = beta - psi / 2, beta + psi / 2
-            of_counts = (
-                y1 * control - n1 * softplus(control) + y2 * treated - n2 * softplus(treated)
-            )
-            return of_counts - beta**2 / 2
+            in_control = y1 * control - n1 * softplus(control)
+            return in_control + y2 * treated - n2 * softplus(treated) - beta**2 / 2
 
         precision = sum(weights) + np.ones(psi.shape)
         pull = weights[0] * (logit(first) + psi / 2) + weights[1] * (logit(second) - psi / 2)

@@ -24,10 +24,7 @@ def log_bf(test: Hypotheses, n1: float, n2: float, *observed: Floats) -> Floats:
     if len(observed[0]) > _CHUNK:
         starts = range(0, len(observed[0]), _CHUNK)
         return np.concatenate(
-            [
-                log_bf(test, n1, n2, *(values[at : at + _CHUNK] for values in observed))
-                for at in starts
-            ]
+            [log_bf(test, n1, n2, *(data[at : at + _CHUNK] for data in observed)) for at in starts]
         )
     posed = (test.prior, test.alternative)
     match test.type:
