@@ -52,9 +52,8 @@ class CellEstimates:
 
     def values(self, column: str, parameter: str) -> Floats:
         """One for each replication; NaN where the fit failed."""
-        return self.table[column].to_numpy()[
-            self.parameters.index(parameter) :: len(self.parameters)
-        ]
+        first, step = self.parameters.index(parameter), len(self.parameters)
+        return self.table[column].to_numpy()[first::step]
 
     def interval(self, parameter: str, level: float) -> tuple[Floats, Floats]:
         if level == DEFAULT_LEVEL:
@@ -62,9 +61,8 @@ class CellEstimates:
         rows = np.arange(self.parameters.index(parameter), len(self.table), len(self.parameters))
         flat = self.table["quantiles"].take(rows).combine_chunks().flatten().to_numpy()
         quantiles = flat.reshape(self.reps, len(PROBABILITIES))
-        return stored_quantile(quantiles, (1 - level) / 2), stored_quantile(
-            quantiles, (1 + level) / 2
-        )
+        lower, upper = (1 - level) / 2, (1 + level) / 2
+        return stored_quantile(quantiles, lower), stored_quantile(quantiles, upper)
 
     def rounding(self, parameter: str) -> float:
         """By how much a truth that is computed may miss its exact value."""

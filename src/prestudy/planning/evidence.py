@@ -36,10 +36,8 @@ class Trajectories:
     @property
     def h1_holds(self) -> np.ndarray:
         """An effect against a one-sided alternative's direction does not make it true."""
-        effect, side = (
-            self.true_effect - self.monitoring.null_effect,
-            SIDES[self.monitoring.alternative],
-        )
+        effect = self.true_effect - self.monitoring.null_effect
+        side = SIDES[self.monitoring.alternative]
         return side * effect > 0 if side else effect != 0
 
     def beyond(self, boundary: tuple[float, float]) -> dict[str, np.ndarray]:

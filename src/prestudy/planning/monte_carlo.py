@@ -38,9 +38,9 @@ def share(holds: np.ndarray) -> tuple[float, float]:
 
 def share_interval(proportion: float, count: float) -> tuple[float, float]:
     """Wilson's 95% interval, which unlike the standard error does not vanish at 0 or 1."""
-    pull = Z_95**2 / count
-    center = (proportion + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * proportion * (1 - proportion) + pull**2 / 4) / (1 + pull)
+    added = Z_95**2 / count
+    center = (proportion + added / 2) / (1 + added)
+    half = math.sqrt(added * proportion * (1 - proportion) + added**2 / 4) / (1 + added)
     return (0.0 if proportion == 0 else center - half), (1.0 if proportion == 1 else center + half)
 
 

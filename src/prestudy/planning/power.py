@@ -80,7 +80,7 @@ def power_rows(cell: CellEstimates, goals: Mapping[str, Goal]) -> list[dict[str,
 def _joined(
     goals: Mapping[str, Goal], conditions_of: Callable[[Goal], list[np.ndarray]]
 ) -> dict[str, np.ndarray]:
-    """Where each goal's `own` conditions hold, and those of the goals that it joins."""
+    """Where each goal's own conditions hold, and those of the goals that it joins."""
     found: dict[str, np.ndarray] = {}
     for name in in_dependency_order(goals):
         goal = goals[name]

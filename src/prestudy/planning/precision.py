@@ -18,13 +18,10 @@ def width_rows(cell: CellEstimates) -> list[dict[str, Any]]:
         widths = widths[~np.isnan(widths)]
         mean, mcse = monte_carlo.mean(widths)
         quantiles = {f"width_q{p}": monte_carlo.quantile(widths, p / 100) for p in (50, 80, 95)}
-        leading = {
-            "parameter": parameter,
-            "reps_used": len(widths),
-            "mean_width": mean,
-            "mcse": mcse,
-        }
-        rows.append(leading | monte_carlo.with_errors(quantiles))
+        leading = {"parameter": parameter, "reps_used": len(widths)}
+        rows.append(
+            leading | {"mean_width": mean, "mcse": mcse} | monte_carlo.with_errors(quantiles)
+        )
     return rows
 
 

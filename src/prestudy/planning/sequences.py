@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from prestudy.planning.estimates import CellEstimates
 from prestudy.planning.evidence import evidence_rows, solved_look
-from prestudy.planning.trajectories import as_arrays, joined, model_look
+from prestudy.planning.trajectories import as_arrays, model_look
 from prestudy.store.manifest import ListedCell, Manifest
 from prestudy.study.plans import Monitoring
 from prestudy.study.study import Coordinate
@@ -28,7 +28,8 @@ class Sequences:
         self._looks.append(model_look(cell, monitoring, int(listed.coordinates["n"])))
         if len(self._looks) < len(monitoring.looks):
             return None
-        table, self._looks = joined(self._looks), []
+        table = pa.concat_tables(self._looks).sort_by([("rep", "ascending"), ("n", "ascending")])
+        self._looks = []
         return self.add(listed.place, monitoring, table)
 
     def add(

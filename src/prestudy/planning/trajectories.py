@@ -1,7 +1,5 @@
 """A cell's trajectories as a table, from a model's estimates at each look, and as arrays."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 from scipy.special import ndtr
@@ -32,10 +30,6 @@ def model_look(cell: CellEstimates, monitoring: Monitoring, n: int) -> pa.Table:
             "status": np.where(cell.has_rough_bayes_factor(parameter), "flagged", cell.status),
         }
     )
-
-
-def joined(looks: Sequence[pa.Table]) -> pa.Table:
-    return pa.concat_tables(looks).sort_by([("rep", "ascending"), ("n", "ascending")])
 
 
 def as_arrays(table: pa.Table, monitoring: Monitoring) -> Trajectories:

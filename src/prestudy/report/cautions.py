@@ -111,12 +111,8 @@ def _prior_conflict(row: Row) -> str:
 
 
 def _cannot_fit(row: Row) -> str:
-    return (
-        f"the study is often too small to fit: {_of_fits(row, 'failed')} failed, and count as not "
-        f"meeting any goal. The commonest cause: {row['cannot_fit']}"
-        + "."
-        * (not row["cannot_fit"].endswith("?"))
-    )
+    cause = row["cannot_fit"] + "." * (not row["cannot_fit"].endswith("?"))
+    return f"the study is often too small to fit: {_failed(row)} The commonest cause: {cause}"
 
 
 def _failed(row: Row) -> str:

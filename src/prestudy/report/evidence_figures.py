@@ -50,26 +50,18 @@ class EvidenceView:
         of_plans = (
             plan.boundary for _, cell in self.cells for plan in cell.monitoring.plans.values()
         )
-        return list(dict.fromkeys([*self.boundaries, *of_plans]))[:_MAX_FIGURES] or [
-            _USUAL_BOUNDARY
-        ]
+        stated = list(dict.fromkeys([*self.boundaries, *of_plans]))
+        return stated[:_MAX_FIGURES] or [_USUAL_BOUNDARY]
 
 
 def evidence_figures(view: EvidenceView) -> Iterator[tuple[str, Figure]]:
     """Each with its file's stem. Without a plan of the kind, a figure shows a likely one."""
     boundaries = view.all_boundaries()
-    fixed = view.plans(True) or {
-        "": [
-            (
-                label,
-                cell,
-                Plan(
-                    boundary=boundaries[0], n=cell.monitoring.looks[len(cell.monitoring.looks) // 2]
-                ),
-            )
-            for label, cell in view.cells
-        ]
-    }
+    halfway = []
+    for label, cell in view.cells:
+        looks = cell.monitoring.looks
+        halfway.append((label, cell, Plan(boundary=boundaries[0], n=looks[len(looks) // 2])))
+    fixed = view.plans(True) or {"": halfway}
     open_ended = [(label, cell, Plan(boundary=boundaries[0])) for label, cell in view.cells]
     has_looks = all(len(cell.monitoring.looks) > 1 for _, cell in view.cells)
     sequential = view.plans(False) or ({"": open_ended} if has_looks else {})
@@ -132,10 +124,8 @@ def _densities(name: str, cells: list[tuple[str, Trajectories, Plan]], note: str
     values = [cell.endings(plan).log_bf10 for _, cell, plan in cells]
     limits = np.concatenate([_log_boundary(plan) for *_, plan in cells])
     low, high = np.nanquantile(np.concatenate(values), [0.002, 0.985])
-    low, high = (
-        np.clip(low, -14, limits.min() - 1),
-        np.clip(high, limits.max() + 1, max(14, limits.max() + 2)),
-    )
+    low = np.clip(low, -14, limits.min() - 1)
+    high = np.clip(high, limits.max() + 1, max(14, limits.max() + 2))
     for (label, cell, plan), logs in zip(cells, values, strict=True):
         n = cell.monitoring.looks[plan.span(cell.monitoring.looks).start]
         heading = f"{_heading(label, cell)}; n = {n:,}\n{_shares(cell, plan)}"
@@ -202,10 +192,8 @@ def _add_trajectories(
     room, taken = 0.3 * (upper - lower), looks[span]
     for kind, boundary, side in (("h1", upper, 1), ("h0", lower, -1)):
         shares = np.bincount(ended.look[kinds == kind], minlength=len(looks))[span] / len(kinds)
-        heights, width = (
-            side * room * shares / tallest,
-            0.85 * np.diff(taken).min(initial=np.ptp(taken) / 10),
-        )
+        heights = side * room * shares / tallest
+        width = 0.85 * np.diff(taken).min(initial=np.ptp(taken) / 10)
         panel.axes.bar(taken, heights, width, boundary, color=_COLORS[kind], gid=kind)
         if plan.boundary[side > 0]:
             panel.axes.axhline(boundary, **REFERENCE)

@@ -37,15 +37,11 @@ def axes_words(axes: Mapping[str, Sequence[Coordinate]]) -> str:
 
 def data_words(spec: AnySpec) -> str:
     if spec.fit is None:
-        kind = (
-            (spec.test.effect_type or "effect")
-            .replace("absolute_risk", "risk difference")
-            .replace("_", " ")
-        )
-        baseline = f" and a control probability of {number(spec.test.control_chance)}" * (
-            spec.test.type == "ab"
-        )
-        return f"the true {kind} was {number(spec.test.effect)}{baseline}"
+        test, kind = spec.test, (spec.test.effect_type or "effect").replace("_", " ")
+        kind = kind.replace("absolute risk", "risk difference")
+        baseline = f" and a control probability of {number(test.control_chance)}"
+        baseline *= test.type == "ab"
+        return f"the true {kind} was {number(test.effect)}{baseline}"
     truth = listed([f"{name} = {number(value)}" for name, value in spec.truth.items()])
     source = f" of the model {spec.truth_formula}" if spec.truth_formula else ""
     design = listed(design_clauses(spec.design))

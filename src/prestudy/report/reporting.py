@@ -148,10 +148,8 @@ class Report:
     def _diagnostics(self) -> Iterator[Part]:
         if not self._account.models:
             return
-        total, counts = (
-            sum(cell.reps for cell in self.manifest.cells),
-            self._fits.groupby("status")["fits"].sum(),
-        )
+        total = sum(cell.reps for cell in self.manifest.cells)
+        counts = self._fits.groupby("status")["fits"].sum()
         yield (
             f"Of {counted(total, 'fit')}, {counts.get('flagged', 0):,} are flagged as doubtful and "
             f"count by their result, and {counts.get('failed', 0):,} failed and count "

@@ -26,8 +26,8 @@ def log_bf_ab(
             return in_control + y2 * treated - n2 * softplus(treated) - beta**2 / 2
 
         precision = sum(weights) + np.ones(psi.shape)
-        pull = weights[0] * (logit(first) + psi / 2) + weights[1] * (logit(second) - psi / 2)
-        return log_integral(log_density, pull / precision, precision**-0.5, nodes=13)
+        score = weights[0] * (logit(first) + psi / 2) + weights[1] * (logit(second) - psi / 2)
+        return log_integral(log_density, score / precision, precision**-0.5, nodes=13)
 
     information = 1 / (1 / weights[0] + 1 / weights[1])
     precision = information + sd**-2
