@@ -96,7 +96,7 @@ def core_log_likelihood(family, response, eta, values):
         terms.strata, search.criterion.work, arrays, roots, auxiliary, x, False
     )
     left_out = PATHS[family.fast_path].left_out(response, terms.structure.layout.trials)
-    return left_out.sum() - found.value / 2
+    return left_out - found.value / 2
 
 
 GENERAL = [as_general(family) for family in VARIANTS]

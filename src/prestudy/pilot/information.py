@@ -160,6 +160,8 @@ class Information:
             normals = generator.standard_normal((len(grouping.levels), len(sds)))
             effects[grouping.name] = normals @ correlation_root(grouping, truth).T * sds
         linear, auxiliary = layout.linear_predictor(truth, effects), model.auxiliary_values(truth)
+        if model.family.row_information:
+            return fixed_covariance(layout, truth, model.family.row_information(auxiliary))
         with np.errstate(all="ignore"):
             uniforms = generator.random(len(linear))
             response = model.family.quantile(uniforms, linear, auxiliary, layout.trials)
