@@ -161,28 +161,21 @@ def make_strata(
             grouping += [at] * (levels * widths[at])
         firsts.append(firsts[-1] + count * (len(block) - starts[-1]))
         starts.append(len(block))
-    depth = starts[-1] + n_fixed + 1
+    *_, top_start, fixed_start = starts
+    depth = fixed_start + n_fixed + 1
     sizes = [(end - start) * (depth - start) for start, end in pairwise(starts)]
-    *offsets, corner_offset = accumulate(map(mul, sizes, clusters), initial=0)
-    dense_offset, top = corner_offset + (n_fixed + 1) ** 2, len(clusters) - 1
+    offsets = [0, *map(mul, sizes, clusters), (n_fixed + 1) ** 2, (depth - top_start) ** 2]
     integers = partial(np.array, dtype=np.int64)
     return Strata(
         clusters=integers(clusters),
-        starts=integers(starts),
+        starts=integers([*starts, depth]),
         firsts=integers(firsts),
         ancestors=np.zeros((len(clusters), len(clusters), max(clusters)), dtype=np.uint32),
         grouping=integers(grouping),
         block=integers(block),
         widths=integers(widths),
-        offsets=integers(offsets),
+        offsets=integers(list(accumulate(offsets))),
         copies=np.ones((len(clusters), max(clusters))),
-        top=top,
-        n_effects=firsts[top + 1],
-        fixed_start=len(block),
-        path_length=depth,
-        corner_offset=corner_offset,
-        dense_offset=dense_offset,
-        matrix_size=dense_offset + (depth - starts[top]) ** 2,
     )
 
 

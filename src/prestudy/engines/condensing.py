@@ -88,7 +88,7 @@ def unit_columns(columns: Floats) -> Floats:
 
 
 def _cost(strata: Strata) -> int:
-    starts, depth = strata.starts.tolist(), strata.path_length
+    starts, depth = strata.starts.tolist(), int(strata.path_length)
     return sum(
         clusters * ((depth - start) ** 3 - (depth - end) ** 3) // 6
         for clusters, start, end in zip(strata.clusters.tolist(), starts, starts[1:], strict=False)
@@ -193,6 +193,5 @@ def _entries(strata: Strata, idle: list[list[_Pattern]], tied_rows: Floats) -> E
     unknowns = strata.firsts[stratum_of] + within + by_stratum[stratum_of].T
     indices = partial(np.array, dtype=np.uint32, order="C")
     paths = np.tile(positions, (len(clusters), 1))
-    return Entries(
-        np.vstack(values), indices(paths), indices(unknowns), indices(by_stratum), strata.starts
-    )
+    places = map(indices, (paths, unknowns, by_stratum))
+    return Entries._make([np.vstack(values), *places, strata.starts[: strata.top + 2]])

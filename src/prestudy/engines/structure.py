@@ -44,7 +44,7 @@ class Structure(Prepared):
 
     @property
     def thresholds_in_x(self) -> slice:
-        first = self.strata.n_effects + self.n_fixed
+        first = int(self.strata.n_effects) + self.n_fixed
         return slice(first, first + self.n_threshold_columns)
 
     @cached_property

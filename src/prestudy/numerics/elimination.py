@@ -10,13 +10,28 @@ the effects, and last the dense block: the top stratum and the corner as one. Th
 their upper triangles.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import overload_attribute
 
 from prestudy.arrays import Floats
 from prestudy.numerics import stacks
 from prestudy.numerics.jit import entry_point, in_place, inlined
 from prestudy.numerics.pointers import view
 from prestudy.numerics.records import RESPONSE, Entries, Strata, Workspace
+
+
+def _compile_property(name: str, getter: Any) -> None:
+    """Of `Strata`: numba itself knows only a record's fields."""
+    register = overload_attribute(types.NamedTuple, name, inline="always")
+    register(lambda self: getter if self.instance_class is Strata else None)
+
+
+for _name, _member in vars(Strata).items():
+    if isinstance(_member, property):
+        _compile_property(_name, _member.fget)
 
 
 @inlined

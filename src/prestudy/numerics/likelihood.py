@@ -67,8 +67,8 @@ def log_constant(likelihood: Likelihood, auxiliary: Floats) -> float:
         return -frequencies[FREQUENCY, 0] * math.log(auxiliary[SIGMA])
     if likelihood.form == NEGBINOMIAL:
         for at in range(frequencies.shape[1]):
-            rising, _ = log_rising(auxiliary[SHAPE], frequencies[OUTCOME, at])
-            total += frequencies[FREQUENCY, at] * rising
+            outcome, frequency = frequencies[OUTCOME, at], frequencies[FREQUENCY, at]
+            total += frequency * log_rising(auxiliary[SHAPE], outcome)[0]
     if likelihood.form == CUMULATIVE:
         for at in range(1, len(auxiliary)):
             if frequencies[FREQUENCY, at]:

@@ -32,8 +32,9 @@ class Strata(NamedTuple):
 
     # For each stratum.
     clusters: Integers
-    # The strata's bounds along a path; and in `x`, where each is (effects, clusters).
+    # Where along a path each stratum starts, then the fixed effects, then its length.
     starts: Integers
+    # Where in `x` each stratum starts, as (effects, clusters), then the fixed effects.
     firsts: Integers
     # At [stratum, later stratum, cluster].
     ancestors: Indices
@@ -42,19 +43,39 @@ class Strata(NamedTuple):
     block: Integers
     # Each grouping's number of columns.
     widths: Integers
-    # Where in a block matrix each stratum starts.
+    # Where in a block matrix each stratum starts, then the corner, the dense block and the end.
     offsets: Integers
     # At [stratum, cluster]: how many levels the cluster stands for in the determinant.
     copies: Floats
-    top: int
-    # The fixed effects follow this many group effects in `x`, and start here along a path.
-    n_effects: int
-    fixed_start: int
-    path_length: int
-    # In a block matrix.
-    corner_offset: int
-    dense_offset: int
-    matrix_size: int
+
+    # Compiled code has these too. As fields, they would lengthen every call and slow small fits.
+    @property
+    def top(self) -> int:
+        return len(self.clusters) - 1
+
+    @property
+    def n_effects(self) -> int:
+        return self.firsts[-1]
+
+    @property
+    def fixed_start(self) -> int:
+        return self.starts[-2]
+
+    @property
+    def path_length(self) -> int:
+        return self.starts[-1]
+
+    @property
+    def corner_offset(self) -> int:
+        return self.offsets[-3]
+
+    @property
+    def dense_offset(self) -> int:
+        return self.offsets[-2]
+
+    @property
+    def matrix_size(self) -> int:
+        return self.offsets[-1]
 
 
 class Workspace(NamedTuple):

@@ -16,14 +16,7 @@ from prestudy.numerics.elimination import blocks, fixed_lower, substitute
 from prestudy.numerics.jit import entry_point, in_place
 from prestudy.numerics.pointers import view
 from prestudy.numerics.quadrature import LANES, LaneValues, Rule, Runs, integrate
-from prestudy.numerics.records import (
-    NORMAL,
-    Coordinates,
-    Entries,
-    Likelihood,
-    Strata,
-    Workspace,
-)
+from prestudy.numerics.records import NORMAL, Coordinates, Entries, Likelihood, Strata, Workspace
 from prestudy.numerics.sketch import Sketch
 
 # More than the lanes: rows a power of 2 apart would evict one another from the processor's cache.
