@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import prestudy
 from prestudy.engines.record import Problem
 from prestudy.inference.fitting import fit_problem
 from prestudy.model.model import read_response
@@ -40,3 +42,10 @@ def test_simulated_data_give_rs_results(theirs):
         # The likelihood is regular in 1 / nu, which is 0 for normal data.
         power = -1 if name == "nu" else 1
         assert values[name] ** power == pytest.approx(value**power, rel=0.002, abs=0.001), name
+
+
+def test_ties_that_leave_a_students_likelihood_unbounded_are_named():
+    data = pd.DataFrame({"y": [3] * 28 + [1, 2, 2, 4, 4, 4, 5, 5, 2, 4, 1, 4], "x": [0, 1] * 20})
+    fit = prestudy.fit(data, "y ~ x", "student", engine="ml").fit
+    assert fit.status == "flagged"
+    assert "sigma goes to 0" in fit.reason

@@ -8,7 +8,7 @@ import numpy as np
 from prestudy.arrays import Floats
 from prestudy.engines.ml.boundary import Boundary, measure_boundary, uses_covariances
 from prestudy.engines.ml.recoding import recode, stacked
-from prestudy.engines.ml.runaway import runaway_sd
+from prestudy.engines.ml.runaway import find_runaway
 from prestudy.engines.ml.search import Search, laplace_search, reml_search
 from prestudy.engines.record import Problem
 from prestudy.engines.structure import Structure
@@ -47,7 +47,7 @@ class Maximum(NamedTuple):
     used: tuple[bool, ...]
     optimum: Optimum
     peak: Peak
-    # Describes an SD that has run away.
+    # Describes an SD or a scale that has run away.
     runaway: str
     # Only for a singular fit, and if an estimand needs it.
     boundary: Boundary | None
@@ -103,7 +103,6 @@ def find_maximum(problem: Problem) -> Maximum:
         basis,
         units,
     )
-    can_run_away = structure.groupings and not layout.model.family.has_scale
-    runaway = runaway_sd(search, optimum) if can_run_away else ""
+    runaway = "" if is_normal else find_runaway(search, optimum)
     kept = search if problem.keep_effects else None
     return Maximum(problem, structure, used, optimum, peak, runaway, boundary, kept)

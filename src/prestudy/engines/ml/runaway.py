@@ -12,14 +12,27 @@ import numpy as np
 from prestudy.arrays import Floats, Integers, products_by
 from prestudy.engines.ml.search import Search
 from prestudy.numerics.optimizer import Optimum
+from prestudy.numerics.records import SIGMA
 
 # A conditional SD, on the scale of the linear predictor. In simulations of every family, Wald
 # intervals keep about their coverage up to here, and lose it beyond.
 _MOST_UNCERTAIN = 4.0
+# Of the least-squares residuals. Under heavy tails, ties leave the likelihood without a bound.
+_COLLAPSED = 1e-5
 
 
-def runaway_sd(search: Search, optimum: Optimum) -> str:
-    """Describe the first grouping whose SD has run away, if any. The family has no scale."""
+def find_runaway(search: Search, optimum: Optimum) -> str:
+    """Describe it, if there is one. The response is not normal."""
+    terms = search.terms
+    if not terms.family.has_scale:
+        return _runaway_sd(search, optimum) if terms.structure.groupings else ""
+    if search.auxiliary(optimum.at)[SIGMA] > _COLLAPSED * terms.noise:
+        return ""
+    return "sigma goes to 0, because most responses are equal and the others count as outliers"
+
+
+def _runaway_sd(search: Search, optimum: Optimum) -> str:
+    """Describe the first grouping whose SD has run away, if any."""
     terms, covariances = search.terms, search.covariances
     roots = covariances.roots(optimum.at.point[: covariances.count])
     for grouping, root in zip(terms.structure.groupings, roots, strict=True):
