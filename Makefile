@@ -2,7 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-slow install lint schema calibration bench
+# numba sets these limits. Any Python must be able to read this, however old.
+define REFUSE_PYTHON
+import platform, sys
+if not (3, 11) <= sys.version_info[:2] <= (3, 15):
+    sys.exit("prestudy needs Python 3.11 to 3.15, not %d.%d. Name one, as in: make PYTHON=python3.13" % sys.version_info[:2])
+if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+    sys.exit("pip has no recent numba for an Intel Python on macOS. See docs/install.md")
+endef
+export REFUSE_PYTHON
+
+.PHONY: run test test-slow install check-python lint schema calibration bench
 
 run: $(INSTALLED)
 	$(BIN)/prestudy run config/config.yaml
@@ -18,11 +28,14 @@ install: $(INSTALLED)
 	$(BIN)/python scripts/kernels.py & $(BIN)/python scripts/compile.py && wait $$!
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "prestudy needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(MAKE) --no-print-directory check-python
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	$(BIN)/python -m compileall -q src
 	touch $@
+
+check-python:
+	@$(PYTHON) -c "$$REFUSE_PYTHON"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -4,12 +4,15 @@ import hashlib
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from prestudy.errors import InputError
+
+_PAUSES = (0.05, 0.1, 0.3, 0.6, 1.0)
 
 
 @contextmanager
@@ -19,11 +22,23 @@ def atomically(path: Path) -> Iterator[Path]:
     unfinished = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
         yield unfinished
-        with unfinished.open("rb") as file:
+        # Windows flushes only a file that is open for writing.
+        with unfinished.open("r+b") as file:
             os.fsync(file.fileno())
-        unfinished.replace(path)
+        replace_file(unfinished, path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def replace_file(new: Path, path: Path) -> None:
+    """Windows refuses while either is open: briefly in a job or a virus scanner, or in Excel."""
+    for pause in (*_PAUSES, 0):
+        try:
+            new.replace(path)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    raise PermissionError(f"{path} cannot be replaced; close any program that has it open")
 
 
 def refuse_to_overwrite(path: Path) -> None:

@@ -1,7 +1,7 @@
 """How much memory work may take on this machine, in megabytes."""
 
 import math
-import resource
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -47,13 +47,13 @@ def cgroup_megabytes(root: Path = Path("/")) -> float:
     for file in _limit_files(root):
         # The file of a group without a limit is absent, or says "max".
         with suppress(OSError, ValueError):
-            limits.append(int(file.read_text()) / 1e6)
+            limits.append(int(file.read_bytes()) / 1e6)
     return min(limits)
 
 
 def _limit_files(root: Path) -> Iterator[Path]:
     try:
-        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+        memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines()
     except OSError:
         return
     for membership in memberships:
@@ -73,9 +73,9 @@ def _shared_limit() -> Limit:
 
 
 def _address_limit() -> Limit:
-    """Each process has this one to itself."""
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if limit == resource.RLIM_INFINITY:
+    """Each process has this one to itself. macOS and Windows set none."""
+    limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0] if hasattr(psutil, "RLIMIT_AS") else None
+    if limit is None or limit == psutil.RLIM_INFINITY:
         return Limit(math.inf, "")
     own = psutil.Process().memory_info()
     reserved = min((own.vms - own.rss) / 1e6 + _RESERVED_LATER, _MOST_RESERVED)

@@ -29,7 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Any way of being told to stop unwinds like Ctrl-C, so that jobs and scratch files go too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if options.command in ("check", "run"):
         # A trial stands for a job, and a quick run does its jobs itself.
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))

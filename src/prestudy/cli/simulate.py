@@ -16,6 +16,6 @@ def execute(options: Namespace) -> None:
     if options.out and options.out.suffix == ".parquet":
         data.to_parquet(options.out, index=False)
     else:
-        as_csv_text(data).to_csv(options.out or sys.stdout, index=False)
+        as_csv_text(data).to_csv(options.out or sys.stdout, index=False, lineterminator="\n")
     if options.out:
         tell(f"Wrote {counted(len(data), 'row')} to {options.out}")

@@ -1,9 +1,6 @@
 """What the Snakefile asks of the package: a run's jobs, and what to do as it starts and ends."""
 
-import os
 import shutil
-import signal
-import sys
 import threading
 from collections.abc import Mapping
 from typing import get_args
@@ -17,6 +14,7 @@ from prestudy.runner.plan import Plan
 from prestudy.runner.readiness import lacking, require_ready
 from prestudy.runner.request import Request
 from prestudy.runner.sizing import COMPILING, Cost, Job, summary_cost
+from prestudy.runner.stopping import stop_when_ended
 from prestudy.store.folder import ResultsFolder, Stage
 
 Wildcards = Mapping[str, str]
@@ -26,7 +24,7 @@ class Controller:
     def __init__(self, request: Request) -> None:
         plan = request.plan
         self.name, self.run_id = plan.study.name, request.run_id
-        self._is_launched = request.is_launched
+        self._launcher = request.launcher
         self._folder, self._scratch = plan.folder, plan.folder.scratch(request.run_id)
         self._rounds = [plan]
         self._lock: FileLock | None = None
@@ -35,7 +33,7 @@ class Controller:
         self.kernels = plan.needs.lacking_kernels
         self.tables = [self._marker("tables")] * plan.make_tables
         self.figures = [self._marker("figures")] * plan.make_figures
-        self.page = [str(plan.folder.path / "report.html")]
+        self.page = [(plan.folder.path / "report.html").as_posix()]
         # For `snakemake --report`.
         self.finished = [] if plan.make_figures else _shown_in_report(plan.folder)
         rows = max(spec.rows_in_rep for spec in plan.specs.values())
@@ -81,8 +79,8 @@ class Controller:
         """Once: take the results folder, and write what the jobs will read."""
         if self._lock:
             return
-        if self._is_launched:
-            threading.Thread(target=_interrupt_when_input_ends, daemon=True).start()
+        if self._launcher:
+            threading.Thread(target=stop_when_ended, args=[self._launcher], daemon=True).start()
         with reporting_errors():
             require_ready(self._rounds[0], is_local)
             self._lock = self._folder.lock()
@@ -94,7 +92,7 @@ class Controller:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _marker(self, *words: str | int) -> str:
-        return str(self._scratch / "-".join(map(str, words)))
+        return (self._scratch / "-".join(map(str, words))).as_posix()
 
     def _write_round(self) -> None:
         write_jobs(self._scratch, len(self._rounds) - 1, self._rounds[-1].due)
@@ -107,9 +105,3 @@ def _shown_in_report(folder: ResultsFolder) -> list[tuple[str, str]]:
     """Each file with its category."""
     files = [(file, stage) for stage in get_args(Stage) for file in folder.outputs(stage)]
     return [(str(file), stage) for file, stage in files if file.suffix in (".csv", ".json", ".png")]
-
-
-def _interrupt_when_input_ends() -> None:
-    """A launcher that is killed outright cannot stop the jobs, but its pipe closes."""
-    os.read(sys.stdin.fileno(), 1)
-    os.killpg(0, signal.SIGINT)

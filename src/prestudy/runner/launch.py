@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,7 @@ from prestudy.resources import ROOT, SNAKEFILE
 from prestudy.runner.plan import Plan
 from prestudy.runner.readiness import lacking, require_ready
 from prestudy.runner.request import Request
+from prestudy.runner.stopping import stop_workflow
 from prestudy.runner.venue import Venue
 from prestudy.store.folder import ResultsFolder, Stage
 from prestudy.toolchain import cache
@@ -32,7 +32,6 @@ _SETTING_UP = {
     "kernels": "Compiling (once, a minute)",
 }
 _POLL_SECONDS = 0.2
-_WIND_DOWN_SECONDS = 30
 
 
 def launch(plan: Plan, venue: Venue, watch: Watcher, stage: Stage) -> Plan:
@@ -40,17 +39,17 @@ def launch(plan: Plan, venue: Venue, watch: Watcher, stage: Stage) -> Plan:
     require_ready(plan, not venue.is_cluster)
     directory, within = plan.directory, plan.folder.path.relative_to(plan.directory)
     directory.mkdir(parents=True, exist_ok=True)
-    request = Request(replace(plan, folder=ResultsFolder(within)), is_launched=True)
+    request = Request(replace(plan, folder=ResultsFolder(within)), launcher=os.getpid())
     command = [sys.executable, "-P", "-m", "snakemake", str(within / _TARGETS[stage])]
     command += ["--snakefile", SNAKEFILE, "--workflow-profile", str(ROOT / "profiles" / "default")]
     with (
         request.handed_over() as request_variable,
-        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output,
         subprocess.Popen(
             [*command, *venue.arguments],
             cwd=directory,
             env=venue.environment | _cache_variables(plan) | request_variable,
-            stdin=subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -59,7 +58,7 @@ def launch(plan: Plan, venue: Venue, watch: Watcher, stage: Stage) -> Plan:
         try:
             _follow(workflow, plan, request, watch)
         finally:
-            _stop(workflow)
+            stop_workflow(workflow)
         if workflow.returncode:
             output.seek(0)
             raise RunError(_cause(plan.folder.scratch(request.run_id), output.read()))
@@ -101,19 +100,9 @@ def _follow(
             workflow.wait(_POLL_SECONDS)
 
 
-def _stop(workflow: "subprocess.Popen[bytes]") -> None:
-    """Interrupt the workflow with its jobs, and kill whatever is left."""
-    with suppress(ProcessLookupError, PermissionError):
-        if workflow.poll() is None:
-            os.killpg(workflow.pid, signal.SIGINT)
-            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-                workflow.wait(_WIND_DOWN_SECONDS)
-        os.killpg(workflow.pid, signal.SIGKILL)
-
-
 def _cause(scratch: Path, output: str) -> str:
     """A job's own message if there is one, else the end of what Snakemake said."""
-    logs = [log.read_text(errors="replace").strip() for log in sorted(scratch.glob("*.log"))]
+    logs = [log.read_text("utf-8", "replace").strip() for log in sorted(scratch.glob("*.log"))]
     for text in (*logs, output):
         _, found, message = f"\n{text}".rpartition("\nerror: ")
         if found:

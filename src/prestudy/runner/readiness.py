@@ -4,6 +4,7 @@ from prestudy.memory import require_memory
 from prestudy.runner.plan import Plan
 from prestudy.runner.sizing import Cost
 from prestudy.study.study import cell_label
+from prestudy.systems import require_folder_name, require_unix
 
 _ADVICE = "Use fewer rows or effects, or more memory, as on a cluster with run --profile"
 
@@ -17,6 +18,9 @@ def lacking(plan: Plan) -> list[str]:
 
 def require_ready(plan: Plan, is_local: bool) -> None:
     """On a cluster each job asks for its own memory, so this machine's is no limit."""
+    require_folder_name(plan.study.name)
+    if not is_local:
+        require_unix("a cluster's profile", "start the run on the cluster itself")
     if plan.make_tables:
         plan.needs.require_cache()
     tasks = [task for job in (*plan.jobs, *plan.audits) for task in job.tasks]

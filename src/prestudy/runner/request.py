@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from prestudy.errors import require
@@ -26,18 +26,17 @@ _DEFAULT_STUDY = Path("config/config.yaml")
 class Request:
     # For the results in the workflow's own directory.
     plan: Plan
-    # Whether the run ends when its standard input does: a launcher holds the other end.
-    is_launched: bool = False
+    # The id of the process that started the run, which ends with it.
+    launcher: int | None = None
     # Names the run's markers, so that none of an earlier run can be taken for this one's.
     run_id: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @contextmanager
     def handed_over(self) -> Iterator[dict[str, str]]:
         """Yields the variable by which a child process finds it, in a private file."""
-        with NamedTemporaryFile(prefix="prestudy-") as file:
-            pickle.dump(self, file)
-            file.flush()
-            yield {_VARIABLE: file.name}
+        with TemporaryDirectory(prefix="prestudy-") as folder:
+            (file := Path(folder) / "request").write_bytes(pickle.dumps(self))
+            yield {_VARIABLE: str(file)}
 
     @classmethod
     def launched(cls) -> Self | None:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from prestudy.errors import RunError
-from prestudy.files import file_digest, read_json, write_json
+from prestudy.files import file_digest, read_json, replace_file, write_json
 from prestudy.store.blocks import Blocks
 
 Stage = Literal["tables", "figures"]
@@ -95,7 +95,7 @@ class ResultsFolder:
             for name, digest in made.items():
                 if not self._holds(name, digest):
                     (self.path / name).parent.mkdir(exist_ok=True)
-                    (staged / name).replace(self.path / name)
+                    replace_file(staged / name, self.path / name)
         self._keep_only(stage, fingerprint, made)
 
     def withdraw(self, stage: Stage) -> None:

@@ -45,7 +45,7 @@ def _commit() -> dict[str, Any]:
     ]
     try:
         described = subprocess.run(
-            command, capture_output=True, text=True, check=True
+            command, capture_output=True, encoding="utf-8", check=True
         ).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return {}

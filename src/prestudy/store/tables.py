@@ -30,7 +30,7 @@ def as_csv_text(table: pd.DataFrame) -> pd.DataFrame:
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
     with atomically(path) as unfinished:
-        as_csv_text(table).to_csv(unfinished, index=False)
+        as_csv_text(table).to_csv(unfinished, index=False, lineterminator="\n")
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -1,20 +1,24 @@
 """Which CmdStan to use: one that is already there, or a pinned one in the user's cache."""
 
 import os
+import platform
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from prestudy.errors import RunError
+from prestudy.systems import require_unix
 from prestudy.toolchain.cache import cache_folder, is_there, require_writable, unusable
 
 PINNED_VERSION = "2.39.0"
 # CmdStanPy refuses older ones.
 OLDEST_VERSION = (2, 37)
-_PACKAGES = (f"cmdstan=={PINNED_VERSION}", "cxx-compiler", "make")
+# It brings make, and the compiler that it was built with.
+_PACKAGES = (f"cmdstan=={PINNED_VERSION}",)
 _COMPLETE = ".complete"
 
 
@@ -43,18 +47,32 @@ def choose_cmdstan() -> CmdStan:
     return max(installed, key=lambda found: _numbers(found.version), default=ours)
 
 
+def is_installed(cmdstan: CmdStan) -> bool:
+    return cmdstan.prefix is None or is_there(cmdstan.prefix / _COMPLETE)
+
+
 def require_installable(cmdstan: CmdStan) -> None:
-    if cmdstan.prefix and not is_there(cmdstan.prefix / _COMPLETE):
+    require_unix("fitting with Stan (the engines stan and laplace)", "the engine ml")
+    if cmdstan.prefix and not is_installed(cmdstan):
+        _require_system_headers()
         require_writable(cmdstan.prefix.parent)
         if " " in str(cmdstan.prefix):
             raise unusable("make cannot build in a path with a space")
 
 
+def _require_system_headers() -> None:
+    """conda-forge may not ship Apple's, so its clang takes them from the command line tools."""
+    if platform.system() != "Darwin" or os.environ.get("SDKROOT"):
+        return
+    if subprocess.run(["xcrun", "--show-sdk-path"], capture_output=True).returncode:
+        raise RunError("compiling Stan needs Apple's command line tools: xcode-select --install")
+
+
 def install(cmdstan: CmdStan) -> None:
     """Fetch CmdStan, a compiler and make, if they are ours to fetch and not yet there."""
+    require_installable(cmdstan)
     if cmdstan.prefix is None:
         return
-    require_installable(cmdstan)
     try:
         create_environment(cmdstan.prefix, _PACKAGES)
     except Exception as error:  # rattler's exceptions have no common base
@@ -98,9 +116,10 @@ def _fetch(prefix: Path, packages: Sequence[str]) -> None:
 
 
 def _usable(path: Path) -> CmdStan | None:
-    if not ((path / "makefile").is_file() and (path / "bin" / "stanc").is_file()):
+    if not ((path / "makefile").is_file() and any(path.glob("bin/stanc*"))):
         return None
-    stated = re.search(r"^CMDSTAN_VERSION\s*:?=\s*(\S+)", (path / "makefile").read_text(), re.M)
+    makefile = (path / "makefile").read_text("utf-8")
+    stated = re.search(r"^CMDSTAN_VERSION\s*:?=\s*(\S+)", makefile, re.M)
     if stated is None or _numbers(stated[1]) < OLDEST_VERSION:
         return None
     return CmdStan(path, stated[1])

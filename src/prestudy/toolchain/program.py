@@ -1,9 +1,12 @@
 """The Stan program, compiled once for each CmdStan and kept in the user's cache."""
 
 import hashlib
+import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +14,7 @@ from prestudy.errors import RunError
 from prestudy.files import atomically
 from prestudy.resources import ROOT
 from prestudy.toolchain.cache import cache_folder, is_there, require_writable
-from prestudy.toolchain.cmdstan import CmdStan, install
+from prestudy.toolchain.cmdstan import CmdStan, install, is_installed
 
 SOURCE = ROOT / "stan"
 _NAME = "multilevel"
@@ -22,6 +25,8 @@ _MAKE_SETTINGS = (
     "CXXFLAGS_OPTIM=-DSTAN_NO_RANGE_CHECKS -fno-math-errno",
     "PRECOMPILED_HEADERS=false",
 )
+# The activation scripts would keep these, as a cluster's module or another environment set them.
+_OTHER_COMPILER = re.compile(r"AR|AS|CC|CPP|CXX|LD|(C|CPP|CXX|LD)FLAGS|CONDA_BUILD")
 
 
 def program_path(cmdstan: CmdStan, source: Path = SOURCE) -> Path:
@@ -50,21 +55,47 @@ def ensure_program(cmdstan: CmdStan, source: Path = SOURCE) -> Path:
 
 def build_environment(cmdstan: CmdStan) -> dict[str, str]:
     """The variables under which `make` finds this CmdStan's compiler."""
-    if cmdstan.prefix is None:
-        return dict(os.environ)
-    path = f"{cmdstan.prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    return dict(os.environ, PATH=path, CXX="c++")
+    return _activated(cmdstan.prefix) if cmdstan.prefix else dict(os.environ)
+
+
+def _activated(prefix: Path) -> dict[str, str]:
+    """As after `conda activate`, whose scripts name the compiler, its flags and Apple's headers."""
+    from rattler.shell import ActivationVariables, Shell, activate
+
+    script = activate(prefix, ActivationVariables(), Shell.bash).script
+    report = [sys.executable, "-I", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
+    done = _run(
+        ["bash", "-c", f'{{\n{script}\n}} >&2\nexec "$@"', "bash", *report],
+        {name: value for name, value in os.environ.items() if not _OTHER_COMPILER.fullmatch(name)},
+    )
+    if done.returncode:
+        raise RunError(f"the compiler in {prefix} could not be set up:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout)
 
 
 def compiler_version(cmdstan: CmdStan) -> str | None:
     """None on a machine that has the results but no compiler."""
-    environment = build_environment(cmdstan)
-    command = [environment.get("CXX", "c++"), "--version"]
+    if not is_installed(cmdstan):
+        return None
     try:
-        said = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+        environment = build_environment(cmdstan)
+        said = _run([environment.get("CXX", "c++"), "--version"], environment).stdout
     except OSError:
         return None
     return said.partition("\n")[0].rpartition("/")[2] or None
+
+
+def _run(
+    command: list[str], environment: dict[str, str], folder: Path | None = None
+) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
 
 
 def _compile(cmdstan: CmdStan, source: Path, program: Path) -> None:
@@ -75,13 +106,8 @@ def _compile(cmdstan: CmdStan, source: Path, program: Path) -> None:
             (folder / file.relative_to(source)).parent.mkdir(exist_ok=True)
             shutil.copyfile(file, folder / file.relative_to(source))
         settings = [setting.format(folder=folder) for setting in _MAKE_SETTINGS]
-        built = subprocess.run(
-            ["make", *settings, str(folder / _NAME)],
-            cwd=cmdstan.path,
-            env=build_environment(cmdstan),
-            capture_output=True,
-            text=True,
-        )
+        command = ["make", *settings, str(folder / _NAME)]
+        built = _run(command, build_environment(cmdstan), cmdstan.path)
         if built.returncode:
             raise RunError(f"CmdStan in {cmdstan.path} could not compile:\n{built.stderr[-3000:]}")
         with atomically(program) as unfinished:
