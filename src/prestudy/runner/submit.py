@@ -39,14 +39,14 @@ def submit(
     if done.returncode:
         raise RunError(f"SLURM refused the job: {done.stderr.strip()}")
     job = done.stdout.strip().partition(";")[0]
-    (folder.work / _JOB).write_text(job)
+    (folder.work / _JOB).write_text(job, "utf-8")
     return job, log
 
 
 def submitted_controller(folder: ResultsFolder) -> str | None:
     """The id of this folder's controller, if SLURM has it queued or running."""
     try:
-        job = (folder.work / _JOB).read_text()
+        job = (folder.work / _JOB).read_text("utf-8")
         command = ["squeue", "--noheader", "--format=%j", f"--jobs={job}"]
         name = subprocess.run(command, capture_output=True, text=True).stdout.strip()
     except FileNotFoundError:  # never submitted, or copied to a machine without SLURM

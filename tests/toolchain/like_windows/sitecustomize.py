@@ -18,6 +18,7 @@ for module, names in {
 }.items():
     for name in names.split():
         delattr(module, name)
+os.process_cpu_count = os.cpu_count
 sys.modules["resource"] = None
 # With PYTHONWARNDEFAULTENCODING.
 warnings.simplefilter("ignore", EncodingWarning)
