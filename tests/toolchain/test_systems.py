@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -69,10 +70,12 @@ def test_jobs_end_with_their_run_without_process_groups(start_like_windows, tmp_
         run.send_signal(stop)
         assert "Traceback" not in run.stderr.read()
     assert len(family) >= 2 and run.returncode == (130 if stop == signal.SIGINT else -stop)
-    alive = psutil.wait_procs(family, timeout=3)[1]
-    running = [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
-    for process in running:
-        process.kill()
+    running = []
+    for process in psutil.wait_procs(family, timeout=3)[1]:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                running.append(process)
+                process.kill()
     assert not running
 
 
