@@ -30,10 +30,10 @@ def liberal_lines(
     rows = power[power["too_liberal"].eq(True)]
     rows = rows if solved is None else rows[~rows["goal"].isin(solved["goal"])]
     lines = []
-    for goal, own in rows.groupby("goal", sort=False):
-        worst = own.sort_values("coverage").iloc[0]
+    for goal, of_goal in rows.groupby("goal", sort=False):
+        worst = of_goal.sort_values("coverage").iloc[0]
         lines.append(
-            f'The test of the goal "{goal}" is too liberal{_where(worst, axes, len(own))}: '
+            f'The test of the goal "{goal}" is too liberal{_where(worst, axes, len(of_goal))}: '
             f"{coverage_words(worst)}. Do not plan on its probability there; enlarge the study, "
             "or change the analysis."
         )
@@ -111,12 +111,8 @@ def _prior_conflict(row: Row) -> str:
 
 
 def _cannot_fit(row: Row) -> str:
-    return (
-        f"the study is often too small to fit: {_of_fits(row, 'failed')} failed, and count as not "
-        f"meeting any goal. The commonest cause: {row['cannot_fit']}"
-        + "."
-        * (not row["cannot_fit"].endswith("?"))
-    )
+    cause = row["cannot_fit"] + "." * (not row["cannot_fit"].endswith("?"))
+    return f"the study is often too small to fit: {_failed(row)} The commonest cause: {cause}"
 
 
 def _failed(row: Row) -> str:

@@ -14,7 +14,7 @@ from prestudy.engines.laplace.runs import sort_into_runs
 from prestudy.engines.laplace.tails import Tails
 from prestudy.engines.laplace.weighted import Weights
 from prestudy.engines.naming import name_covariances, name_family, name_fixed
-from prestudy.engines.posterior import Posterior
+from prestudy.engines.posterior import LONG_TAILED, Posterior
 from prestudy.engines.record import Problem
 from prestudy.numerics.quadrature import LANES, Rule, Runs
 from prestudy.numerics.sketch import Sketch
@@ -58,7 +58,7 @@ class Sample:
         return Weights.from_logs(self.log_weights.ravel())
 
     def some_pairs(self, generator: np.random.Generator) -> tuple[Floats, Floats, np.ndarray]:
-        """One batch of equally weighted points: those, their pairs' normals and numbers."""
+        """Equally weighted points to fill the lanes: those, their pairs' normals and numbers."""
         points = self.weights.resample(LANES // 2, generator)
         chosen = (2 * points[:, None] + np.arange(2)).ravel()
         return self.points[:, points], self.normals[chosen], chosen
@@ -86,10 +86,10 @@ class Sampler:
 
     def pinned_at_zero(self, slope: int, sd: float) -> Self:
         """Its weights are for the posterior density where that slope, of about this SD, is 0."""
-        precisions, pulls = self.sketch.prior_precision.copy(), self.sketch.prior_pull.copy()
+        precisions, scores = self.sketch.prior_precision.copy(), self.sketch.prior_score.copy()
         precisions[slope] = (_PINNING / sd) ** 2
-        pulls[slope] = -self.posterior.terms.origin[slope] * precisions[slope]
-        sketch = self.sketch._replace(prior_precision=precisions, prior_pull=pulls)
+        scores[slope] = -self.posterior.terms.origin[slope] * precisions[slope]
+        sketch = self.sketch._replace(prior_precision=precisions, prior_score=scores)
         return replace(self, sketch=sketch, pinned=slope)
 
     @property
@@ -99,13 +99,13 @@ class Sampler:
     @property
     def leaf_width(self) -> int:
         """The number of effects in each integral by quadrature."""
-        return 0 if self.is_normal else int(self.posterior.structure.tiers.starts[1])
+        return 0 if self.is_normal else int(self.posterior.structure.strata.starts[1])
 
     @property
     def drawn_effects(self) -> int:
         """The number of group effects that are not integrated out."""
-        firsts = self.posterior.structure.tiers.firsts
-        return 0 if self.is_normal else int(firsts[-1] - firsts[1])
+        strata = self.posterior.structure.strata
+        return 0 if self.is_normal else int(strata.n_effects - strata.firsts[1])
 
     @cached_property
     def _tails(self) -> Tails:
@@ -141,16 +141,17 @@ class Sampler:
             widening += _WITH_SDS / self.posterior.structure.n_fixed**0.5 * drift.heights(points)
         family = self.posterior.terms.family
         if any(kind.levels_off for kind in family.parameters) and not family.has_scale:
-            widening *= np.exp(_WITH_SHAPE * np.maximum(self.sketch.centers[-1] - points[-1], 0))
+            fallen = self.sketch.centers[LONG_TAILED] - points[LONG_TAILED]
+            widening *= np.exp(_WITH_SHAPE * np.maximum(fallen, 0))
         return widening
 
     def leaf_variances(self, sample: Sample) -> Floats:
         """For each point, the sum over the effects that are integrated out."""
-        roots = sample.weighed.roots[:, self.posterior.structure.tiers.grouping[0]]
+        roots = sample.weighed.roots[:, self.posterior.structure.strata.grouping[0]]
         return np.square(roots).sum(axis=(1, 2))
 
     def towards_large_sds(self, sample: Sample) -> Sample:
-        """Reweighted so that a third of it is the twentieth where the first tier varies most."""
+        """Reweighted so that a third of it is the twentieth where the first stratum varies most."""
         order = np.argsort(-self.leaf_variances(sample))
         beyond = np.empty(len(order))
         beyond[order] = sample.weights.shares[order].cumsum()
@@ -191,8 +192,10 @@ class Sampler:
         """The fixed effects and thresholds, for each draw."""
         structure = self.posterior.structure
         fixed = weighed.unknowns[:, structure.fixed_in_x].T + self.posterior.terms.origin[:, None]
-        cuts = weighed.auxiliary.T.repeat(len(weighed.unknowns) // len(weighed.auxiliary), axis=1)
-        return name_fixed(structure.layout, structure.column_means, fixed, cuts)
+        thresholds = weighed.auxiliary.T.repeat(
+            len(weighed.unknowns) // len(weighed.auxiliary), axis=1
+        )
+        return name_fixed(structure.layout, structure.column_means, fixed, thresholds)
 
     def others(self, weighed: Weighed) -> dict[str, Floats]:
         """The other parameters, for each point."""

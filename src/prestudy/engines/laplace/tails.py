@@ -34,10 +34,10 @@ class Tails:
     @classmethod
     def of(cls, posterior: Posterior, sketch: Sketch) -> Self:
         terms = posterior.terms
-        tiers, entries = terms.tiers, terms.entries
-        drawn = slice(entries.bounds[1], entries.bounds[-1])
-        values, count = entries.values[:, drawn], tiers.firsts[-1] - tiers.firsts[1]
-        effects = tiers.firsts[-1] - 1 - entries.unknowns[:, drawn].astype(np.int64).ravel()
+        strata, entries = terms.strata, terms.entries
+        drawn = slice(entries.bounds[1], entries.n_of_groups)
+        values, count = entries.values[:, drawn], strata.n_effects - strata.firsts[1]
+        effects = strata.n_effects - 1 - entries.unknowns[:, drawn].astype(np.int64).ravel()
 
         def by_effect(per_entry: Floats) -> Floats:
             return sum_by(effects, per_entry.ravel(), count)
@@ -57,14 +57,14 @@ class Tails:
 
         positions = np.zeros(count, dtype=np.int64)
         positions[effects] = entries.positions[:, drawn].ravel()
-        first_sds = np.cumsum(tiers.widths) - tiers.widths
-        sds = first_sds[tiers.grouping[positions]] + positions - tiers.block[positions]
+        first_sds = np.cumsum(strata.widths) - strata.widths
+        sds = first_sds[strata.grouping[positions]] + positions - strata.block[positions]
         most = np.minimum(_WITH_LENGTH * roots / (slopes + 1e-9), _MOST_STRETCH)
         return cls(posterior.coordinates, sds, roots, most)
 
     def stretches(self, points: Floats) -> Floats:
         """As (effects, points)."""
         units, is_mirrored = self.coordinates.units[:, None], self.coordinates.mirrored[:, None]
-        own = points[: len(units)]
-        sds = units * np.where(is_mirrored, np.sinh(own), np.exp(own))
+        of_sds = points[: len(units)]
+        sds = units * np.where(is_mirrored, np.sinh(of_sds), np.exp(of_sds))
         return np.minimum(_WITH_SD * self.roots[:, None] * sds[self.sds], self.most[:, None])
