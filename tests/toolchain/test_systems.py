@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import ROOT, SMALL_STUDY, command, stored_blocks, wait_for, write_study
+from support import ROOT, SMALL_STUDY, command, wait_for, write_study
 
 import prestudy
 from prestudy import InputError, RunError, files
@@ -62,11 +62,13 @@ def test_nor_does_a_simple_bayes_factor_design_with_its_report_and_archive(start
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
 def test_jobs_end_with_their_run_without_process_groups(start_like_windows, tmp_path, stop):
-    endless = ("--set", "reps=1000000", "--block-size", 2000)
+    endless = ("--set", "reps=1000000", "--block-size", 100000)
     with start_like_windows("run", *ON_ML, *UNDER_SNAKEMAKE, *endless) as run:
-        wait_for(lambda: stored_blocks(tmp_path) or run.poll())
+        launcher = psutil.Process(run.pid)
+        # A job opens this as it starts to fit, and then goes on for long.
+        wait_for(lambda: any(tmp_path.glob("results/*/.work/runs/*/progress")) or run.poll())
         assert run.poll() is None, run.stderr.read()
-        family = psutil.Process(run.pid).children(recursive=True)
+        family = launcher.children(recursive=True)
         run.send_signal(stop)
         assert "Traceback" not in run.stderr.read()
     assert len(family) >= 2 and run.returncode == (130 if stop == signal.SIGINT else -stop)

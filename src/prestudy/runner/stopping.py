@@ -44,8 +44,10 @@ def stop_when_ended(launcher: int) -> None:
 def _kill_tree(root: int) -> None:
     """No block is harmed: each appears whole or not at all."""
     with suppress(psutil.NoSuchProcess):
-        tree = [psutil.Process(root), *psutil.Process(root).children(recursive=True)]
-        # The root first, or it would start other jobs; unless it is the one that kills.
-        for process in sorted(tree, key=lambda process: process.pid == os.getpid()):
+        workflow = psutil.Process(root)
+        if root != os.getpid():
+            # Or it would start other jobs meanwhile.
+            workflow.suspend()
+        for process in (*workflow.children(recursive=True), workflow):
             with suppress(psutil.Error):
                 process.kill()
