@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import grimp
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -17,7 +18,7 @@ from prestudy.runner.plan import open_results, plan_run
 from prestudy.runner.replicate import replicate
 from prestudy.store import methods
 from prestudy.store.blocks import Span
-from prestudy.store.fingerprints import RELEASED
+from prestudy.store.fingerprints import RELEASED, sources
 from prestudy.store.methods import VERSIONS, Change
 
 MODELS = {"stan", "laplace", "ml"}
@@ -49,6 +50,15 @@ def test_intervals_that_are_three_percent_wider_have_moved(engine):
 def test_other_draws_as_on_another_cpu_have_not_moved(program, monkeypatch, engine):
     monkeypatch.setattr("prestudy.simulation.streams.Streams.seed_for", lambda *_: 5)
     assert moved_cases(engine, {"gaussian": pins(engine)["gaussian"]}) == []
+
+
+@pytest.mark.parametrize("engine", sorted(MODELS))
+def test_all_fitting_code_that_an_engine_imports_counts_for_it(engine):
+    graph = grimp.build_graph("prestudy", cache_dir=None)
+    imported = graph.find_upstream_modules(f"prestudy.engines.{engine}", as_package=True)
+    files = {f"src/{module.replace('.', '/')}.py" for module in imported}
+    fitting = {name for other in MODELS for name in sources(other)}
+    assert files & fitting <= sources(engine).keys()
 
 
 _EDITED = """

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 from filelock import FileLock, Timeout
 
 from prestudy.errors import InputError, RunError
-from prestudy.files import digest, file_digest, read_json, write_json
+from prestudy.files import digest, file_digest, read_json, replace_file, write_json
 from prestudy.store.blocks import Blocks
 from prestudy.store.format import FORMAT_VERSION
 from prestudy.store.methods import is_of_first_release
@@ -158,7 +158,7 @@ class ResultsFolder:
             for name, content in made.items():
                 if not self._holds(name, content):
                     (self.path / name).parent.mkdir(exist_ok=True)
-                    (staged / name).replace(self.path / name)
+                    replace_file(staged / name, self.path / name)
         self._keep_only(stage, fingerprint, made)
 
     def withdraw(self, stage: Stage) -> None:
@@ -173,7 +173,7 @@ class ResultsFolder:
             for file in filter(Path.exists, [*self.outputs(stage), self.record_path(stage)]):
                 moved = self.earlier.path / file.relative_to(self.path)
                 moved.parent.mkdir(parents=True, exist_ok=True)
-                file.replace(moved)
+                replace_file(file, moved)
 
     def drop_earlier(self) -> None:
         for stage in get_args(Stage):
