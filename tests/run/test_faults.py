@@ -84,7 +84,7 @@ def test_a_job_stores_nothing_if_the_code_is_no_longer_the_keys(tmp_path, monkey
     folder, blocks = planned_job(tmp_path)
     edited = methods.software("stan") | {"edits": "edited"}
     monkeypatch.setattr(methods, "software", lambda _: edited)
-    with pytest.raises(prestudy.RunError, match="differs by an edit.* changed after"):
+    with pytest.raises(prestudy.RunError, match=r"differs by an edit.* changed after"):
         fit_blocks(folder, blocks, tmp_path / "progress")
     assert not stored_blocks(tmp_path)
 
