@@ -1,10 +1,17 @@
-"""Compile the named parts of the engines' numba core, or all, unless they are in the cache."""
+"""Compile the parts of the numba core that a run needs, or else all: kernels.py [FOLDER RUN]"""
 
 import sys
+from pathlib import Path
 
 from prestudy.runner.exits import as_program
 
 with as_program():
-    from prestudy.engines.setup import Needs, all_needs
+    from prestudy.engines.setup import all_needs
+    from prestudy.runner.jobs import read_needs
+    from prestudy.store.folder import ResultsFolder
 
-    Needs(kernels=frozenset(sys.argv[1:]) or all_needs().kernels).set_up()
+    if sys.argv[1:]:
+        path, run_id = sys.argv[1:]
+        read_needs(ResultsFolder(Path(path)).scratch(run_id)).compile_kernels()
+    else:
+        all_needs().compile_kernels()

@@ -8,7 +8,7 @@ slurm-init-seconds-before-status-checks: 10
 # Euler is large, and queues what is over a user's share.
 jobs: 300
 
-# The time limit picks the queue. With this length, even a first retry asks for less than 4 hours,
+# The time limit picks the queue. A job of this length and its first retry ask for at most 4 hours,
 # the shortest queue's limit. It also keeps files few, which Euler's quotas count.
 resources:
   job_minutes: 20

@@ -10,14 +10,15 @@ jobs: 100
 resources:
   job_minutes: 10
 
-# Twice more after a time limit, too little memory, a cancellation or a failed node. In a rule, this
-# number would multiply with that of the job's own inner Snakemake.
+# Twice more after a time limit, too little memory, a cancellation or a failed node. Preemption and
+# limits on submitted jobs use up none. In a rule, this number would multiply with that of the job's
+# own inner Snakemake.
 retries: 2
 
-# sacct never notices a cancelled job, and hangs on a cluster without accounting.
+# prestudy always asks squeue, which needs no accounting. This spares the plugin's warning on sacct.
 slurm-status-command: squeue
 
-# The pause between looks at the queue. It grows by 10 s while nothing finishes.
+# The pause between looks at the queue. It grows to six times this while nothing changes.
 slurm-init-seconds-before-status-checks: 10
 
 # A shared file system may take this many seconds to show a file from another node.

@@ -1,19 +1,30 @@
-"""Runs on a real one-node SLURM cluster, which refuses --mem and has no network, with faults."""
+"""Runs on a real two-node SLURM cluster, which refuses --mem and has no network, with faults."""
 
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, SMALL_STUDY, call, command, stored_blocks, wait_for, write_study
+from support import (
+    ROOT,
+    SMALL_STUDY,
+    call,
+    command,
+    stored_blocks,
+    tables_of,
+    wait_for,
+    write_study,
+)
 
 import prestudy
 
 SCRIPT = Path(__file__).with_name("slurm.sh")
 IMPATIENT = ("--slurm-init-seconds-before-status-checks", 1, "--latency-wait", 5)
+PREEMPT = ("sbatch", "-p", "urgent", "--nodes=2", "--exclusive", "-o", "/dev/null", "--wrap=true")
 TABLES = ("power.csv", "width.csv", "recovery.csv")
 
 
@@ -32,21 +43,21 @@ class Cluster:
     def ask(self, *arguments):
         return self.script("run", *arguments, check=True).stdout
 
-    def start(self, folder, module, *arguments):
+    def start(self, folder, module, *arguments, **variables):
         with (folder / "output.txt").open("a") as output:
             words = [SCRIPT, "run", *command(module, *arguments)]
             streams = {"stdout": output, "stderr": output}
             self.started.append(
-                subprocess.Popen(words, cwd=folder, env=self.environment, **streams)
+                subprocess.Popen(words, cwd=folder, env=self.environment | variables, **streams)
             )
         return self.started[-1]
 
-    def run(self, folder, *options, snakemake=()):
+    def run(self, folder, *options, snakemake=(), **variables):
         arguments = ("run", "study.yaml", "--profile", "euler", *options)
-        return self.start(folder, "prestudy", *arguments, "--", *IMPATIENT, *snakemake)
+        return self.start(folder, "prestudy", *arguments, "--", *IMPATIENT, *snakemake, **variables)
 
-    def snakemake(self, folder):
-        where = ("-s", ROOT / "Snakefile", "--profile", ROOT / "profiles" / "slurm")
+    def snakemake(self, folder, *targets):
+        where = (*targets, "-s", ROOT / "Snakefile", "--profile", ROOT / "profiles" / "slurm")
         return self.start(folder, "snakemake", *where, "--configfile", "study.yaml", *IMPATIENT)
 
     def jobs(self, states, count=1):
@@ -64,6 +75,14 @@ class Cluster:
     def hold(self, is_held=True):
         """Jobs then queue, and do not start."""
         self.ask("scontrol", "update", "partition=normal", f"state={'down' if is_held else 'up'}")
+
+    def forget_after(self, seconds):
+        file = self.state / "etc" / "slurm.conf"
+        file.write_text(re.sub(r"MinJobAge=\d+", f"MinJobAge={seconds}", file.read_text()))
+        self.ask("scontrol", "reconfigure")
+
+    def limit(self, jobs):
+        (self.state / "etc" / "most-jobs").write_text(str(jobs))
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +112,7 @@ def cluster(slurm):
         process.wait()
     slurm.ask("scancel", "--user=root")
     slurm.hold(False)
+    slurm.limit(1000)
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +136,11 @@ def assert_as_undisturbed(run, folder, undisturbed):
         assert (results / name).read_text() == (undisturbed.folder / name).read_text()
 
 
+def wait_until_said(run, folder, words):
+    wait_for(lambda: words in (folder / "output.txt").read_text() or run.poll() is not None)
+    assert words in (folder / "output.txt").read_text()
+
+
 def with_one_cell_from_the_laptop(folder, undisturbed):
     block = min(undisturbed.folder.glob("blocks/*"))
     shutil.copytree(block, folder / "results" / "small" / "blocks" / block.name)
@@ -137,7 +162,7 @@ def test_a_cancelled_job_is_retried_with_more_and_the_laptops_blocks_serve(
     cancelled, retried, tables, figures = (cluster.job(int(first) + step) for step in range(4))
     assert (cancelled["JobState"], retried["JobState"]) == ("CANCELLED", "COMPLETED")
     assert (cancelled["Partition"], cancelled["NumCPUs"]) == ("other", "1")
-    assert (cancelled["TimeLimit"], retried["TimeLimit"]) == ("00:06:00", "00:12:00")
+    assert (cancelled["TimeLimit"], retried["TimeLimit"]) == ("00:11:00", "00:22:00")
     assert int(retried["MinMemoryCPU"][:-1]) == 2 * int(cancelled["MinMemoryCPU"][:-1])
     assert (tables["Comment"][:11], figures["Comment"][:12]) == ("rule_tables", "rule_figures")
 
@@ -173,6 +198,112 @@ def test_a_queued_controller_shows_in_the_status_and_is_not_submitted_twice(clus
     output = (folder / "output.txt").read_text()
     assert f"stop it with scancel {job}" in output.partition("error:")[2]
     assert f"waits to start, as SLURM job {job}" in output
+
+
+def test_a_limit_a_hold_and_preemption_are_named_and_use_up_no_retry(cluster, folder, undisturbed):
+    kept = with_one_cell_from_the_laptop(folder, undisturbed)
+    cluster.limit(0)
+    cluster.hold()
+    run = cluster.run(folder, "--no-figures", snakemake=("--retries", 0))
+    wait_until_said(run, folder, "QOSMaxSubmitJobPerUserLimit")
+    assert "QOSMaxSubmit" in call("prestudy", "status", "study.yaml", cwd=folder).stdout
+    cluster.limit(2)
+    (first,) = cluster.jobs("pending")
+    cluster.ask("scontrol", "hold", first)
+    cluster.hold(False)
+    wait_until_said(run, folder, f"scontrol release {first}")
+    cluster.ask("scontrol", "release", first)
+    cluster.jobs("running")
+    cluster.ask(*PREEMPT)
+    assert_as_undisturbed(run, folder, undisturbed)
+    preempted, again = cluster.job(first), cluster.job(int(first) + 2)
+    assert (preempted["JobState"], again["JobState"]) == ("PREEMPTED", "COMPLETED")
+    assert (preempted["Comment"], preempted["TimeLimit"]) == (again["Comment"], again["TimeLimit"])
+    assert kept.items() < stored_blocks(folder).items()
+
+
+@pytest.mark.slow
+def test_a_preempted_job_keeps_its_finished_block(cluster, folder, undisturbed):
+    run = cluster.run(folder, "--no-figures")
+    (first,) = cluster.jobs("running")
+    wait_for(lambda: stored_blocks(folder))
+    cluster.ask("scancel", "--full", "--signal=STOP", first)
+    kept = stored_blocks(folder)
+    cluster.ask(*PREEMPT)
+    assert_as_undisturbed(run, folder, undisturbed)
+    assert cluster.job(first)["JobState"] == "PREEMPTED"
+    assert kept.items() <= stored_blocks(folder).items()
+
+
+@pytest.mark.slow
+def test_a_limit_of_one_job_runs_them_in_turn(cluster, folder, undisturbed):
+    cluster.limit(1)
+    run = cluster.run(folder, "--no-figures", "--block-size", 2)
+    assert_as_undisturbed(run, folder, undisturbed)
+
+
+@pytest.mark.slow
+def test_of_two_forgotten_jobs_only_the_unfinished_is_retried(cluster, folder, undisturbed):
+    cluster.forget_after(2)
+    try:
+        cluster.hold()
+        run = cluster.snakemake(folder, "results/small/power.csv")
+        (first,) = cluster.jobs("pending")
+        for is_cancelled in (True, False):
+            (job,) = cluster.jobs("pending")
+            wait_until_said(run, folder, f"SLURM jobid {job} ")
+            run.send_signal(signal.SIGSTOP)
+            cluster.ask("scancel", job) if is_cancelled else cluster.hold(False)
+            wait_for(lambda: not cluster.ask("squeue", "--noheader", "--states=all"))
+            kept = stored_blocks(folder)
+            run.send_signal(signal.SIGCONT)
+        assert_as_undisturbed(run, folder, undisturbed)
+    finally:
+        cluster.forget_after(300)
+    assert len(kept) == 2 and stored_blocks(folder) == kept
+    submitted = re.findall(r"SLURM jobid (\d+) .*rule_(\w+)", (folder / "output.txt").read_text())
+    assert submitted == [(first, "fit"), (job, "fit"), (str(int(job) + 1), "tables")]
+
+
+@pytest.mark.slow
+def test_a_cluster_that_only_slurm_conf_finds(cluster, folder, undisturbed, tmp_path):
+    (tmp_path / "slurm.conf").write_text("NoSuchSetting=1")
+    cluster.ask("mount", "--bind", tmp_path, "/etc/slurm")
+    try:
+        conf = str(cluster.state / "etc" / "slurm.conf")
+        run = cluster.run(folder, "--submit", "--no-figures", SLURM_CONF=conf)
+        assert run.wait(60) == 0
+        wait_for(lambda: not cluster.ask("env", f"SLURM_CONF={conf}", "squeue", "--noheader"), 300)
+    finally:
+        cluster.ask("umount", "/etc/slurm")
+    assert "The tables are in" in (folder / "results" / "small" / "controller.log").read_text()
+    assert_as_undisturbed(run, folder, undisturbed)
+
+
+@pytest.mark.slow
+def test_each_kind_of_cpu_compiles_once_and_only_what_the_study_needs(cluster, folder, tmp_path):
+    study = write_study(folder, SMALL_STUDY + "fit: {engine: ml}\n")
+    options = ("--no-figures", "--partition", "mixed", "--block-size", 2)
+    variables = {"PRESTUDY_CACHE": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
+    # All four jobs start together, two on each node.
+    patient = ("--retries", 0, "--slurm-keep-successful-logs", "--max-jobs-per-timespan", "9/1s")
+    run = cluster.run(folder, *options, snakemake=patient, **variables)
+    assert run.wait(900) == 0, (folder / "output.txt").read_text()
+
+    logs = list(folder.glob(".snakemake/slurm_logs/**/*.log"))
+    nodes = [cluster.job(log.stem)["BatchHost"] for log in logs if "rule_fit" in log.parts]
+    assert sorted(nodes) == ["a", "a", "b", "b"]
+    saved = [file for log in logs for file in re.findall("data saved to (.*)", log.read_text())]
+    assert len(saved) == len(set(saved)) == len(list(tmp_path.rglob("*.nbc")))
+    marks = [mark.name.split("-")[1] for mark in tmp_path.glob("cache/kernels/*/complete-*")]
+    assert marks == ["reml", "reml"]
+    assert "Waiting for a node to compile" in (folder / "output.txt").read_text()
+
+    # Another CPU may add in another order.
+    here = tables_of(study, tmp_path / "here")
+    for name in TABLES:
+        theirs = pd.read_csv(folder / "results" / "small" / name)
+        pd.testing.assert_frame_equal(theirs, pd.read_csv(here.folder / name), rtol=1e-5)
 
 
 @pytest.mark.slow

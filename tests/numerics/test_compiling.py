@@ -1,6 +1,10 @@
 """What we rely on of numba beyond its usual interface. `pyproject.toml` bounds its version."""
 
 import math
+import os
+import subprocess
+import sys
+from textwrap import dedent
 
 import numba
 import numpy as np
@@ -71,3 +75,34 @@ def test_special_functions_are_accurate(x):
     mills = math.sqrt(2 / math.pi) / scipy_special.erfcx(-x / math.sqrt(2))
     expected = [scipy_special.log_ndtr(x), mills, math.log1p(x) if x > -1 else math.nan]
     np.testing.assert_allclose(of_the_normal(x), expected, rtol=1e-10, atol=1e-300)
+
+
+def test_machine_code_is_saved_by_one_process_at_a_time(tmp_path):
+    """Two that compile on demand in step would take the same file for different argument types."""
+    (tmp_path / "racer.py").write_text(
+        dedent("""
+        import sys, time
+        from pathlib import Path
+        from numba.core.caching import IndexDataCacheFile as Files
+        from prestudy.numerics.jit import entry_point
+
+        @entry_point
+        def twice(x):
+            return 2 * x
+
+        def late(self, overloads, save=Files._save_index):
+            time.sleep(1)
+            save(self, overloads)
+
+        Files._save_index = late
+        twice.typingctx.refresh(), twice.targetctx.refresh()
+        Path(f"ready{sys.argv[1]}").touch()
+        while len(list(Path().glob("ready*"))) < 2:
+            time.sleep(0.01)
+        twice(eval(sys.argv[1]))
+        """)
+    )
+    where = {"cwd": tmp_path, "env": os.environ | {"PRESTUDY_CACHE": str(tmp_path)}}
+    racers = [subprocess.Popen([sys.executable, "racer.py", x], **where) for x in ("1", "1.5")]
+    assert [racer.wait() for racer in racers] == [0, 0]
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2

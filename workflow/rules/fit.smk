@@ -17,11 +17,13 @@ rule fit:
         command=script("fit"),
         folder=results_folder,
         blocks=blocks_of_job,
+        # Hundreds of jobs may share a cluster's file system.
+        tick_seconds=15 if workflow.remote_exec else 0.2,
     message:
         "Fitting replications {params.blocks}"
     shell:
         "{params.command:q} {params.folder:q} {wildcards.run} {wildcards.round} {wildcards.job}"
-        " 2> {log:q}"
+        " {params.tick_seconds} 2> {log:q}"
 
 
 rule audit:

@@ -28,7 +28,7 @@ rule compile:
 
 
 rule kernels:
-    """Compile the parts of the numba core that this study needs."""
+    """Compile the parts of the numba core that this study needs, for the CPU that it runs on."""
     output:
         touch(f"{SCRATCH}/kernels"),
     log:
@@ -36,6 +36,7 @@ rule kernels:
     resources:
         **requests("kernels"),
     params:
-        command=[*script("kernels"), *planned("kernels")],
+        command=script("kernels"),
+        folder=results_folder,
     shell:
-        "{params.command:q} 2> {log:q}"
+        "{params.command:q} {params.folder:q} {wildcards.run} 2> {log:q}"

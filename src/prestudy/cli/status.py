@@ -7,6 +7,7 @@ from prestudy.cli.headline import print_power
 from prestudy.cli.run import noun
 from prestudy.planning.progress import DONE, MISSING, power_so_far
 from prestudy.runner.plan import Plan, plan_run
+from prestudy.runner.progress import waiting_for
 from prestudy.runner.submit import LOG, submitted_controller
 from prestudy.words import counted
 
@@ -23,7 +24,8 @@ def execute(options: Namespace) -> None:
 def _state(plan: Plan) -> str:
     folder = plan.folder
     if folder.is_in_use():
-        return "A run is going; fits appear here as their blocks finish"
+        going = "A run is going; fits appear here as their blocks finish"
+        return ". ".join([going, *waiting_for(folder)])
     if job := submitted_controller(folder):
         return f"The run waits to start, as SLURM job {job}"
     if not plan.make_tables:

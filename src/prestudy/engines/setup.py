@@ -9,7 +9,13 @@ from prestudy.families.table import VARIANTS
 from prestudy.study.spec import FitSettings
 from prestudy.toolchain.cache import is_there, require_writable
 from prestudy.toolchain.cmdstan import choose_cmdstan, require_installable
-from prestudy.toolchain.kernels import kernel_folder, kernel_mark, kernel_name
+from prestudy.toolchain.kernels import (
+    is_compiled,
+    kernel_folder,
+    kernel_lock,
+    kernel_mark,
+    kernel_name,
+)
 from prestudy.toolchain.program import ensure_program, program_path
 
 
@@ -37,32 +43,33 @@ class Needs:
     def lacks_stan(self) -> bool:
         return self.cmdstan and not is_there(program_path(choose_cmdstan()))
 
-    @property
-    def lacking_kernels(self) -> list[str]:
-        return sorted(part for part in self.kernels if not is_there(kernel_mark(part)))
+    def lacking_kernels(self, on_any_cpu: bool = False) -> list[str]:
+        """For this machine's CPU, or else those that no kind of CPU has."""
+        return sorted(part for part in self.kernels if not is_compiled(part, on_any_cpu))
 
-    def require_cache(self) -> None:
+    def require_cache(self, on_any_cpu: bool = False) -> None:
         """Refuse a cache that cannot take what it lacks. A complete one may be read-only."""
-        if self.lacking_kernels:
+        if self.lacking_kernels(on_any_cpu):
             require_writable(kernel_folder())
         if self.lacks_stan:
             require_installable(choose_cmdstan())
             require_writable(program_path(choose_cmdstan()).parent)
 
     def set_up(self) -> None:
-        """Under a lock, so that jobs neither compile side by side nor write over one another."""
-        from filelock import FileLock
-
         self.require_cache()
         if self.cmdstan:
             ensure_program(choose_cmdstan())
-        for part in self.lacking_kernels:
-            kernel_folder().mkdir(parents=True, exist_ok=True)
-            with FileLock(kernel_folder() / "lock"):
-                from prestudy.engines.warm_up import warm_up
+        self.compile_kernels()
 
-                warm_up(part)
-                kernel_mark(part).touch()
+    def compile_kernels(self) -> None:
+        """Under a lock, so that of the jobs on one kind of CPU only the first compiles."""
+        for part in self.lacking_kernels():
+            with kernel_lock("compiling"):
+                if not is_compiled(part):
+                    from prestudy.engines.warm_up import warm_up
+
+                    warm_up(part)
+                    kernel_mark(part).touch()
 
 
 def set_up(settings: FitSettings, family: Family) -> None:

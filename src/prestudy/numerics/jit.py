@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import InTreeCacheLocator
+from numba.core.caching import FunctionCache, InTreeCacheLocator
 
-from prestudy.toolchain.kernels import kernel_folder
+from prestudy.toolchain.kernels import kernel_folder, kernel_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,6 +51,13 @@ class _Locator(InTreeCacheLocator):
         kernel_folder().mkdir(parents=True, exist_ok=True)
 
 
+class _Cache(FunctionCache):
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """numba takes the first free file number, so two processes could swap their code."""
+        with kernel_lock("saving"):
+            super().save_overload(sig, data)
+
+
 @contextmanager
 def _in_our_cache() -> Iterator[None]:
     """numba chooses the folder as it decorates, and the setting is shared with the user's code."""
@@ -65,7 +72,9 @@ def _in_our_cache() -> Iterator[None]:
 @_in_our_cache()
 def entry_point(function: Function) -> Function:
     """For one that Python calls."""
-    return _jit(function, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+    dispatcher = _jit(function, no_cfunc_wrapper=True, **_OPTIONS)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
 
 
 @_in_our_cache()

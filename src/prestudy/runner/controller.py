@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from prestudy.errors import require
 from prestudy.runner.exits import reporting_errors
-from prestudy.runner.jobs import write_jobs
+from prestudy.runner.jobs import write_jobs, write_needs
 from prestudy.runner.plan import Plan
 from prestudy.runner.readiness import lacking, require_ready
 from prestudy.runner.request import Request
@@ -27,12 +27,11 @@ class Controller:
         plan = request.plan
         self.name, self.run_id = plan.study.name, request.run_id
         self._is_launched = request.is_launched
-        self._folder, self._scratch = plan.folder, plan.folder.scratch(request.run_id)
+        self._folder, self.scratch = plan.folder, plan.folder.scratch(request.run_id)
         self._rounds = [plan]
         self._lock: FileLock | None = None
         # The markers of the steps that this run has to take.
         self.programs = [self._marker(name) for name in lacking(plan)]
-        self.kernels = plan.needs.lacking_kernels
         self.tables = [self._marker("tables")] * plan.make_tables
         self.figures = [self._marker("figures")] * plan.make_figures
         self.page = [str(plan.folder.path / "report.html")]
@@ -86,20 +85,21 @@ class Controller:
         with reporting_errors():
             require_ready(self._rounds[0], is_local)
             self._lock = self._folder.lock()
-            shutil.rmtree(self._scratch.parent, ignore_errors=True)
+            shutil.rmtree(self.scratch.parent, ignore_errors=True)
             self._rounds[0].begin()
+            write_needs(self.scratch, self._rounds[0].needs)
             self._write_round()
 
     def finish(self) -> None:
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _marker(self, *words: str | int) -> str:
-        return str(self._scratch / "-".join(map(str, words)))
+        return str(self.scratch / "-".join(map(str, words)))
 
     def _write_round(self) -> None:
-        write_jobs(self._scratch, len(self._rounds) - 1, self._rounds[-1].due)
+        write_jobs(self.scratch, len(self._rounds) - 1, self._rounds[-1].due)
         # For the progress bar: a byte for each fit.
-        with (self._scratch / "planned").open("ab") as planned:
+        with (self.scratch / "planned").open("ab") as planned:
             planned.truncate(sum(plan.fits for plan in self._rounds))
 
 

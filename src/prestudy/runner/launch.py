@@ -1,11 +1,13 @@
 """Run the workflow as a child process, and follow its progress."""
 
+import logging
 import os
 import re
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +18,7 @@ from platformdirs import user_cache_path
 from prestudy.errors import RunError
 from prestudy.resources import ROOT, SNAKEFILE
 from prestudy.runner.plan import Plan
+from prestudy.runner.progress import fits_done, waiting_for
 from prestudy.runner.readiness import lacking, require_ready
 from prestudy.runner.request import Request
 from prestudy.runner.venue import Venue
@@ -31,7 +34,8 @@ _SETTING_UP = {
     "compiled": "Setting up Stan (once, 2 to 3 minutes)",
     "kernels": "Compiling (once, a minute)",
 }
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.2, 2
+_REMINDER_SECONDS = 600
 _WIND_DOWN_SECONDS = 30
 
 
@@ -87,10 +91,17 @@ def _follow(
 ) -> None:
     scratch = plan.folder.scratch(request.run_id)
     done, total = 0, plan.fits
+    least_pause = _CLUSTER_POLL_SECONDS if plan.sizing.job_minutes else _POLL_SECONDS
+    quiet_until: dict[str, float] = {}
     while workflow.poll() is None:
+        now = time.monotonic()
+        for wait in waiting_for(plan.folder, request.run_id):
+            if now >= quiet_until.get(wait, now):
+                logging.getLogger("prestudy").warning(wait)
+                quiet_until[wait] = now + _REMINDER_SECONDS
         with suppress(FileNotFoundError):
             total = max((scratch / "planned").stat().st_size, total)
-            done = min((scratch / "progress").stat().st_size, total)
+            done = min(fits_done(scratch), total)
         stage = "Fitting" if plan.has_fits else "Simulating"
         if done == total:
             stage = "Auditing, then summarising" if plan.audits else "Summarising"
@@ -98,7 +109,8 @@ def _follow(
             stage = _SETTING_UP[missing[0]]
         watch(stage, done, total)
         with suppress(subprocess.TimeoutExpired):
-            workflow.wait(_POLL_SECONDS)
+            # Thousands of jobs' files take a while to look at.
+            workflow.wait(max(least_pause, 20 * (time.monotonic() - now)))
 
 
 def _stop(workflow: "subprocess.Popen[bytes]") -> None:

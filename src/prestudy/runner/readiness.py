@@ -9,16 +9,20 @@ _ADVICE = "Use fewer rows or effects, or more memory, as on a cluster with run -
 
 
 def lacking(plan: Plan) -> list[str]:
-    """What must be compiled before any fit, by the name of its marker."""
+    """What must be compiled before any fit, by the name of its marker.
+
+    Nobody knows which CPUs a cluster's jobs will get, so there the kernels of any kind will do.
+    """
     needs = plan.needs
-    is_lacking = {"compiled": needs.lacks_stan, "kernels": bool(needs.lacking_kernels)}
+    kernels = needs.lacking_kernels(on_any_cpu=bool(plan.sizing.job_minutes))
+    is_lacking = {"compiled": needs.lacks_stan, "kernels": bool(kernels)}
     return [name for name in is_lacking if is_lacking[name]]
 
 
 def require_ready(plan: Plan, is_local: bool) -> None:
     """On a cluster each job asks for its own memory, so this machine's is no limit."""
     if plan.make_tables:
-        plan.needs.require_cache()
+        plan.needs.require_cache(on_any_cpu=not is_local)
     tasks = [task for job in (*plan.jobs, *plan.audits) for task in job.tasks]
     if is_local and tasks:
         key, _, cost = max(tasks, key=lambda task: task.cost.megabytes)

@@ -20,8 +20,12 @@ _SHORTEST_CLUSTER_SECONDS = 120
 # Past this many, jobs get longer instead: each is three files and a node in Snakemake's graph.
 _MANY_JOBS = 2000
 _LONGEST_SECONDS = 3600
-# Even if `laplace` hands every fit to `stan`. It stays within the usual shortest queue of 4 hours.
+# The usual limit of a cluster's shortest queue.
+_SHORT_QUEUE_MINUTES = 240
+# Even if `laplace` hands every fit to `stan`. It stays within that queue.
 _WORST_SECONDS = 9000
+# To start, and to compile the numba core on a new kind of CPU.
+_SPARE_MINUTES = 10
 # A cluster's job also holds a Snakemake of its own.
 _LEAST_REQUEST_MEGABYTES = 900
 
@@ -68,10 +72,14 @@ class Cost:
 
     def request(self, resource: str, attempt: int) -> int:
         """With room for a slow node and a poor guess, and doubled after each failure."""
-        minutes = 5 + max(4 * self.seconds, 1.5 * self.worst_seconds) / 60
-        megabytes = max(1.5 * self.megabytes, _LEAST_REQUEST_MEGABYTES)
-        first = {"runtime": minutes, "mem_mb_per_cpu": megabytes}
-        return math.ceil(first[resource]) * 2 ** (attempt - 1)
+        growth = 2 ** (attempt - 1)
+        if resource == "mem_mb_per_cpu":
+            return math.ceil(max(1.5 * self.megabytes, _LEAST_REQUEST_MEGABYTES)) * growth
+        minutes = math.ceil(_SPARE_MINUTES + max(4 * self.seconds, 1.5 * self.worst_seconds) / 60)
+        # A first retry seldom lacks time, and would wait far longer in the next queue.
+        if attempt == 2 and minutes <= _SHORT_QUEUE_MINUTES:
+            return min(minutes * growth, _SHORT_QUEUE_MINUTES)
+        return minutes * growth
 
 
 class Task(NamedTuple):
