@@ -236,6 +236,39 @@ def test_a_preempted_job_keeps_its_finished_block(cluster, folder, undisturbed):
 
 
 @pytest.mark.slow
+def test_a_queue_a_silent_scheduler_and_a_suspension_are_named(cluster, folder, undisturbed):
+    cluster.hold()
+    # A filter of the user's must not make the job look forgotten.
+    run = cluster.run(folder, "--no-figures", snakemake=("--retries", 0), SQUEUE_PARTITION="other")
+    (job,) = cluster.jobs("pending")
+    wait_until_said(run, folder, "Waiting for SLURM to start queued jobs (PartitionDown)")
+    scheduler = int((cluster.state / "pid" / "slurmctld").read_text())
+    os.kill(scheduler, signal.SIGSTOP)
+    try:
+        wait_until_said(run, folder, "Waiting for SLURM to answer")
+    finally:
+        os.kill(scheduler, signal.SIGCONT)
+    cluster.hold(False)
+    cluster.jobs("running")
+    cluster.ask("scontrol", "suspend", job)
+    wait_until_said(run, folder, "SUSPENDED")
+    cluster.ask("scontrol", "requeue", job)
+    assert_as_undisturbed(run, folder, undisturbed)
+    assert (cluster.job(job)["JobState"], cluster.job(job)["Restarts"]) == ("COMPLETED", "1")
+
+
+@pytest.mark.slow
+def test_an_interrupted_run_leaves_no_job_and_submits_no_more(cluster, folder):
+    cluster.hold()
+    cluster.limit(2)
+    run = cluster.run(folder, "--block-size", 2)
+    wait_until_said(run, folder, "QOSMaxSubmitJobPerUserLimit")
+    run.send_signal(signal.SIGINT)
+    assert run.wait(20) == 130
+    assert not cluster.ask("squeue", "--noheader")
+
+
+@pytest.mark.slow
 def test_a_limit_of_one_job_runs_them_in_turn(cluster, folder, undisturbed):
     cluster.limit(1)
     run = cluster.run(folder, "--no-figures", "--block-size", 2)
