@@ -16,7 +16,6 @@ if workflow.is_main_process:
         from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
         from prestudy.memory import free_megabytes
-        from prestudy.runner import slurm
         from prestudy.runner.controller import Controller
         from prestudy.runner.request import Request
         from prestudy.runner.sizing import Sizing
@@ -35,8 +34,11 @@ if workflow.is_main_process:
             request = Request.of_module(config, sizing)
         controller = Controller(request)
     # Under the plugin's own name, so that every SLURM profile and --slurm-* option serves.
-    slurm.Executor.scratch = controller.scratch
-    ExecutorPluginRegistry().get_plugin("slurm").executor = slurm.Executor
+    if ExecutorPluginRegistry().is_installed("slurm"):
+        from prestudy.runner.slurm import Executor as SlurmExecutor
+
+        SlurmExecutor.scratch = request.plan.folder.scratch(request.run_id)
+        ExecutorPluginRegistry().get_plugin("slurm").executor = SlurmExecutor
     # On one machine, only as many jobs run at once as fit into its memory.
     if "local_memory" in limits.resources:
         shared_megabytes = limits.resources["local_memory"].value

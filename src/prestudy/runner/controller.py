@@ -27,7 +27,7 @@ class Controller:
         plan = request.plan
         self.name, self.run_id = plan.study.name, request.run_id
         self._is_launched = request.is_launched
-        self._folder, self.scratch = plan.folder, plan.folder.scratch(request.run_id)
+        self._folder, self._scratch = plan.folder, plan.folder.scratch(request.run_id)
         self._rounds = [plan]
         self._lock: FileLock | None = None
         # The markers of the steps that this run has to take.
@@ -85,21 +85,21 @@ class Controller:
         with reporting_errors():
             require_ready(self._rounds[0], is_local)
             self._lock = self._folder.lock()
-            shutil.rmtree(self.scratch.parent, ignore_errors=True)
+            shutil.rmtree(self._scratch.parent, ignore_errors=True)
             self._rounds[0].begin()
-            write_needs(self.scratch, self._rounds[0].needs)
+            write_needs(self._scratch, self._rounds[0].needs)
             self._write_round()
 
     def finish(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _marker(self, *words: str | int) -> str:
-        return str(self.scratch / "-".join(map(str, words)))
+        return str(self._scratch / "-".join(map(str, words)))
 
     def _write_round(self) -> None:
-        write_jobs(self.scratch, len(self._rounds) - 1, self._rounds[-1].due)
+        write_jobs(self._scratch, len(self._rounds) - 1, self._rounds[-1].due)
         # For the progress bar: a byte for each fit.
-        with (self.scratch / "planned").open("ab") as planned:
+        with (self._scratch / "planned").open("ab") as planned:
             planned.truncate(sum(plan.fits for plan in self._rounds))
 
 
