@@ -253,6 +253,9 @@ def test_a_queue_a_silent_scheduler_and_a_suspension_are_named(cluster, folder, 
     cluster.ask("scontrol", "suspend", job)
     wait_until_said(run, folder, "SUSPENDED")
     cluster.ask("scontrol", "requeue", job)
+    # SLURM holds a job that it requeues from suspension.
+    wait_until_said(run, folder, "held")
+    cluster.ask("scontrol", "release", job)
     assert_as_undisturbed(run, folder, undisturbed)
     assert (cluster.job(job)["JobState"], cluster.job(job)["Restarts"]) == ("COMPLETED", "1")
 

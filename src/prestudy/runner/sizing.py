@@ -26,8 +26,8 @@ _SHORT_QUEUE_MINUTES = 240
 _WORST_SECONDS = 9000
 # To start, and to compile the numba core on a new kind of CPU.
 _SPARE_MINUTES = 10
-# A cluster's job also holds a Snakemake of its own.
-_LEAST_REQUEST_MEGABYTES = 900
+# A cluster's job also holds a Snakemake of its own, and keeps the memory that compiling took.
+_SPARE_MEGABYTES = 750
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Cost:
         """With room for a slow node and a poor guess, and doubled after each failure."""
         growth = 2 ** (attempt - 1)
         if resource == "mem_mb_per_cpu":
-            return math.ceil(max(1.5 * self.megabytes, _LEAST_REQUEST_MEGABYTES)) * growth
+            return math.ceil(max(1.5 * self.megabytes, self.megabytes + _SPARE_MEGABYTES)) * growth
         minutes = math.ceil(_SPARE_MINUTES + max(4 * self.seconds, 1.5 * self.worst_seconds) / 60)
         # A first retry seldom lacks time, and would wait far longer in the next queue.
         if attempt == 2 and minutes <= _SHORT_QUEUE_MINUTES:
