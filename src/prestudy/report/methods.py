@@ -24,28 +24,24 @@ def plan_words(plan: Plan, looks: tuple[int, ...]) -> str:
 
 
 def axes_words(axes: Mapping[str, Sequence[Coordinate]]) -> str:
-    def values(own: Sequence[Coordinate]) -> str:
-        texts = [value if isinstance(value, str) else number(value) for value in own]
+    def values(points: Sequence[Coordinate]) -> str:
+        texts = [value if isinstance(value, str) else number(value) for value in points]
         return (
             ", ".join(texts)
             if len(texts) <= 12
             else f"{len(texts)} values from {texts[0]} to {texts[-1]}"
         )
 
-    return listed([f"{axis} ({values(own)})" for axis, own in axes.items()])
+    return listed([f"{axis} ({values(points)})" for axis, points in axes.items()])
 
 
 def data_words(spec: AnySpec) -> str:
     if spec.fit is None:
-        kind = (
-            (spec.test.effect_type or "effect")
-            .replace("absolute_risk", "risk difference")
-            .replace("_", " ")
-        )
-        baseline = f" and a control probability of {number(spec.test.control_chance)}" * (
-            spec.test.type == "ab"
-        )
-        return f"the true {kind} was {number(spec.test.effect)}{baseline}"
+        test, kind = spec.test, (spec.test.effect_type or "effect").replace("_", " ")
+        kind = kind.replace("absolute risk", "risk difference")
+        baseline = f" and a control probability of {number(test.control_chance)}"
+        baseline *= test.type == "ab"
+        return f"the true {kind} was {number(test.effect)}{baseline}"
     truth = listed([f"{name} = {number(value)}" for name, value in spec.truth.items()])
     source = f" of the model {spec.truth_formula}" if spec.truth_formula else ""
     design = listed(design_clauses(spec.design))
@@ -70,8 +66,8 @@ def methods_paragraph(
         )
     if monitoring and monitoring.plans:
         plans = (
-            f"{name} ({plan_words(own, monitoring.looks)})"
-            for name, own in monitoring.plans.items()
+            f"{name} ({plan_words(plan, monitoring.looks)})"
+            for name, plan in monitoring.plans.items()
         )
         said.append(f"With n the number {monitoring.counts}, the plans were {listed(list(plans))}.")
     if goals:

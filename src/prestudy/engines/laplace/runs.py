@@ -23,16 +23,17 @@ def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
     counts = {POISSON: [], GENERAL: [], NEGBINOMIAL: [likelihood.count, likelihood.response]}
     columns = [
         *counts.get(likelihood.form, [likelihood.count]),
-        *entries.values.T[: terms.tiers.starts[1]],
+        *entries.values.T[: terms.strata.starts[1]],
     ]
-    deciding = np.array([*(key for key in columns if key.min() < key.max()), entries.cells[0]])
+    deciding = np.array([*(key for key in columns if key.min() < key.max()), entries.clusters[0]])
     order = np.lexsort(deciding)
     deciding = deciding.take(order, axis=1)
     place = np.arange(len(order))
     is_new = np.concatenate([[False], (deciding[:, 1:] != deciding[:, :-1]).any(axis=0)])
     is_first = (place - np.maximum.accumulate(place * is_new)) % _longest_run(terms, roots) == 0
     starts = np.flatnonzero(is_first)
-    levels = np.searchsorted(deciding[-1, starts], np.arange(deciding[-1, -1] + 2))
+    level = entries.clusters[0, order[starts]]
+    levels = np.searchsorted(level, np.arange(int(level.max()) + 2))
 
     # Each entry's value and unknown as one number, then the offset.
     codes = np.empty((entries.values.shape[1] + 1, len(order)), dtype=np.uint64)
@@ -41,16 +42,16 @@ def sort_into_runs(terms: Terms, roots: Floats) -> Runs:
     ordered = codes.take(order, axis=1)
     shared = ~((ordered[:, 1:] != ordered[:, :-1]) & ~is_first[1:]).any(axis=1)
     keys = np.zeros(len(order), dtype=np.uint64)
-    for own in codes[~shared]:
-        keys = combine(own, keys)
+    for code in codes[~shared]:
+        keys = combine(code, keys)
     return Runs(
         order.astype(np.uint32), np.append(starts, len(order)), levels, shared, keys | np.uint64(1)
     )
 
 
 def _longest_run(terms: Terms, roots: Floats) -> int:
-    if not (width := terms.tiers.starts[1]):
+    if not (width := terms.strata.starts[1]):
         return _LONGEST_RUN
-    loadings = terms.entries.values[:, :width] @ roots[terms.tiers.grouping[0], :width, :width]
+    loadings = terms.entries.values[:, :width] @ roots[terms.strata.grouping[0], :width, :width]
     sd = np.sqrt(np.square(loadings).sum(axis=1).max())
     return int(np.fmax(np.fmin(_OVERFLOW / (_MOST_SDS * sd + 1), _LONGEST_RUN), 1))

@@ -20,8 +20,8 @@ _PATTERN_RATIO = 1.2
 _NEGLIGIBLE_CORRELATION = 0.3
 # It is slowed less by a correlation in just a few directions.
 _LOOSE_WEIGHT = 0.25
-# Past this size, following the covariance would cost the head more than it gains.
-_LARGEST_HEAD_UPDATE = 400_000
+# Past this size, following the covariance in the fixed effects would cost more than it gains.
+_LARGEST_FIXED_UPDATE = 400_000
 
 
 @dataclass(frozen=True)
@@ -32,18 +32,18 @@ class Whitening:
     # (patterns, columns, columns)
     information: Floats
     noise_weights: Floats
-    head_base: Floats
-    head_update: Floats | sparse.csr_array
-    head_shift: Floats
-    head_residual: Floats
+    fixed_base: Floats
+    fixed_update: Floats | sparse.csr_array
+    fixed_shift: Floats
+    spare_residual: Floats
     coupling: Floats | sparse.csr_array
 
 
 def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
-    quadratic, part = approximation.quadratic, approximation.bordered(position)
-    system, unit = quadratic.system, approximation.noise**2
+    system, part = approximation.system, approximation.bordered(position)
+    mode, unit = approximation.mode, approximation.noise**2
     n_fixed, span = system.n_fixed, system.spans[position]
-    levels, width = part.pull.shape
+    levels, width = part.score.shape
     earlier = slice(n_fixed, span.start)
     pattern, information, stretch = _patterns(unit * part.information, system.is_normal)
 
@@ -51,27 +51,27 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
     # `sides` couples the effects to the fixed ones, then to a constant; `moments` does the same
     # for the fixed effects, and gains from the stretch what keeps the whole consistent.
     stretch = np.repeat(stretch, width)[:, None]
-    sides = unit * stretch * np.column_stack([part.with_fixed[span], part.pull.ravel()])
+    sides = unit * stretch * np.column_stack([part.with_fixed[span], part.score.ravel()])
     with_earlier = sparse.csr_array(part.with_earlier * (unit * stretch))
     gain = 0 * sides[:, :-1]
     if (stretch != 1).any():
         gain = sides[:, :-1] * (1 - 1 / stretch) / information[pattern, 0]
-    moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_pull]) + gain.T @ sides
+    moments = unit * np.column_stack([part.with_fixed[:n_fixed], part.fixed_score]) + gain.T @ sides
 
-    precision = information[pattern] + unit * quadratic.precisions[position]
+    precision = information[pattern] + unit * approximation.precisions[position]
     solved = np.linalg.solve(precision, sides.reshape(levels, width, -1)).reshape(sides.shape)
     integrated = moments - sides[:, :-1].T @ solved
-    fixed_precision = np.diag(unit * quadratic.fixed_precision)
+    fixed_precision = np.diag(unit * approximation.sketch.prior_precision)
     left = unit * part.with_fixed[earlier] + with_earlier.T @ (gain - solved[:, :-1])
     shift = -np.linalg.solve(integrated[:, :-1] + fixed_precision, left.T)
 
     coupling = np.column_stack([sides[:, -1], -sides[:, :-1]])
     is_integrated = span not in system.sampled_spans
     if is_integrated or not _cancels(approximation, span, with_earlier, sides[:, :-1], shift):
-        coupling[:, 0] += with_earlier @ quadratic.mode[earlier]
+        coupling[:, 0] += with_earlier @ mode[earlier]
         coupling = sparse.hstack([coupling, -with_earlier], format="csr")
 
-    update = _head_update(sides.reshape(levels, width, -1), pattern)
+    update = _fixed_update(sides.reshape(levels, width, -1), pattern)
     sizes = np.bincount(pattern)
     if is_integrated and is_dense(coupling) and len(sizes) < levels / 4:
         pattern, coupling = _fewest_levels(pattern, sparse.csr_array(coupling).toarray())
@@ -83,24 +83,23 @@ def whiten_grouping(approximation: Approximation, position: int) -> Whitening:
         pattern_sizes=sizes,
         information=information,
         noise_weights=_noise_weights(approximation, part.noise_shares),
-        head_base=_head_base(approximation, integrated if sparse.issparse(update) else moments),
-        head_update=update,
-        head_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, quadratic.mode[earlier]),
-        head_residual=_affine(spare_root.T, spare_slopes, quadratic.mode[up_to_here]),
+        fixed_base=_fixed_base(approximation, integrated if sparse.issparse(update) else moments),
+        fixed_update=update,
+        fixed_shift=_affine(np.zeros((n_fixed, n_fixed)), shift, mode[earlier]),
+        spare_residual=_affine(spare_root.T, spare_slopes, mode[up_to_here]),
         coupling=coupling,
     )
 
 
-def _head_base(approximation: Approximation, moments: Floats) -> Floats:
+def _fixed_base(approximation: Approximation, moments: Floats) -> Floats:
     """The lower triangle of the cross products of the predictors and the working response."""
-    quadratic = approximation.quadratic
-    squares = np.square(quadratic.residuals).sum() if quadratic.system.is_normal else 0.0
+    squares = np.square(approximation.residuals).sum() if approximation.system.is_normal else 0.0
     return np.concatenate([moments[np.tril_indices(len(moments))], moments[:, -1], [squares]])
 
 
 def _noise_weights(approximation: Approximation, shares: Floats) -> Floats:
     """On sigma² and each SD², giving a variance that equals sigma² at the mode."""
-    variances = [np.linalg.inv(prior).diagonal() for prior in approximation.quadratic.precisions]
+    variances = [np.linalg.inv(prior).diagonal() for prior in approximation.precisions]
     # Correlated effects can seem to make up more than all of the noise.
     shares = shares / max(1, shares.sum() / 0.999)
     return np.append(1 - shares.sum(), shares * approximation.noise**2 / np.concatenate(variances))
@@ -113,15 +112,15 @@ def _cancels(
     with_fixed: Floats,
     shift: Floats,
 ) -> bool:
-    """Whether the head's shift undoes the pull of earlier groupings, as in a crossed design."""
+    """Whether the fixed effects' shift undoes what earlier groupings do, as when they cross."""
     if with_earlier.nnz <= 0.05 * np.prod(with_earlier.shape):
         return False
-    quadratic, noise = approximation.quadratic, approximation.noise
+    system, noise = approximation.system, approximation.noise
     earlier = slice(len(shift), span.start)
-    groups = zip(quadratic.precisions, quadratic.system.groupings, strict=True)
+    groups = zip(approximation.precisions, system.groupings, strict=True)
     priors = [np.tile(precision.diagonal(), len(grouping.levels)) for precision, grouping in groups]
-    penalty = np.concatenate([quadratic.fixed_precision, *priors])
-    spreads = (quadratic.weights @ quadratic.system.design.power(2) + penalty) ** -0.5
+    penalty = np.concatenate([approximation.sketch.prior_precision, *priors])
+    spreads = (approximation.weights @ system.design.power(2) + penalty) ** -0.5
     left_over = spreads[span, None] / noise**2 * (with_earlier + with_fixed @ shift)
     # Where the fixed effects can make up for them, earlier effects move as far as their prior lets.
     sds = penalty[earlier] ** -0.5
@@ -153,16 +152,16 @@ def _patterns(information: Floats, is_exact: bool) -> tuple[Integers, Floats, Fl
     return pattern, information[examples], np.ones(levels)
 
 
-def _head_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
-    """What the head's moments lose for each entry of each pattern's conditional covariance.
+def _fixed_update(sides: Floats, pattern: Integers) -> Floats | sparse.csr_array:
+    """What the fixed effects' moments lose for each entry of a pattern's conditional covariance.
 
-    If that is too large, an empty sparse matrix: the head then stays as it is at the mode.
+    If that is too large, an empty sparse matrix: they then stay as they are at the mode.
     """
     levels, width, depth = sides.shape
     n_patterns = int(pattern.max()) + 1
     first, second = np.tril_indices(width)
     shape = (depth * (depth + 1) // 2, n_patterns * len(first))
-    if shape[0] * shape[1] > _LARGEST_HEAD_UPDATE:
+    if shape[0] * shape[1] > _LARGEST_FIXED_UPDATE:
         return sparse.csr_array(shape)
     flat = sides.reshape(levels, -1)
     columns = pattern[:, None] * flat.shape[1] + np.arange(flat.shape[1])
