@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from prestudy.errors import require
 from prestudy.runner.exits import reporting_errors
-from prestudy.runner.jobs import write_jobs
+from prestudy.runner.jobs import write_jobs, write_needs
 from prestudy.runner.plan import Plan
 from prestudy.runner.readiness import lacking, require_ready
 from prestudy.runner.request import Request
@@ -30,7 +30,6 @@ class Controller:
         self._lock: FileLock | None = None
         # The markers of the steps that this run has to take.
         self.programs = [self._marker(name) for name in lacking(plan)]
-        self.kernels = plan.needs.lacking_kernels
         self.tables = [self._marker("tables")] * plan.make_tables
         self.figures = [self._marker("figures")] * plan.make_figures
         self.page = [(plan.folder.path / "report.html").as_posix()]
@@ -86,6 +85,7 @@ class Controller:
             self._lock = self._folder.lock()
             shutil.rmtree(self._scratch.parent, ignore_errors=True)
             self._rounds[0].begin()
+            write_needs(self._scratch, self._rounds[0].needs)
             self._write_round()
 
     def finish(self) -> None:
