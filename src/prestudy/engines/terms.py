@@ -21,6 +21,7 @@ from prestudy.numerics.general import FAR
 from prestudy.numerics.newton import Expansion, expand_at
 from prestudy.numerics.records import Entries, Likelihood, Strata
 
+_MOST_MADS = 20
 _NONE, _NO_FREQUENCIES = np.empty(0), np.empty((2, 0))
 
 
@@ -127,7 +128,9 @@ def _cumulative(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
 def _general(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
     """Only whole responses are merged. They come in order, so that a kernel's constants recur."""
     if not layout.model.family.is_whole:
-        return _Merged(response, np.ones(len(response)), pattern, trials=layout.trials)
+        # Copies, since numba would compile the core again for pandas' read-only arrays.
+        counts = np.ones(len(response))
+        return _Merged(response.copy(), counts, pattern, trials=layout.trials.copy())
     keys = np.array([pattern, response, layout.trials])
     keys = keys.take(np.lexsort(keys), axis=1)
     starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
@@ -171,7 +174,9 @@ def make_terms(structure: Structure, response: Floats) -> Terms:
     squares, noise = 0.0, 1.0
     if not isinstance(family.link, ChanceLink):
         smoothed = family.on_link_scale(response + 0.5 if family.is_whole else response)
-        origin = structure.least_squares @ (smoothed - offset)
+        targets = smoothed - offset
+        has_outliers = family.has_scale and not family.is_normal
+        origin = structure.least_squares @ (_winsorised(targets) if has_outliers else targets)
         offset = offset + structure.fixed @ origin
     if family.is_normal:
         response, offset = smoothed - offset, np.zeros(len(offset))
@@ -205,6 +210,13 @@ def make_terms(structure: Structure, response: Floats) -> Terms:
     return Terms(
         structure, structure.strata, entries, likelihood, row, merged.threshold, origin, noise
     )
+
+
+def _winsorised(values: Floats) -> Floats:
+    """One gross outlier would put the origin, and so the first sigma, far from all other rows."""
+    median = np.median(values)
+    reach = _MOST_MADS * np.median(np.abs(values - median)) or np.inf
+    return values.clip(median - reach, median + reach)
 
 
 def _with_thresholds(structure: Structure, entries: Entries, threshold: Integers) -> Entries:

@@ -58,10 +58,10 @@ def wald(
     slopes, at_edge = coefficients._replace(values=values).root, np.zeros(estimate.shape)
     if edges:
         # The variances' errors come from the edge, so along the dimensions they are held.
+        is_reml = coefficients.changes.size > 0
+        variances = ("sd", "cor", "sigma") if is_reml else ("sd", "cor")
         held = {
-            name: np.broadcast_to(value[:, :1], value.shape)
-            if kinds[name] in ("sd", "cor", "sigma")
-            else value
+            name: np.broadcast_to(value[:, :1], value.shape) if kinds[name] in variances else value
             for name, value in parameters.items()
         }
         for row, estimand in enumerate(estimands.values(), -len(estimands)):

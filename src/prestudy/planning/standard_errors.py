@@ -8,7 +8,7 @@ import numpy as np
 from prestudy.arrays import Floats, sum_by
 from prestudy.families.gaussian import GAUSSIAN
 from prestudy.interrupts import deferring_interrupts
-from prestudy.model.model import Layout, correlation_root
+from prestudy.model.model import Layout, Model, correlation_root
 from prestudy.model.parameters import sd_names
 
 
@@ -22,7 +22,7 @@ def fixed_covariance(
     from prestudy.numerics.deviance import reml
     from prestudy.numerics.elimination import assemble
 
-    as_normal = replace(layout.model, family=GAUSSIAN, categories=0)
+    as_normal = Model(replace(layout.model.formula, trials=None), GAUSSIAN)
     structure = Structure(replace(layout, model=as_normal))
     strata = structure.strata
     roots, work = new_roots(strata), new_workspace(strata)

@@ -95,7 +95,7 @@ def edge_of(
     roots: Floats,
     estimates: Mapping[str, float],
 ) -> Edge:
-    """`roots` are relative to any sigma."""
+    """In REML, `roots` are relative to sigma, and its error is among the edge's."""
     if boundary is None:
         boundary = Boundary(np.zeros((1, *roots.shape[:2])), np.full((1, 1), np.nan))
     count, size = len(boundary.directions), len(boundary.root)
@@ -103,8 +103,10 @@ def edge_of(
     steps = np.hstack([np.zeros((size, 1)), *(step * np.eye(size) for step in EDGE_STEPS)])
     added = np.einsum("kgi,kd->gid", boundary.directions, np.sqrt(steps[:count]))
     moved = np.concatenate([roots[..., None].repeat(steps.shape[1], -1), added[:, :, None]], axis=2)
-    sigma = estimates.get("sigma", 1.0) * np.exp(steps[count:].sum(axis=0) / 2)
     values = {name: np.full(steps.shape[1], value) for name, value in estimates.items()}
-    values |= name_covariances(structure, moved * sigma) | {"sigma": sigma}
+    if structure.layout.model.family.is_normal:
+        values["sigma"] = values["sigma"] * np.exp(steps[count:].sum(axis=0) / 2)
+        moved = moved * values["sigma"]
+    values |= name_covariances(structure, moved)
     stacked = np.array([values[name] for name in estimates])
     return Edge(stacked, boundary.root, uses_covariances(problem))

@@ -27,9 +27,14 @@ def fit_with_ml(problems: Sequence[Problem], seeds: Sequence[int]) -> list[Fit]:
             continue
         try:
             maximum = find_maximum(problem)
-            by_shape.setdefault(maximum.shape, {})[at] = maximum
         except np.linalg.LinAlgError:
             fits[at] = _failure(problem)
+            continue
+        # Where a search ends at a jump, the curvature there gives errors near 0.
+        if _may_jump(problem) and not maximum.optimum.converged:
+            fits[at] = _failure(problem, maximum.runaway)
+        else:
+            by_shape.setdefault(maximum.shape, {})[at] = maximum
     for maxima in by_shape.values():
         for (at, maximum), fit in zip(maxima.items(), _fits([*maxima.values()]), strict=True):
             fits[at] = fit
@@ -94,5 +99,17 @@ def _unbounded(problem: Problem) -> str | None:
     return unbounded_effect(problem.layout, problem.response, {})
 
 
-def _failure(problem: Problem) -> Fit:
-    return Fit(_ENGINE, "failed", _unbounded(problem) or "the likelihood has no maximum")
+def _may_jump(problem: Problem) -> bool:
+    """Under heavy tails a level's effects can have two modes, and the deviance jump between."""
+    family = problem.layout.model.family
+    return family.has_scale and not family.is_normal
+
+
+def _failure(problem: Problem, runaway: str = "") -> Fit:
+    reason = "the likelihood has no maximum"
+    if _may_jump(problem) and problem.layout.matrices.groupings:
+        reason = (
+            "the Laplace approximation breaks down: with such heavy tails and so few rows, a "
+            "group's effect can have two modes. Use the stan or laplace engine"
+        )
+    return Fit(_ENGINE, "failed", _unbounded(problem) or runaway or reason)
