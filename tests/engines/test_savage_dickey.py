@@ -189,3 +189,22 @@ def test_with_the_usual_draws_the_stated_error_is_small_and_honest(engine, event
     assert truth > 1.5 and (ours[:, 2] < 0.075).all()
     assert_near(ours[:, 0], truth, ours[:, 2])
     assert_near(ours[:, 0].mean(), truth, ours[:, 2].mean() / 8**0.5)
+
+
+def test_laplaces_stated_error_holds_where_all_weights_are_alike(program):
+    arm, response = np.repeat([0.0, 1.0], 10), np.repeat([1.0, 0.0, 1.0, 0.0], [1, 9, 9, 1])
+    priors = {"b": "normal(0, 1)", "Intercept": "normal(0, 2)"}
+    priors = {kind: parse_distribution(text) for kind, text in priors.items()}
+    layout = lay_out(Model(parse_formula("y ~ x"), FAMILIES["bernoulli"], priors), {"x": arm})
+    problem = Problem(layout, response, resolve_priors(layout, response))
+    mean, slope = np.ix_(*[np.linspace(-8, 8, 801)] * 2)
+    joint = stats.norm.pdf(mean, 0, 2) * stats.binom.pmf(1, 10, special.expit(mean - slope / 2))
+    joint *= stats.binom.pmf(9, 10, special.expit(mean + slope / 2))
+    exact = np.log(0.02 * (joint * stats.norm.pdf(slope)).sum() / joint[:, 400].sum())
+
+    fits = [fit_problem(problem, FitSettings(engine="laplace"), seed) for seed in range(40)]
+    found, errors = (
+        np.array([fit.estimates.numbers[name][1] for fit in fits])
+        for name in ("log_bf10", "log_bf10_mcse")
+    )
+    assert np.mean((found - exact) ** 2) < 2 * np.mean(errors**2) < 2 * 0.05**2

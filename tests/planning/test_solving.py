@@ -185,6 +185,21 @@ def test_the_items_ceiling_is_that_of_a_t_test_of_their_slopes(tmp_path, program
     assert says in advice if says else advice is None
 
 
+def test_binomial_rows_have_a_ceiling_too(tmp_path, program):
+    changes = {"design.units.item": {"n": 4}, "design.trials": 5, "fit": {"engine": "ml"}}
+    changes |= {
+        "model.formula": "y | trials(trials) ~ arm + (1 | id) + (1 + arm | item)",
+        "model.family": "binomial",
+        "truth.sigma": None,
+        "truth.Intercept": 0,
+        "truth.armtreated": 0.5,
+        "truth.sd_item__Intercept": 1,
+        "truth.sd_item__armtreated": 2,
+    }
+    cell = prestudy.load(write_study(tmp_path, SMALL_STUDY), changes).cells[-1]
+    assert "at most about" in ceiling_advice(cell.spec, "id", cell.goals["power"], 0.8)
+
+
 def test_a_wald_interval_is_not_held_to_the_ceiling_of_a_t_interval(tmp_path):
     """With 200 participants, a run of this design has a power of 0.83."""
     design = {"units": {"id": {"n": 200}, "item": {"n": 6}}, "factors": {"c": {"levels": [*"ab"]}}}

@@ -91,6 +91,7 @@ class Weights:
         return float((size * shape + 5) / (size + 10))
 
     def resample(self, count: int, generator: np.random.Generator) -> np.ndarray:
-        """Systematically, in random order."""
-        marks = (generator.permutation(count) + generator.random()) / count
-        return np.searchsorted(self.shares.cumsum()[:-1], marks)
+        """Systematically, from a shuffled list: every kth Sobol point would lie in one corner."""
+        order = generator.permutation(len(self.shares))
+        marks = (np.arange(count) + generator.random()) / count
+        return order[np.searchsorted(self.shares[order].cumsum()[:-1], marks)]

@@ -44,7 +44,8 @@ def density_at_zero(sampler: Sampler, sample: Sample, slope: int, negligible: fl
     log_density = (
         _log_mean(tilted.log_weights) - _log_mean(sample.log_weights) + _log_mean(corrections)
     )
-    error = np.hypot(_error(tilted.weights), _error(Weights.from_logs(corrections)))
+    # The pairs that were chosen are not evenly spread.
+    error = np.hypot(_error(tilted.weights), _error(Weights.from_logs(corrections)) / _EVEN)
     if log_density > negligible and (tilted.weights.ess < _ENOUGH or error > 0.075):
         for count in _NULL_POINTS:
             proposal = tilted.proposal.adapted(tilted.points, tilted.weights)
