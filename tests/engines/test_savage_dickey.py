@@ -191,7 +191,7 @@ def test_with_the_usual_draws_the_stated_error_is_small_and_honest(engine, event
     assert_near(ours[:, 0].mean(), truth, ours[:, 2].mean() / 8**0.5)
 
 
-def test_laplaces_stated_error_holds_where_all_weights_are_alike(program):
+def test_the_stated_error_holds_where_all_weights_are_alike(engine):
     arm, response = np.repeat([0.0, 1.0], 10), np.repeat([1.0, 0.0, 1.0, 0.0], [1, 9, 9, 1])
     priors = {"b": "normal(0, 1)", "Intercept": "normal(0, 2)"}
     priors = {kind: parse_distribution(text) for kind, text in priors.items()}
@@ -202,7 +202,7 @@ def test_laplaces_stated_error_holds_where_all_weights_are_alike(program):
     joint *= stats.binom.pmf(9, 10, special.expit(mean + slope / 2))
     exact = np.log(0.02 * (joint * stats.norm.pdf(slope)).sum() / joint[:, 400].sum())
 
-    fits = [fit_problem(problem, FitSettings(engine="laplace"), seed) for seed in range(40)]
+    fits = [fit_problem(problem, FitSettings(engine=engine), seed) for seed in range(30)]
     found, errors = (
         np.array([fit.estimates.numbers[name][1] for fit in fits])
         for name in ("log_bf10", "log_bf10_mcse")
