@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from support import ROOT, SMALL_STUDY, call, stored_blocks, write_study
 
-from prestudy.files import read_json
+from prestudy.files import file_digest, read_json
 from prestudy.store.blocks import key_of
 from prestudy.toolchain.cache import cache_folder
 from prestudy.toolchain.kernels import kernel_folder
@@ -49,6 +49,14 @@ def record_other_libraries(name):
         file.write_text(json.dumps(described))
         provenance.write_text(provenance.read_text().replace(file.parent.name, key_of(described)))
         file.parent.rename(file.parent.with_name(key_of(described)))
+    reseal(provenance)
+
+
+def reseal(provenance):
+    """As if the tables had been made with this provenance."""
+    record = read_json(file := provenance.with_name(".tables.json"))
+    record["files"][provenance.name] = file_digest(provenance)
+    file.write_text(json.dumps(record))
 
 
 def tables(name):
@@ -179,6 +187,71 @@ def test_tables_are_not_archived_as_another_studys(main, change):
     assert (status, "not the tables and figures of this study" in error) == (2, True)
 
 
+def test_tables_are_not_archived_as_the_answer_for_another_boundary(main, without_pictures):
+    study, solve = unpack("t_test"), "solve=[{{evidence: h1, boundary: {}, target: 0.3}}]".format
+    succeeding(main, "report", *study, "--set", solve(3))
+    # Release 0.1.0 has `solve` only in its answers.
+    made = read_json(provenance := Path("results/t_test/provenance.json"))
+    del made["study"]["solve"]
+    provenance.write_text(json.dumps(made))
+    reseal(provenance)
+    succeeding(main, "archive", *study, "--set", solve(3), "--out", "a.zip")
+    assert main("archive", *study, "--set", solve(100), "--out", "b.zip")[0] == 2
+
+
+def change_specs(name, change):
+    for file in list(Path().glob(f"results/{name}/blocks/*/spec.json")):
+        change(described := read_json(file))
+        file.write_text(json.dumps(described))
+        file.parent.rename(file.parent.with_name(key_of(described)))
+
+
+def test_fits_without_a_covariance_take_no_new_estimand(main):
+    study = unpack("ml")
+    change_specs("ml", lambda described: described["spec"].update(estimands={}))
+    status, _, error = main("report", *study)
+    assert (status, "fits are missing" in error) == (2, True)
+    assert " 0 of " in succeeding(main, "status", *study)
+
+
+def test_fits_by_edited_code_are_called_so(main, without_pictures):
+    study = [write_study(Path(), SMALL_STUDY), "--set", "fit.engine=ml"]
+    succeeding(main, "run", *study, "--no-figures")
+    change_specs("small", lambda described: described["software"].update(edits="0123"))
+    said = "made by edited fitting code"
+    assert said in succeeding(main, "report", *study)
+    assert said in succeeding(main, "status", *study)
+    assert said in Path("results/small/report.html").read_text("utf-8")
+    succeeding(main, "archive", *study, "--out", "a.zip")
+    assert said in zipfile.ZipFile("a.zip").read("README.md").decode()
+
+
+def test_a_wrong_cmdstan_stops_no_reader(main, without_pictures, monkeypatch):
+    study = unpack("stan")
+    monkeypatch.setenv("CMDSTAN", "missing")
+    for command in (["status"], ["clean", "--yes"], ["archive", "--out", "a.zip"]):
+        done = call("prestudy", *command, *study, cwd=Path.cwd())
+        assert done.returncode == 0, done.stderr
+
+
+def test_an_axis_named_like_a_later_column_stops_only_new_tables(main):
+    study = write_study(Path(), SMALL_STUDY.replace("people", "coverage"))
+    assert "0 of" in succeeding(main, "status", study)
+    assert "another name, which refits nothing" in main("report", study)[2]
+
+
+def test_a_report_says_what_it_replaces(main, without_pictures):
+    study = unpack("ml")
+    assert "another study's" in succeeding(main, "report", *study, "--set", "goals.power.level=0.9")
+    assert "more replications" in succeeding(main, "report", *study, "--set", "reps=6")
+
+
+def test_clean_refuses_tables_that_have_lost_their_provenance(main):
+    study = unpack("ml")
+    Path("results/ml/provenance.json").unlink()
+    assert "has lost provenance.json" in main("clean", *study, "--set", "seed=9", "--yes")[2]
+
+
 def test_a_later_format_is_refused_and_not_cleaned(main):
     study, file = unpack("ml"), Path("results/ml/provenance.json")
     file.write_text(json.dumps(read_json(file) | {"format": 99}))
@@ -218,6 +291,7 @@ def test_another_file_of_the_same_name_does_not_replace_a_studys_results(main):
     status, _, error = main("run", other, *quick)
     assert (status, "results of another study file" in error) == (2, True)
     assert Path("results/small/recovery.csv").read_text() == before
+    assert "results of another study file" in main("clean", other, "--yes")[2]
     first.unlink()
     assert "the study has changed in seed" in succeeding(main, "run", other, *quick)
 

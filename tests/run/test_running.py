@@ -87,6 +87,8 @@ def test_an_interrupt_during_the_fits_stops_them_cleanly(tmp_path, engine):
         from prestudy.runner.replicate import replicate
         spec = prestudy.load(sys.argv[1], {{"fit.engine": "{engine}"}}).cells[0].spec
         replicate(spec, [1])
+        # A shell's background job starts with it ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         for _ in range(30):
             try:
                 threading.Timer(0.03, os.kill, (os.getpid(), signal.SIGINT)).start()

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 
+from prestudy.errors import InputError
 from prestudy.runner.plan import open_results, plan_run
 from prestudy.store.cleaning import remove, unused_files
 from prestudy.study.study import read_study
@@ -10,8 +11,14 @@ from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:
-    study = read_study(options.study, options.set)
+    study = read_study(options.study, options.set, makes_tables=False)
     plan = open_results(study, options.directory)
+    plan.folder.require_own(study.path)
+    if plan.folder.fingerprint("tables") and not plan.folder.provenance():
+        raise InputError(
+            f"{plan.folder.path} has lost provenance.json, which says what its tables were made "
+            "from. Use prestudy report first"
+        )
     used = {*plan.used_files(), *plan_run(study, options.directory).used_files()}
     files = unused_files(plan.folder, used)
     if not files:

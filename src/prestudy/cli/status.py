@@ -5,7 +5,7 @@ from argparse import Namespace
 from prestudy.cli.headline import print_power
 from prestudy.cli.run import noun
 from prestudy.planning.progress import DONE, MISSING, power_so_far
-from prestudy.report.origin import refit_lines
+from prestudy.report.origin import outdated_lines, refit_lines
 from prestudy.runner.plan import Plan, open_results, plan_run
 from prestudy.runner.progress import waiting_for
 from prestudy.runner.submit import LOG, submitted_controller
@@ -14,7 +14,7 @@ from prestudy.words import counted
 
 
 def execute(options: Namespace) -> None:
-    study = read_study(options.study, options.set)
+    study = read_study(options.study, options.set, makes_tables=False)
     plan = to_run = plan_run(study, options.directory)
     if to_run.make_tables and not (plan.folder.is_in_use() or submitted_controller(plan.folder)):
         plan = open_results(study, options.directory)
@@ -22,9 +22,12 @@ def execute(options: Namespace) -> None:
     total = counted(plan.stored + plan.fits, noun(plan))
     print(f"{study.name}: {plan.stored:,} of {total} are done. {_state(plan)}.")
     if plan.fits < to_run.fits:
-        print(f"A run would make {counted(to_run.fits, noun(plan))}.")
+        at_least = "" if to_run.is_final else "at least "
+        print(f"A run would make {at_least}{counted(to_run.fits, noun(plan))}.")
     if to_run.refits:
         print(*refit_lines(to_run.refits), sep="\n")
+    for line in outdated_lines(plan.folder.provenance()):
+        print(line)
     print_power(study, table, [DONE, MISSING, "flagged", "failed"], len(study.cells))
 
 

@@ -52,7 +52,7 @@ def archive_readme(
     code = provenance["prestudy"]
     edits = ", with uncommitted edits" if code.get("dirty") else ""
     changes = [part for change in index["changes"] for part in ("--set", change)]
-    origin = software_lines(provenance) + outdated_lines(provenance.get("outdated", []))
+    origin = software_lines(provenance) + outdated_lines(provenance)
     fits = [cell["spec"]["fit"] for cell in provenance["cells"] if "fit" in cell["spec"]]
     uses_cmdstan = any(TRAITS[fit["engine"]].needs_cmdstan for fit in fits)
     return _README.format(
@@ -60,7 +60,8 @@ def archive_readme(
         name=provenance["study"]["name"],
         version=code["version"],
         commit=f" (commit {code['commit']}{edits})" if code.get("commit") else "",
-        cmdstan=f" with CmdStan {provenance['cmdstan']}" * uses_cmdstan,
+        cmdstan=f" with CmdStan {provenance['cmdstan']}"
+        * bool(uses_cmdstan and provenance["cmdstan"]),
         origin="".join(f"\n{line}" for line in origin),
         license=f"Licence: {license}" if license else NO_LICENSE,
         program="| `stan/` | The Stan program of the `stan` engine |\n" * has_program,

@@ -1,6 +1,6 @@
 """What made the stored fits, and why a run does not reuse some."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 
@@ -26,10 +26,17 @@ def software_lines(provenance: dict[str, Any]) -> list[str]:
     ]
 
 
-def outdated_lines(changes: Iterable[str]) -> list[str]:
-    said = "; ".join(changes)
-    line = f"These fits are of an earlier release. Since then: {said}."
-    return [f"{line} prestudy run fits them again."] if said else []
+def outdated_lines(provenance: dict[str, Any]) -> list[str]:
+    """Why the fits behind these tables may not be what this release gives."""
+    lines = []
+    if said := "; ".join(provenance.get("outdated", [])):
+        lines.append(
+            f"These fits are of an earlier release. Since then: {said}. "
+            "prestudy run fits them again."
+        )
+    if any("edits" in cell.get("software", {}) for cell in provenance.get("cells", [])):
+        lines.append("These fits were made by edited fitting code, which is no release's.")
+    return lines
 
 
 def refit_lines(refits: Mapping[str, int]) -> list[str]:

@@ -119,7 +119,7 @@ class Report:
         shares = self.results.power if self.results.evidence is None else self.results.evidence
         cautions = self._cautions(self.results.power) if self._account.models else []
         cautions += shortfall_lines(shares, self.manifest.mcse)
-        cautions += outdated_lines(self._account.made.get("outdated", []))
+        cautions += outdated_lines(self._account.made)
         return cautions + [
             f"Of all {total:,} fits, {counts[status]:,} {said}. See Diagnostics."
             for status, said in effects.items()

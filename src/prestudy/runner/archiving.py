@@ -1,6 +1,8 @@
 """What goes into a finished run's archive. The results go in as they are, whatever made them."""
 
 import json
+import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import get_args
 
@@ -24,13 +26,16 @@ def archive_run(study: Study, directory: Path, path: Path, license: str | None =
     refuse_to_overwrite(path)
     plan = open_results(study, directory)
     require_stored(plan)
-    with plan.folder.locked():
+    # No run can be at work in a folder that is read-only.
+    is_writable = os.access(plan.folder.path, os.W_OK)
+    with plan.folder.locked() if is_writable else nullcontext():
         if not (plan.has_tables() and plan.folder.has_figures()):
             raise InputError(
                 f"{plan.folder.path} has all fits, but not the tables and figures of this study. "
                 "Use prestudy report first, with the same --set options"
             )
-        plan.write_specs()
+        if is_writable:
+            plan.write_specs()
         for key, reps in plan.reps.items():
             # Reading checks every page's checksum, so that no damage is sealed in.
             plan.folder.blocks(key).read(reps, with_quantiles=True)

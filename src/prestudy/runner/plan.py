@@ -116,9 +116,20 @@ class Plan:
             lines.append("  The present tables stay until the new ones are complete.")
             if not all(cause.startswith(_CHANGED) for cause in self.refits):
                 lines.append("  To keep the stored fits instead, use prestudy report.")
-        elif not self.folder.study_file() and any(cell["key"] not in self.specs for cell in shown):
-            lines.append("  This replaces tables that have other cells. Their fits stay stored.")
-        return lines
+        return lines + self.replacing()
+
+    def replacing(self) -> list[str]:
+        """What the present tables have that the new ones will lack."""
+        made = self.folder.provenance()
+        if not (self.make_tables and made):
+            return []
+        if not self.folder.study_file() and not self.has_tables():
+            whose = "are another study's, or were made with other settings"
+            return [f"  This replaces tables that {whose}. Their fits stay stored."]
+        shown = {cell["key"]: cell.get("reps", made["study"]["reps"]) for cell in made["cells"]}
+        if self.is_final and any(shown.get(key, 0) > reps for key, reps in self.reps.items()):
+            return ["  This replaces tables that have more replications. Their fits stay stored."]
+        return []
 
     def announced(self) -> "Plan":
         """For a caller that prints nothing of its own."""
@@ -195,7 +206,7 @@ def _plan(
         if study.precision:
             blocks = folder.blocks(entry.key, entry.unstored)
             count, is_enough = reps_for_now(blocks, cell, study.precision)
-            if not is_enough and shown and entry.key in shown:
+            if shown and entry.key in shown and (not is_enough or blocks.cover(count)[1]):
                 count, is_enough, mcse = min(shown[entry.key], study.reps), True, None
         cells.append(_listed(cell, entry, count, exact))
         is_final &= is_enough

@@ -24,7 +24,7 @@ _ENDED |= {"OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
 # sbatch's refusals that pass with time. Its general words on policy also cover a limit on length.
 _NOT_NOW = re.compile(
     r"sbatch: error: .*?(\w*(?:Max|Grp)Submit\w*|Resource temporarily unavailable"
-    r"|Unable to contact slurm controller)"
+    r"|Unable to contact slurm controller|Socket timed out)"
 )
 # These say where the cluster is. SLURM's other variables describe the controller's own job.
 _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")

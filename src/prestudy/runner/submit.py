@@ -1,5 +1,6 @@
 """Hand a run's controller to SLURM, so that the user can log out."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -49,7 +50,10 @@ def submitted_controller(folder: ResultsFolder) -> str | None:
     try:
         job = (folder.work / _JOB).read_text("utf-8")
         command = ["squeue", "--noheader", "--format=%j", f"--jobs={job}"]
-        name = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+        unfiltered = {n: value for n, value in os.environ.items() if not n.startswith("SQUEUE_")}
+        name = subprocess.run(
+            command, capture_output=True, text=True, env=unfiltered
+        ).stdout.strip()
     except FileNotFoundError:  # never submitted, or copied to a machine without SLURM
         return None
     return job if name == _job_name(folder) else None

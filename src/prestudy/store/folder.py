@@ -117,6 +117,8 @@ class ResultsFolder:
                 return False
         except Timeout:
             return True
+        except OSError:  # a read-only folder
+            return False
 
     def record_path(self, stage: Stage) -> Path:
         """Beside the results and not in `work`, so that it goes wherever they are copied."""

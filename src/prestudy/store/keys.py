@@ -47,6 +47,8 @@ class Keys:
             Entry(key, described, beyond)
             for form, beyond in forms.items()
             for key, described in self._by_spec.get(form, [])
+            # Nor do those that are named by their code, as in release 0.1.0.
+            if not (beyond and "code" in described["software"])
         ]
 
     def objections(self, entry: Entry, spec: AnySpec) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from prestudy.store.fingerprints import edits
 from prestudy.study.evidence import AnySpec
 from prestudy.study.spec import Spec
-from prestudy.toolchain.cmdstan import choose_cmdstan
+from prestudy.toolchain.cmdstan import usable_cmdstan
 
 Software = dict[str, Any]
 
@@ -94,7 +94,10 @@ def software(engine: str | None) -> Software:
     found: Software = {method: VERSIONS[method] for method in _methods(engine)}
     if edited := edits(*_methods(engine)):
         found["edits"] = edited
-    return found | ({"cmdstan": _series(choose_cmdstan().version)} if engine == "stan" else {})
+    if engine == "stan":
+        cmdstan = usable_cmdstan()
+        found["cmdstan"] = _series(cmdstan.version) if cmdstan else "missing"
+    return found
 
 
 def _series(version: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from prestudy.resources import ROOT
 from prestudy.store.format import FORMAT_VERSION
-from prestudy.toolchain.cmdstan import choose_cmdstan
+from prestudy.toolchain.cmdstan import usable_cmdstan
 from prestudy.toolchain.program import compiler_version
 
 _PACKAGES = "numpy numba scipy pandas cmdstanpy arviz-stats pyarrow pydantic matplotlib snakemake"
@@ -16,7 +16,7 @@ _PACKAGES = "numpy numba scipy pandas cmdstanpy arviz-stats pyarrow pydantic mat
 
 def provenance(uses_cmdstan: bool) -> dict[str, Any]:
     """Of the installation that makes the tables."""
-    cmdstan = choose_cmdstan() if uses_cmdstan else None
+    cmdstan = usable_cmdstan() if uses_cmdstan else None
     return {
         "format": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -25,8 +25,15 @@ def are_tables_of(folder: ResultsFolder, manifest: Manifest, study: Study) -> bo
     # Release 0.1.0 has `solve` only in its answers.
     solved = folder.path / "solved.csv"
     rows = read_table(solved).to_dict("records") if solved in folder.outputs("tables") else []
-    answered = {(row["target"], row["goal"]) for row in rows}
-    return answered == {(entry.target, entry.goal or entry.evidence) for entry in manifest.solve}
+    ends = ("boundary_h0", "boundary_h1")
+    answered = {
+        (row["target"], row["goal"], row["axis"], *(row[e] for e in ends if row.get(e, 0) > 0))
+        for row in rows
+    }
+    return answered == {
+        (entry.target, entry.goal or entry.evidence, entry.axis or "n", *(entry.boundary or ()))
+        for entry in manifest.solve
+    }
 
 
 def _asked(listed: ListedCell, cell: Cell) -> tuple[Any, ...]:

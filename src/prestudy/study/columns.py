@@ -30,4 +30,9 @@ def check_axis_names(frame: Frame, has_model: bool, has_test: bool) -> None:
     taken = result_columns(has_model, has_test, bool(frame.solve))
     for axis in frame.grid:
         is_free = axis.removesuffix("_mcse") not in taken
-        require(is_free, "is a column of the results; give the axis another name", "grid", axis)
+        require(
+            is_free,
+            "is a column of the results; give the axis another name, which refits nothing",
+            "grid",
+            axis,
+        )

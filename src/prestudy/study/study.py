@@ -98,8 +98,11 @@ class Study:
         return given
 
 
-def read_study(path: Path, changes: Iterable[str] = ()) -> Study:
-    """The study in a file, after `KEY=VALUE` changes."""
+def read_study(path: Path, changes: Iterable[str] = (), makes_tables: bool = True) -> Study:
+    """The study in a file, after `KEY=VALUE` changes.
+
+    An axis may be named like a column unless tables are to be made: an earlier release had fewer.
+    """
     changes = tuple(changes)
     document = read_document(path)
     for change in changes:
@@ -108,7 +111,7 @@ def read_study(path: Path, changes: Iterable[str] = ()) -> Study:
         frame = _read_frame(document)
         axes = _grid_axes(frame)
         variants = _variants(document, frame)
-        for variant in variants.values():
+        for variant in variants.values() if makes_tables else ():
             check_axis_names(frame, *(bool(variant.data.get(key)) for key in ("model", "test")))
         precision = frame.reps if isinstance(frame.reps, Precision) else None
         reps = frame.reps.max if isinstance(frame.reps, Precision) else frame.reps

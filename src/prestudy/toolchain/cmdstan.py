@@ -45,6 +45,14 @@ def choose_cmdstan() -> CmdStan:
     return CmdStan(prefix / "bin" / "cmdstan", PINNED_VERSION, prefix)
 
 
+def usable_cmdstan() -> CmdStan | None:
+    """For reading results, which a wrong `$CMDSTAN` must not stop."""
+    try:
+        return choose_cmdstan()
+    except RunError:
+        return None
+
+
 def is_installed(cmdstan: CmdStan) -> bool:
     return cmdstan.prefix is None or is_there(cmdstan.prefix / _COMPLETE)
 
