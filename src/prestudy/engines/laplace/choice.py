@@ -12,6 +12,7 @@ from prestudy.numerics.quadrature import Rule
 # For the SD of a rule's error in the log posterior. A fixed rule's could shift a mean by as many
 # posterior SDs; a random rule's only costs draws.
 _MOST_BIAS, _MOST_NOISE = 0.018, 0.6
+_FIRST_HARD = 3
 # A check holds until a sample's large variances are this many times those that it saw.
 _FURTHER = 1.2
 
@@ -56,7 +57,9 @@ class Choice:
             return float(np.std(known[fineness + 1] - known[fineness]))
 
         for fineness in range(first, count_rules(width) - 1):
-            if error(fineness) < limit:
+            # Where coarse rules fail, the error lies in an SD's far tail, and so in its interval.
+            is_hard = is_exact(width) and fineness in range(_FIRST_HARD, count_rules(width) - 2)
+            if error(fineness) < (limit / 4 if is_hard else limit):
                 may_fall = fineness == first > 0 and not self.reach and error(fineness) < limit / 8
                 return 0 if may_fall and error(0) < limit else fineness
         raise ApproximationError("the group effects are too far from normal to integrate out")
