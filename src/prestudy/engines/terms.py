@@ -139,14 +139,23 @@ def _general(layout: Layout, pattern: Integers, response: Floats) -> _Merged:
     return _Merged(response, count, distinct.astype(np.int64), trials=trials)
 
 
+def _log_factorials(counts: Floats) -> float:
+    """Their sum. Small counts recur, and log gamma would take a tenth of a large fit."""
+    if counts.max() >= len(counts):
+        return special.gammaln(counts + 1).sum()
+    frequencies = np.bincount(counts.astype(np.int64))
+    return frequencies @ special.gammaln(np.arange(1, len(frequencies) + 1))
+
+
 def _log_ways(successes: Floats, trials: Floats) -> float:
     if trials.max() == 1:
         return 0.0
-    return -(special.betaln(successes + 1, trials - successes + 1) + np.log(trials + 1)).sum()
+    ways = _log_factorials(trials) - _log_factorials(successes)
+    return ways - _log_factorials(trials - successes)
 
 
 def _log_inverse_factorial(counts: Floats, _: Floats) -> float:
-    return -special.gammaln(counts + 1).sum()
+    return -_log_factorials(counts)
 
 
 class Path(NamedTuple):
