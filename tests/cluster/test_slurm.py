@@ -151,10 +151,13 @@ def test_a_cancelled_job_is_retried_with_more_and_the_laptops_blocks_serve(
     cluster, folder, undisturbed
 ):
     kept = with_one_cell_from_the_laptop(folder, undisturbed)
+    # A job this short could end before it is cancelled, so it waits in the queue.
+    cluster.ask("scontrol", "update", "partition=other", "state=down")
     run = cluster.run(folder, "--partition", "other")
-    (first,) = cluster.jobs("running")
+    (first,) = cluster.jobs("pending")
     cluster.ask("scancel", first)
     status = call("prestudy", "status", "study.yaml", cwd=folder).stdout
+    cluster.ask("scontrol", "update", "partition=other", "state=up")
     assert "4 of 8 fits are done. A run is going" in status
     assert_as_undisturbed(run, folder, undisturbed)
     assert kept.items() < stored_blocks(folder).items()
