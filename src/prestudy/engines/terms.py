@@ -184,8 +184,8 @@ def make_terms(structure: Structure, response: Floats) -> Terms:
     if not isinstance(family.link, ChanceLink):
         smoothed = family.on_link_scale(response + 0.5 if family.is_whole else response)
         targets = smoothed - offset
-        has_outliers = family.has_scale and not family.is_normal
-        origin = structure.least_squares @ (_winsorised(targets) if has_outliers else targets)
+        tamed = _winsorised(targets) if family.has_outliers else targets
+        origin = structure.least_squares @ tamed
         offset = offset + structure.fixed @ origin
     if family.is_normal:
         response, offset = smoothed - offset, np.zeros(len(offset))

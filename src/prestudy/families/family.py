@@ -118,6 +118,11 @@ class Family:
         """
         return bool(self.parameters) and self.parameters[0].is_scale
 
+    @property
+    def has_outliers(self) -> bool:
+        """Whether it has a scale, and noise that is not normal."""
+        return self.has_scale and not self.is_normal
+
     def on_link_scale(self, response: Floats) -> Floats:
         """The response as brms transforms it for default priors; not for a link of chances."""
         return self.link.apply(

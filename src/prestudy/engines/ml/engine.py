@@ -101,8 +101,7 @@ def _unbounded(problem: Problem) -> str | None:
 
 def _may_jump(problem: Problem) -> bool:
     """Under heavy tails a level's effects can have two modes, and the deviance jump between."""
-    family = problem.layout.model.family
-    return family.has_scale and not family.is_normal
+    return problem.layout.model.family.has_outliers
 
 
 def _failure(problem: Problem, runaway: str = "") -> Fit:
